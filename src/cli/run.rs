@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use actix_web::dev::ServerHandle;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tokio::time::timeout;
@@ -21,7 +20,7 @@ use crate::plan::Plan;
 use crate::queue::upkeep;
 use crate::source::files::FileReader;
 use crate::source::paths::{self, InputPath};
-use crate::source::{http, proxy};
+use crate::source::service::{self, Setting, Stopped};
 
 /// How long the start waits to hear which tables a cluster has. After that, records are held until it does.
 const FIRST_ANSWER_WAIT: Duration = Duration::from_secs(3);
@@ -134,18 +133,17 @@ pub async fn collect(config: Config, config_file: Option<&Path>, purpose: Purpos
 
     let all_inputs = || inputs.iter().flatten();
     let progress = logging::progress_bar(all_inputs().map(InputPath::bytes).sum());
-    let (mut listeners, mut readers) = (Vec::new(), Vec::new());
+    let (mut services, mut readers) = (Vec::new(), Vec::new());
     for (source, inputs) in config.sources.iter().zip(&inputs) {
         let (intake, rules) = (intake.clone(), intake.plan.borrow().sources[&source.name].clone());
-        if let SourceKind::Http(settings) | SourceKind::Proxy(settings) = &source.kind {
-            let started = match source.kind {
-                SourceKind::Proxy(_) => proxy::start(settings, intake, config.threads.get()),
-                _ => http::start(settings, rules, intake, config.threads.get()),
-            };
-            let (address, listener) =
-                started.with_context(|| format!("cannot listen on {}", settings.listen.0))?;
-            tracing::info!("listening on http://{address}");
-            listeners.push(listener);
+        let setting = Setting {
+            intake: intake.clone(),
+            rules: rules.clone(),
+            threads: config.threads.get(),
+            stop: stop.clone(),
+        };
+        if let Some(stopped) = service::start(source, setting)? {
+            services.push(stopped);
         } else {
             let from_start = matches!(&source.kind, SourceKind::File(files) if files.from_start);
             let reader =
@@ -155,7 +153,8 @@ pub async fn collect(config: Config, config_file: Option<&Path>, purpose: Purpos
     }
 
     let reading = join_all(readers).map(|_| progress.finish_and_clear()).shared();
-    let has_read_all = if listeners.is_empty() {
+    let is_a_collector = !services.is_empty();
+    let has_read_all = if !is_a_collector {
         stop.run_until_cancelled(deliver_inputs(&engine, &config, reading.clone())).await;
         reading.peek().is_some()
     } else {
@@ -163,7 +162,7 @@ pub async fn collect(config: Config, config_file: Option<&Path>, purpose: Purpos
         true
     };
     if stop.is_cancelled() || !has_read_all {
-        wind_down(&engine, &config, &stop, &listeners, reading).await;
+        wind_down(&engine, &config, &stop, services, reading).await;
     }
     progress.finish_and_clear();
 
@@ -177,7 +176,7 @@ pub async fn collect(config: Config, config_file: Option<&Path>, purpose: Purpos
     };
     // The exit status matters more than the summary, if stdout has gone.
     _ = summary.print();
-    Ok(summary.exit(!listeners.is_empty()))
+    Ok(summary.exit(is_a_collector))
 }
 
 /// The inputs of each source. A missing one is found before anything starts.
@@ -223,7 +222,7 @@ async fn wind_down(
     engine: &Engine,
     config: &Config,
     stop: &CancellationToken,
-    listeners: &[ServerHandle],
+    services: Vec<Stopped>,
     reading: impl Future<Output = ()>,
 ) {
     let deadline = tokio::time::Instant::now() + config.grace_period.0;
@@ -232,7 +231,7 @@ async fn wind_down(
     }
     stop.cancel();
     engine.hurry();
-    join_all(listeners.iter().map(|listener| listener.stop(true))).await;
+    join_all(services).await;
     _ = timeout(READER_WAIT, reading).await;
     engine.flush().await;
     let is_over = |backlog: &Backlog| backlog.is_at_a_standstill(Duration::MAX);

@@ -4,10 +4,11 @@ mod admission;
 mod decode;
 pub mod files;
 mod framing;
-pub mod http;
+mod http;
 pub mod paths;
-pub mod proxy;
+mod proxy;
 mod resume;
+pub mod service;
 pub mod stored;
 
 use std::collections::HashMap;

@@ -5,18 +5,15 @@ mod pace;
 mod refusal;
 mod server;
 
-use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
-use actix_web::dev::ServerHandle;
 use actix_web::http::Method;
 use actix_web::{HttpRequest, HttpResponse, web};
 pub(super) use pace::PacedBody;
 pub(super) use refusal::Refusal;
 pub(super) use server::{ADMISSION_WAIT, Door, serve};
 
-use super::Intake;
+use super::service::{Setting, Stopped};
 use crate::config::{Backpressure, HttpSource};
 use crate::flow::{Ack, Origin, Pressure, SourceRules, TableAccess, Tally};
 use crate::plan::Named;
@@ -26,14 +23,9 @@ struct Listener {
     rules: Arc<SourceRules>,
 }
 
-/// Returns the address that it listens on, and the means to stop it.
-pub fn start(
-    config: &HttpSource,
-    rules: Arc<SourceRules>,
-    intake: Intake,
-    threads: usize,
-) -> io::Result<(SocketAddr, ServerHandle)> {
-    serve(config.listen, threads, Listener { door: Door::new(config, intake), rules }, handle)
+pub fn start(config: &HttpSource, setting: Setting) -> anyhow::Result<Stopped> {
+    let listener = Listener { door: Door::new(config, setting.intake.clone()), rules: setting.rules.clone() };
+    serve(config, &setting, listener, handle)
 }
 
 async fn handle(

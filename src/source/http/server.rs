@@ -1,21 +1,21 @@
 //! What every source over HTTP shares: the server, the token, and who may name which table.
 
-use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix_web::dev::ServerHandle;
 use actix_web::http::header;
 use actix_web::{App, FromRequest, Handler, HttpRequest, HttpServer, Responder, web};
+use anyhow::{Context, Result};
+use futures_util::FutureExt;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 use tokio::time::timeout;
 
 use super::Refusal;
-use crate::config::{HttpSource, Listen};
+use crate::config::HttpSource;
 use crate::flow::TableAccess;
 use crate::source::Intake;
+use crate::source::service::{Setting, Stopped};
 
 /// How long a request waits for room before it is told to come back.
 pub const ADMISSION_WAIT: Duration = Duration::from_secs(2);
@@ -26,13 +26,8 @@ const KEEP_ALIVE: Duration = Duration::from_secs(75);
 const SHUTDOWN_SECONDS: u64 = 2;
 const MAX_WORKERS: usize = 8;
 
-/// Gives every request to `handler`. Returns the address that it listens on, and the means to stop it.
-pub fn serve<S, H, A>(
-    listen: Listen,
-    threads: usize,
-    state: S,
-    handler: H,
-) -> io::Result<(SocketAddr, ServerHandle)>
+/// Gives every request to `handler`.
+pub fn serve<S, H, A>(config: &HttpSource, setting: &Setting, state: S, handler: H) -> Result<Stopped>
 where
     S: Send + Sync + 'static,
     H: Handler<A, Output: Responder + 'static> + Send,
@@ -41,16 +36,21 @@ where
     let state = web::Data::new(state);
     let server =
         HttpServer::new(move || App::new().app_data(state.clone()).default_service(web::to(handler.clone())))
-            .workers(threads.div_ceil(2).min(MAX_WORKERS))
+            .workers(setting.threads.div_ceil(2).min(MAX_WORKERS))
             .keep_alive(KEEP_ALIVE)
             .shutdown_timeout(SHUTDOWN_SECONDS)
             .disable_signals()
-            .bind(listen.0)?;
-    let address = server.addrs()[0];
-    let server = server.run();
+            .bind(config.listen.0)
+            .with_context(|| format!("cannot listen on {}", config.listen.0))?;
+    tracing::info!("listening on http://{}", server.addrs()[0]);
+    let (server, stop) = (server.run(), setting.stop.clone());
     let handle = server.handle();
     actix::spawn(server);
-    Ok((address, handle))
+    let stopping = actix::spawn(async move {
+        stop.cancelled().await;
+        handle.stop(true).await;
+    });
+    Ok(stopping.map(drop).boxed_local())
 }
 
 /// Decides who is let in to the engine, and when.

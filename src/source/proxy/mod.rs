@@ -4,18 +4,14 @@
 mod offer;
 mod transfer;
 
-use std::io;
-use std::net::SocketAddr;
-
-use actix_web::dev::ServerHandle;
 use actix_web::http::{Method, StatusCode};
 use actix_web::{HttpRequest, HttpResponse, web};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use self::transfer::Transfer;
-use super::Intake;
 use super::http::{ADMISSION_WAIT, Door, Refusal, serve};
+use super::service::{Setting, Stopped};
 use crate::config::HttpSource;
 use crate::delivery::forward::{BLOBS_PATH, Listing, OFFERS_PATH, Offer, Place, Receipt, TABLES_PATH};
 use crate::flow::{Ack, Pressure, TableAccess};
@@ -28,10 +24,9 @@ struct Proxy {
     transfers: Semaphore,
 }
 
-/// Returns the address that it listens on, and the means to stop it.
-pub fn start(config: &HttpSource, intake: Intake, threads: usize) -> io::Result<(SocketAddr, ServerHandle)> {
-    let proxy = Proxy { door: Door::new(config, intake), transfers: Semaphore::new(limits::PROXY_TRANSFERS) };
-    serve(config.listen, threads, proxy, handle)
+pub fn start(config: &HttpSource, setting: Setting) -> anyhow::Result<Stopped> {
+    let door = Door::new(config, setting.intake.clone());
+    serve(config, &setting, Proxy { door, transfers: Semaphore::new(limits::PROXY_TRANSFERS) }, handle)
 }
 
 async fn handle(

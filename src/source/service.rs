@@ -1,0 +1,33 @@
+//! Sources that run until they are told to stop.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures_util::future::LocalBoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use super::{Intake, http, proxy};
+use crate::config::{Source, SourceKind};
+use crate::flow::SourceRules;
+
+/// What such a source is started with.
+#[derive(Clone)]
+pub struct Setting {
+    pub intake: Intake,
+    pub rules: Arc<SourceRules>,
+    pub threads: usize,
+    pub stop: CancellationToken,
+}
+
+/// Ends after `stop`, when the source has let go of its address and the engine has all that it took.
+/// The source runs whether or not this is polled.
+pub type Stopped = LocalBoxFuture<'static, ()>;
+
+/// `None` for a source that ends by itself.
+pub fn start(source: &Source, setting: Setting) -> Result<Option<Stopped>> {
+    Ok(Some(match &source.kind {
+        SourceKind::Http(config) => http::start(config, setting)?,
+        SourceKind::Proxy(config) => proxy::start(config, setting)?,
+        SourceKind::File(_) | SourceKind::Stdin {} => return Ok(None),
+    }))
+}
