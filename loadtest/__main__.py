@@ -41,7 +41,7 @@ class _Command:
 
 
 _COMMANDS = {
-    "compare": _Command(compare.run, "beside ClickHouse and DuckDB", "100MB", 5, tuple(GENERATORS)),
+    "compare": _Command(compare.run, "beside ClickHouse, DuckDB and Polars", "100MB", 5, tuple(GENERATORS)),
     "formats": _Command(formats.run, "each format and codec", "100MB", 3),
     "scaling": _Command(scaling.run, "two cores against one", "500MB", 5),
     "memory": _Command(memory.run, "peak RSS on a large file", "5GB", 1),

@@ -3,11 +3,12 @@
 import json
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from loadtest import REPOSITORY, LoadTestError
+from loadtest.layouts import GROK_PATTERN, Layout
 from loadtest.output import output_folder
 from loadtest.process import Command, MeasuredProcess, Usage, output_of
 from loadtest.schema import Schema, parse_schema, schema_text
@@ -15,6 +16,9 @@ from loadtest.service import Service
 from loadtest.workload import Workload
 
 _RAW_SCHEMA = parse_schema("_raw:string")
+
+# A step of a pipeline, as in the config.
+Function = Mapping[str, object]
 
 
 def build_release() -> Path:
@@ -36,16 +40,24 @@ class Collector:
     def version(self) -> str:
         return output_of([self.binary, "--version"]).strip()
 
-    def convert(self, workload: Workload, folder: Path, cores: Sequence[int] = ()) -> Usage:
+    def convert(
+        self,
+        workload: Workload,
+        folder: Path,
+        cores: Sequence[int] = (),
+        parser: str | None = None,
+        functions: Sequence[Function] = (),
+    ) -> Usage:
         """Turns the workload into Parquet, pinned to `cores` if there are any."""
         launcher = ["taskset", "--cpu-list", ",".join(map(str, cores))] if cores else []
-        with self._start([workload.path, *_to_folder(workload.schema, folder)], folder, launcher) as process:
+        source = _file_source(workload, folder, parser or workload.layout.value, functions)
+        with self._start([*source, *_to_folder(workload.schema, folder)], folder, launcher) as process:
             return process.wait()
 
     def encode(self, workload: Workload, folder: Path, format_name: str, codec: str) -> Usage:
         schema = _RAW_SCHEMA if format_name == "raw" else workload.schema
         flags: Command = ["--format", format_name, "--compression", codec, *_to_folder(schema, folder)]
-        with self._start([workload.path, *flags], folder) as process:
+        with self._start([*_file_source(workload, folder, workload.layout.value), *flags], folder) as process:
             return process.wait()
 
     def listen(self, address: str, schema: Schema, folder: Path, flags: Command = ()) -> MeasuredProcess:
@@ -68,6 +80,22 @@ class Collector:
         command: Command = [*launcher, self.binary, "run", *arguments, *_data_dir(folder)]
         preload = {"LD_PRELOAD": str(self.preload)} if self.preload else {}
         return MeasuredProcess(command, _environment() | preload, folder)
+
+
+def _file_source(
+    workload: Workload, folder: Path, parser: str, functions: Sequence[Function] = ()
+) -> Command:
+    if workload.layout is Layout.GROK:
+        functions = [{"parser": {"type": "grok", "pattern": GROK_PATTERN}}, *functions]
+    if not functions:
+        return [workload.path, "--parser", parser]
+    source = {"name": "input", "type": "file", "parser": parser, "pipelines": ["steps"]}
+    config = {
+        "sources": [source | {"properties": {"paths": [str(workload.path)]}}],
+        "pipelines": [{"name": "steps", "functions": functions}],
+    }
+    (folder / "config.yaml").write_text(json.dumps(config))
+    return ["--config", folder / "config.yaml"]
 
 
 def _data_dir(folder: Path) -> Command:

@@ -1,6 +1,6 @@
 """adxflow's rule for which field fills which column, so that the peers can be told the same."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +14,15 @@ KeyPath = tuple[str, ...]
 class Binding:
     column: Column
     path: KeyPath
+    # Whether its JSON values are ever in quotes.
+    is_quoted: bool = False
 
 
-def bind_columns(schema: Schema, sample: Iterable[Record]) -> tuple[Binding, ...]:
+def bind_columns(schema: Schema, sample: Sequence[Record]) -> tuple[Binding, ...]:
     paths = _paths_by_loose_name(sample)
-    return tuple(Binding(column, _choose_path(column, paths)) for column in schema)
+    quoted = {path for record in sample for path, value in walk_fields(record) if isinstance(value, str)}
+    chosen = {column: _choose_path(column, paths) for column in schema}
+    return tuple(Binding(column, path, path in quoted) for column, path in chosen.items())
 
 
 def rival_keys(schema: Schema, sample: Iterable[Record]) -> set[str]:

@@ -1,6 +1,7 @@
 """Reads a run's Parquet files back and checks them against another tool's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +13,13 @@ from loadtest.schema import Column, Kind
 from loadtest.sql import identifier
 from loadtest.workload import Workload
 
-# Removes the differences that Kusto would not see: it has no null string, and it parses dynamic text.
+# Removes the differences that Kusto would not see: it has no null string, and it parses GUIDs and
+# dynamic text, in which 1.0 is 1.
 _CANONICAL_FORMS = {
     Kind.STRING: "coalesce({}, '')",
     Kind.DATETIME: "epoch_us({})",
-    Kind.DYNAMIC: "json(nullif({}::VARCHAR, ''))",
+    Kind.DYNAMIC: r"regexp_replace(json(nullif({}::VARCHAR, '')), '\.0([],}}])', '\1', 'g')",
+    Kind.GUID: "{}::UUID",
 }
 
 
@@ -44,27 +47,47 @@ def count_rows(files: Iterable[Path]) -> int:
     return sum(parquet.read_metadata(file).num_rows for file in files)
 
 
+def connect() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect().execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+
 def read_output(tool: str, workload: Workload, run_folder: Path) -> Output:
-    """Fails unless the output has the workload's columns and a row for each of its lines."""
-    files = list(output_folder(run_folder).rglob("*.parquet"))
+    return read_files(tool, workload, list(output_folder(run_folder).rglob("*.parquet")))
+
+
+def read_files(tool: str, workload: Workload, files: Sequence[Path]) -> Output:
     if not files:
         raise LoadTestError(f"{tool} wrote no Parquet file for {workload.name}")
+    with connect() as connection, _reading(tool, workload):
+        table = connection.read_parquet([str(file) for file in files])
+        return checked_output(tool, workload, table, sum(file.stat().st_size for file in files))
+
+
+def checked_output(tool: str, workload: Workload, table: duckdb.DuckDBPyRelation, size: int) -> Output:
+    """Fails unless the table has the workload's columns and a row for each of its lines."""
     names = [column.name for column in workload.schema]
-    cells = [_canonical_cell(column) for column in workload.schema]
+    if table.columns != names:
+        raise LoadTestError(f"{tool} wrote the columns {table.columns}, not {names}")
+    hashes = ", ".join(
+        f"hash({_canonical_cell(each)}) AS {identifier(each.name)}" for each in workload.schema
+    )
+    cells = [identifier(name) for name in names]
     # The last sum catches right values in the wrong rows.
-    sums = ", ".join(f"sum(hash({hashed}))" for hashed in [*cells, ", ".join(cells)])
-    try:
-        with duckdb.connect() as connection:
-            table = connection.read_parquet([str(file) for file in files])
-            if table.columns != names:
-                raise LoadTestError(f"{tool} wrote the columns {table.columns}, not {names}")
-            [(rows, *checksums)] = table.aggregate(f"count(*), {sums}").fetchall()
-    except duckdb.Error as error:
-        raise LoadTestError(f"cannot read what {tool} wrote for {workload.name}: {error}") from error
+    sums = ", ".join(f"sum({each})" for each in [*cells, f"hash({', '.join(cells)})"])
+    with _reading(tool, workload):
+        [(rows, *checksums)] = table.project(hashes).aggregate(f"count(*), {sums}").fetchall()
     if rows != workload.rows:
         raise LoadTestError(f"{tool} wrote {rows:,} rows for the {workload.rows:,} lines of {workload.name}")
     labels = [*(f"`{name}`" for name in names), "whole rows"]
-    return Output(tool, sum(file.stat().st_size for file in files), dict(zip(labels, checksums, strict=True)))
+    return Output(tool, size, dict(zip(labels, checksums, strict=True)))
+
+
+@contextmanager
+def _reading(tool: str, workload: Workload) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise LoadTestError(f"cannot read what {tool} made of {workload.name}: {error}") from error
 
 
 def _canonical_cell(column: Column) -> str:

@@ -19,10 +19,10 @@ def markdown(rows: Sequence[Row], method: str, versions: Sequence[str]) -> str:
     headings = list(rows[0])
     lines = [headings, ["---"] * len(headings), *(list(row.values()) for row in rows)]
     table = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-    return f"{table}\n\n{method}\n\nMachine: {_machine()}. Versions: {', '.join(versions)}."
+    return f"{table}\n\n{method}\n\nMachine: {machine()}. Versions: {', '.join(versions)}."
 
 
-def _machine() -> str:
+def machine() -> str:
     model = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     memory_gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return (

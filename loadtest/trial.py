@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loadtest.output import Output, read_output
-from loadtest.peers import REFERENCE
 from loadtest.process import Usage, scratch_folder
+from loadtest.reference import reference_output
 from loadtest.report import Row, progress
 from loadtest.units import MB, megabytes
 from loadtest.workload import Workload
@@ -41,25 +41,24 @@ def run_trials(
     workload: Workload, converters: Mapping[str, Converter], runs: int, read: Reader = read_output
 ) -> dict[str, list[Trial]]:
     """The converters take turns, so that a busy spell on the machine falls on all of them."""
-    reference = _reference_output(workload)
+    reference = reference_output(workload)
     trials: dict[str, list[Trial]] = {label: [] for label in converters}
-    for run in range(1, runs + 1):
+    for _ in range(runs):
         for label, convert in converters.items():
-            with scratch_folder() as folder:
-                trial = Trial(workload, convert(workload, folder), read(label, workload, folder))
-            trial.output.require_same_cells(reference)
-            progress(
-                f"{workload.name} {run}/{runs}: {label}: {trial.mb_per_cpu_second:,.0f} MB per CPU-second"
-            )
-            trials[label].append(trial)
+            trials[label].append(run_trial(workload, label, convert, reference, read))
     return trials
+
+
+def run_trial(
+    workload: Workload, label: str, convert: Converter, reference: Output, read: Reader = read_output
+) -> Trial:
+    with scratch_folder() as folder:
+        trial = Trial(workload, convert(workload, folder), read(label, workload, folder))
+    trial.output.require_same_cells(reference)
+    speed = f"{trial.mb_per_cpu_second:,.0f} MB per CPU-second"
+    progress(f"{workload.name}, {megabytes(workload.size)}: {label}: {speed}")
+    return trial
 
 
 def least_cpu(trials: Iterable[Trial]) -> Trial:
     return min(trials, key=lambda trial: trial.usage.cpu_seconds)
-
-
-def _reference_output(workload: Workload) -> Output:
-    with scratch_folder() as folder:
-        REFERENCE.convert(workload, folder)
-        return read_output(REFERENCE.name, workload, folder)

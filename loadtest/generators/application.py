@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from random import Random
 
-from loadtest.generators import values
+from loadtest.generators import values, web
 
-_STATUSES = {200: 80, 201: 4, 204: 3, 304: 5, 400: 2, 401: 1.5, 404: 2.5, 500: 1.5, 503: 0.5}
 _CITIES = ("London", "São Paulo", "Zürich", "東京", "Chicago", "Kraków", "Sydney", "Montréal", "Mumbai")
-_PLATFORMS = ("Windows NT 10.0; Win64; x64", "Macintosh; Intel Mac OS X 14_5", "Linux; Android 15")
 
 
 def lines(rng: Random) -> Iterator[str]:
@@ -17,8 +15,8 @@ def lines(rng: Random) -> Iterator[str]:
     client = values.zipf(rng, (_client(rng) for _ in range(8000)))
     error = values.zipf(rng, (_error(rng) for _ in range(60)))
     tags = values.zipf(rng, (f'["{values.word(rng)}","{values.word(rng)}"]' for _ in range(40)))
-    method = values.weighted(rng, {"GET": 75, "POST": 18, "PUT": 5, "DELETE": 2})
-    status = values.weighted(rng, _STATUSES)
+    method = values.weighted(rng, web.METHODS)
+    status = values.weighted(rng, web.STATUSES)
     cache = values.weighted(rng, {"true": 7, "false": 3})
 
     for now in values.clock(rng, events_per_second=1500):
@@ -52,9 +50,7 @@ def _user(rng: Random) -> str:
 
 
 def _client(rng: Random) -> str:
-    agent = (
-        f"Mozilla/5.0 ({rng.choice(_PLATFORMS)}) AppleWebKit/537.36 Chrome/{rng.randrange(128, 142)}.0.0.0"
-    )
+    agent = web.user_agent(rng)
     return f'{{"ip":"{values.public_address(rng)}","city":"{rng.choice(_CITIES)}","agent":"{agent}"}}'
 
 

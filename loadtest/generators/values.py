@@ -41,16 +41,24 @@ def clock(rng: Random, events_per_second: float) -> Iterator[int]:
 
 def iso_time(epoch_microseconds: int, fraction_digits: int = 6) -> str:
     seconds, fraction = divmod(epoch_microseconds, 1_000_000)
-    return f"{_iso_second(seconds)}.{f'{fraction:06}'[:fraction_digits]}Z"
+    return f"{_formatted_second(seconds, '%Y-%m-%dT%H:%M:%S')}.{f'{fraction:06}'[:fraction_digits]}Z"
+
+
+def formatted_time(epoch_microseconds: int, strftime_format: str) -> str:
+    return _formatted_second(epoch_microseconds // 1_000_000, strftime_format)
 
 
 @lru_cache(maxsize=16)
-def _iso_second(epoch_seconds: int) -> str:
-    return f"{datetime.fromtimestamp(epoch_seconds, UTC):%Y-%m-%dT%H:%M:%S}"
+def _formatted_second(epoch_seconds: int, strftime_format: str) -> str:
+    return datetime.fromtimestamp(epoch_seconds, UTC).strftime(strftime_format)
 
 
 def word(rng: Random) -> str:
     return "".join(rng.choices(_SYLLABLES, k=rng.randint(2, 4)))
+
+
+def phrase(rng: Random, fewest_words: int, most_words: int) -> str:
+    return " ".join(word(rng) for _ in range(rng.randint(fewest_words, most_words)))
 
 
 def hex_digits(rng: Random, count: int) -> str:

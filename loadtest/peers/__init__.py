@@ -1,8 +1,8 @@
 """The converters that adxflow is measured against. Which setup is fastest depends on the input."""
 
-from loadtest.peers import clickhouse, duck
+from loadtest.peers.clickhouse import ClickHouse
+from loadtest.peers.duck import DuckDB
 from loadtest.peers.peer import Peer
+from loadtest.peers.polar import Polars
 
-PEERS: tuple[Peer, ...] = (*clickhouse.SETUPS, *duck.SETUPS)
-# Supplies the cells that every timed run must match.
-REFERENCE: Peer = duck.SETUPS[0]
+PEERS: tuple[Peer, ...] = (ClickHouse(), DuckDB(), Polars())

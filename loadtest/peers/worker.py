@@ -1,13 +1,16 @@
 """A script that times one statement in the engine that its argument names.
 
-Reads `{"warm_up": SQL, "timed": SQL}` and prints what the timed statement used. Starting Python, loading
+Reads `{"warm_up": …, "timed": …}` and prints what the timed statement used. Starting Python, loading
 the engine and its lazy set-up are not charged, in time or in memory.
 """
 
+import io
 import json
+import os
 import re
 import sys
 import time
+from base64 import b64decode
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,6 +28,21 @@ def _connect_duckdb() -> Callable[[str], object]:
     return connection.execute("SET TimeZone = 'UTC'").execute
 
 
+def _connect_polars() -> Callable[[str], object]:
+    os.environ["POLARS_MAX_THREADS"] = "1"
+    import polars
+
+    def execute(statement: str) -> object:
+        engine, plan = statement.split()
+        frame = polars.LazyFrame.deserialize(io.BytesIO(b64decode(plan)))
+        return frame.collect(engine="streaming" if engine == "streaming" else "in-memory")
+
+    return execute
+
+
+_ENGINES = {"ClickHouse": _connect_clickhouse, "DuckDB": _connect_duckdb, "Polars": _connect_polars}
+
+
 def _status_bytes(field: str) -> int:
     [kib] = re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
     return int(kib) * 1024
@@ -32,7 +50,7 @@ def _status_bytes(field: str) -> int:
 
 def main() -> None:
     job = json.load(sys.stdin)
-    execute = {"ClickHouse": _connect_clickhouse, "DuckDB": _connect_duckdb}[sys.argv[1]]()
+    execute = _ENGINES[sys.argv[1]]()
     execute(job["warm_up"])
 
     idle_rss = _status_bytes("VmRSS")

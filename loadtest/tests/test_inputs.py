@@ -5,7 +5,8 @@ from itertools import islice, pairwise
 from random import Random
 
 from loadtest.generators import GENERATORS
-from loadtest.growth import varied_copies
+from loadtest.growth import varied_copies, varied_text_copies
+from loadtest.layouts import LAYOUTS
 from loadtest.matching import KeyPath, Record, bind_columns, rival_keys, walk_fields
 from loadtest.schema import parse_schema
 from loadtest.workload import bundled_schema
@@ -41,7 +42,7 @@ class GeneratorTest(unittest.TestCase):
                 self.assertNotEqual(_generate(name, 1, 50), _generate(name, 2, 50))
 
     def test_every_column_has_a_field(self) -> None:
-        for name in GENERATORS:
+        for name in GENERATORS.keys() - LAYOUTS.keys():
             records = [json.loads(line) for line in _generate(name, 1, 5000)]
             paths = {path for record in records for path, _ in walk_fields(record)}
             unfilled = [
@@ -64,3 +65,9 @@ class GrowthTest(unittest.TestCase):
                 datetime.fromisoformat(new["ts"]) - datetime.fromisoformat(old["ts"]) for old, new in pairs
             }
             self.assertGreater(shift.total_seconds(), 0)
+
+    def test_copies_of_text_change_times_addresses_and_long_numbers(self) -> None:
+        log = b"10.0.0.7 [17/May/2015:10:05:03 +0000] date=2020-09-08 time=17:23:00 status=200 id=123456789\n"
+        original, copy = log.split(), next(varied_text_copies(log, Random(1))).split()
+        kept = [old for old, new in zip(original, copy, strict=True) if old == new]
+        self.assertEqual(kept, [b"+0000]", b"date=2020-09-08", b"status=200"])

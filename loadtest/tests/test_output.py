@@ -4,19 +4,24 @@ from pathlib import Path
 import duckdb
 
 from loadtest import LoadTestError
+from loadtest.generators import GENERATORS
+from loadtest.layouts import LAYOUTS
 from loadtest.matching import bind_columns
 from loadtest.output import Output, output_folder, read_output
 from loadtest.peers import PEERS
+from loadtest.peers.peer import Setup
 from loadtest.process import scratch_folder
+from loadtest.reference import reference_output
 from loadtest.schema import parse_schema
 from loadtest.sql import literal
-from loadtest.workload import Workload
+from loadtest.trial import run_trial
+from loadtest.workload import Workload, generated
 
 _LINES = r"""{"n":"1","user":{"name":"\u00e9"},"d":[1.50, 2],"@t":"2026-01-01T02:00:00.000001+02:00"}
 {"n":2,"other":true}
 """
 _BINDINGS = bind_columns(
-    parse_schema("n:long,UserName:string,d:dynamic,t:datetime"), [{"user": {"name": ""}, "@t": ""}]
+    parse_schema("n:long,UserName:string,d:dynamic,t:datetime"), [{"n": "1", "user": {"name": ""}, "@t": ""}]
 )
 _FIRST = "(1::BIGINT, 'é', '[1.5,2]', TIMESTAMP '2026-01-01 00:00:00.000001')"
 _SECOND = "(2, NULL, NULL, NULL)"
@@ -39,9 +44,19 @@ class OutputTest(unittest.TestCase):
             workload = Workload("two rows", inputs / "input.ndjson", 2, _BINDINGS)
             workload.path.write_text(_LINES)
             for peer in PEERS:
-                with self.subTest(peer.label), scratch_folder() as folder:
-                    peer.convert(workload, folder)
-                    read_output(peer.label, workload, folder).require_same_cells(self.expected)
+                for writer in peer.writers:
+                    setup = Setup(peer, next(iter(peer.readers(workload))), writer)
+                    with self.subTest(setup.label):
+                        run_trial(workload, setup.label, setup.convert, self.expected)
+
+    def test_every_reader_of_text_agrees_with_the_reference(self) -> None:
+        for name in GENERATORS.keys() & LAYOUTS.keys():
+            workload = generated(name, 50_000, seed=1)
+            for peer in PEERS:
+                for reader in peer.readers(workload):
+                    setup = Setup(peer, reader, next(iter(peer.writers)))
+                    with self.subTest(f"{name}: {setup.label}"):
+                        run_trial(workload, setup.label, setup.convert, reference_output(workload))
 
     def test_row_order_does_not_count(self) -> None:
         _output_of(_SECOND, _FIRST).require_same_cells(self.expected)
