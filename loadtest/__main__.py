@@ -4,26 +4,38 @@ import argparse
 import random
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from loadtest import LoadTestError, workload
+from loadtest import WORK_DIR, LoadTestError, workload
 from loadtest.collector import Collector, build_release
 from loadtest.commands import (
+    auto,
     backlog,
     chaos,
     compare,
+    delivery,
     durability,
+    floor,
     formats,
     http,
+    idle,
+    latency,
+    matrix,
     memory,
     outage,
+    pipeline,
+    routing,
     scaling,
+    sizes,
     startup,
     tables,
 )
 from loadtest.generators import GENERATORS
+from loadtest.layouts import Layout
+from loadtest.report import Report
 from loadtest.schema import load_schema
 from loadtest.units import byte_size
 
@@ -32,21 +44,45 @@ from loadtest.units import byte_size
 class _Command:
     """A command and its defaults."""
 
-    run: Callable[[Collector, Sequence[workload.Workload], int], str]
+    run: Callable[[Collector, Sequence[workload.Workload], int], str | Report]
     summary: str
     size: str
     count: int
     generators: Sequence[str] = ("flat",)
     counted: str = "runs"
+    # Besides JSON and those of its own generators.
+    layouts: Collection[Layout] = ()
 
+    def takes(self, input_name: str) -> bool:
+        layouts = (Layout.JSON, *self.layouts, *map(workload.layout_of, self.generators))
+        return workload.layout_of(input_name) in layouts
+
+
+_TEXT_LOGS = ("access", "syslog", "cef", "pairs", "quoted")
+_MATRIX = "matrix"
 
 _COMMANDS = {
     "compare": _Command(compare.run, "beside ClickHouse, DuckDB and Polars", "100MB", 5, tuple(GENERATORS)),
+    "auto": _Command(auto.run, "`auto` against the named parser", "100MB", 5, ("flat", *_TEXT_LOGS)),
+    "pipeline": _Command(pipeline.run, "one filter and three evals", "100MB", 5, pipeline.INPUTS),
+    "floor": _Command(
+        floor.run,
+        "against reading and zstd alone",
+        "100MB",
+        5,
+        ("flat", "wide", *_TEXT_LOGS),
+        layouts=tuple(Layout),
+    ),
+    "delivery": _Command(delivery.run, "HTTP to a cluster, queued and streaming", "500MB", 3),
+    "routing": _Command(routing.run, "200 tables against one", "100MB", 3),
+    "sizes": _Command(sizes.run, "1 KB, the input, and many copies of it", "100MB", 100, counted="copies"),
+    "idle": _Command(idle.run, "memory and CPU with no input", "20MB", 10, counted="seconds"),
+    "latency": _Command(latency.run, "streaming with a 100 ms flush", "2MB", 10, counted="seconds"),
     "formats": _Command(formats.run, "each format and codec", "100MB", 3),
-    "scaling": _Command(scaling.run, "two cores against one", "500MB", 5),
-    "memory": _Command(memory.run, "peak RSS on a large file", "5GB", 1),
+    "scaling": _Command(scaling.run, "two cores against one", "500MB", 5, layouts=tuple(Layout)),
+    "memory": _Command(memory.run, "peak RSS on a large file", "5GB", 1, layouts=tuple(Layout)),
     "startup": _Command(startup.run, "three lines to the embedded cluster", "100KB", 20),
-    "http": _Command(http.run, "large HTTP requests against a file", "500MB", 3),
+    "http": _Command(http.run, "a pipe and HTTP against a file", "500MB", 3),
     "chaos": _Command(chaos.run, "kill -9 with a flaky cluster", "50MB", 200, counted="kills"),
     "outage": _Command(outage.run, "memory, disk and drain", "2GB", 1),
     "backlog": _Command(backlog.run, "start-up on many blobs", "50MB", 10_000, counted="blobs"),
@@ -60,6 +96,8 @@ _COUNTS = {
     "kills": "for chaos: of the HTTP collector, and as many of runs over a file",
     "blobs": "for backlog",
     "tables": "for tables",
+    "copies": "for sizes",
+    "seconds": "for idle and latency",
 }
 
 
@@ -78,10 +116,14 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="loadtest/run",
         description="Measures adxflow, checks every output and prints a Markdown table.",
-        epilog="\n".join(["commands, with their defaults:", *commands]),
+        epilog="\n".join(
+            ["commands, with their defaults:", f"  {_MATRIX:11}{' '.join(matrix.PARTS)}", *commands]
+        ),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("command", nargs="?", choices=_COMMANDS, default="compare", help="default: compare")
+    parser.add_argument(
+        "command", nargs="?", choices=[_MATRIX, *_COMMANDS], default="compare", help="default: compare"
+    )
     parser.add_argument("--binary", type=Path, help="measure this adxflow instead of building one")
     parser.add_argument("--generate", nargs="+", choices=GENERATORS, default=[], help="generated logs")
     parser.add_argument("--input", type=Path, metavar="FILE", help="JSON lines: plain, .zst or .gz")
@@ -93,9 +135,22 @@ def _parse_arguments() -> argparse.Namespace:
     for counted, about in _COUNTS.items():
         parser.add_argument(f"--{counted}", type=_count, metavar="N", help=about)
     parser.add_argument("--seed", type=int, default=1, help="for inputs and faults (default: 1)")
+    parser.add_argument(
+        "--parts", nargs="+", choices=matrix.PARTS, metavar="COMMAND", help="for matrix: only these"
+    )
+    parser.add_argument(
+        "--chart", type=Path, metavar="FILE", help="for matrix (default: target/loadtest/chart.svg)"
+    )
     arguments = parser.parse_args()
     if bool(arguments.input) != bool(arguments.schema):
         parser.error("--input and --schema go together")
+    if arguments.command == _MATRIX:
+        return arguments
+    if arguments.parts or arguments.chart:
+        parser.error("only matrix takes --parts and --chart")
+    for name in arguments.generate:
+        if not _COMMANDS[arguments.command].takes(name):
+            parser.error(f"{arguments.command} does not take the format of {name}")
     taken = _COMMANDS[arguments.command].counted
     for counted in _COUNTS.keys() - {taken}:
         if getattr(arguments, counted):
@@ -103,27 +158,56 @@ def _parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def _workloads(arguments: argparse.Namespace, command: _Command) -> list[workload.Workload]:
-    size, seed = arguments.size or byte_size(command.size), arguments.seed
+def _real_workloads(arguments: argparse.Namespace, command: _Command, size: int) -> list[workload.Workload]:
     real = []
     if arguments.input:
-        real.append(workload.from_file(arguments.input, load_schema(arguments.schema), size, seed))
+        real.append(workload.from_file(arguments.input, load_schema(arguments.schema), size, arguments.seed))
     if arguments.bench:
-        real += workload.from_folder(arguments.bench, size, seed)
-    generators = arguments.generate or ([] if real else command.generators)
-    return [*real, *(workload.generated(name, size, seed) for name in generators)]
+        real += workload.from_folder(arguments.bench, size, arguments.seed, command.takes)
+    return real
+
+
+def _generated(names: Sequence[str], size: int, seed: int) -> list[workload.Workload]:
+    return [workload.generated(name, size, seed) for name in names]
+
+
+def _run_alone(arguments: argparse.Namespace, collector: Collector) -> str | Report:
+    command = _COMMANDS[arguments.command]
+    size = arguments.size or byte_size(command.size)
+    real = _real_workloads(arguments, command, size)
+    generated = _generated(arguments.generate or ([] if real else command.generators), size, arguments.seed)
+    return command.run(collector, real + generated, getattr(arguments, command.counted) or command.count)
+
+
+def _run_part(arguments: argparse.Namespace, collector: Collector, name: str) -> Report:
+    """Real logs and `--generate` concern `compare` alone. The other parts keep their own inputs."""
+    command, part = _COMMANDS[name], matrix.PARTS[name]
+    size = arguments.size or byte_size(part.size or command.size)
+    real, chosen = (
+        (_real_workloads(arguments, command, size), arguments.generate) if name == "compare" else ([], [])
+    )
+    workloads = real + _generated(chosen or command.generators, size, arguments.seed)
+    result = command.run(
+        collector, workloads, getattr(arguments, command.counted) or part.count or command.count
+    )
+    return Report(result) if isinstance(result, str) else result
 
 
 def main() -> None:
     arguments = _parse_arguments()
-    command = _COMMANDS[arguments.command]
-    count = getattr(arguments, command.counted) or command.count
     random.seed(arguments.seed)
     # Unwinding stops a running collector and removes its folder.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         collector = Collector(arguments.binary.resolve(strict=True) if arguments.binary else build_release())
-        print(command.run(collector, _workloads(arguments, command), count))
+        if arguments.command == _MATRIX:
+            parts, chart = (
+                arguments.parts or matrix.default_parts(),
+                arguments.chart or WORK_DIR / "chart.svg",
+            )
+            matrix.run(partial(_run_part, arguments, collector), parts, chart)
+        else:
+            print(_run_alone(arguments, collector))
     except (LoadTestError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

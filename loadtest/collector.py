@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from loadtest import REPOSITORY, LoadTestError
 from loadtest.layouts import GROK_PATTERN, Layout
@@ -47,24 +48,37 @@ class Collector:
         cores: Sequence[int] = (),
         parser: str | None = None,
         functions: Sequence[Function] = (),
+        flags: Command = (),
     ) -> Usage:
         """Turns the workload into Parquet, pinned to `cores` if there are any."""
         launcher = ["taskset", "--cpu-list", ",".join(map(str, cores))] if cores else []
         source = _file_source(workload, folder, parser or workload.layout.value, functions)
-        with self._start([*source, *_to_folder(workload.schema, folder)], folder, launcher) as process:
+        with self.measure(
+            [*source, *_to_folder(workload.schema, folder), *flags], folder, launcher
+        ) as process:
+            return process.wait()
+
+    def convert_piped(self, workload: Workload, folder: Path, copies: int = 1) -> Usage:
+        arguments: Command = ["-", "--parser", workload.layout.value, *_to_folder(workload.schema, folder)]
+        with (
+            subprocess.Popen(["cat", *[str(workload.path)] * copies], stdout=subprocess.PIPE) as cat,
+            self.measure(arguments, folder, stdin=cat.stdout) as process,
+        ):
             return process.wait()
 
     def encode(self, workload: Workload, folder: Path, format_name: str, codec: str) -> Usage:
         schema = _RAW_SCHEMA if format_name == "raw" else workload.schema
         flags: Command = ["--format", format_name, "--compression", codec, *_to_folder(schema, folder)]
-        with self._start([*_file_source(workload, folder, workload.layout.value), *flags], folder) as process:
+        with self.measure(
+            [*_file_source(workload, folder, workload.layout.value), *flags], folder
+        ) as process:
             return process.wait()
 
     def listen(self, address: str, schema: Schema, folder: Path, flags: Command = ()) -> MeasuredProcess:
-        return self._start(["--listen", address, *_to_folder(schema, folder), *flags], folder)
+        return self.measure(["--listen", address, *_to_folder(schema, folder), *flags], folder)
 
     def deliver_locally(self, workload: Workload, folder: Path) -> Usage:
-        with self._start([workload.path], folder) as process:
+        with self.measure([workload.path], folder) as process:
             return process.wait()
 
     def count_local_rows(self, folder: Path) -> int:
@@ -76,10 +90,12 @@ class Collector:
     def serve(self, arguments: Command, folder: Path) -> Service:
         return Service([self.binary, *arguments, *_data_dir(folder)], _environment(), folder / "log.txt")
 
-    def _start(self, arguments: Command, folder: Path, launcher: Command = ()) -> MeasuredProcess:
+    def measure(
+        self, arguments: Command, folder: Path, launcher: Command = (), stdin: IO[bytes] | None = None
+    ) -> MeasuredProcess:
         command: Command = [*launcher, self.binary, "run", *arguments, *_data_dir(folder)]
         preload = {"LD_PRELOAD": str(self.preload)} if self.preload else {}
-        return MeasuredProcess(command, _environment() | preload, folder)
+        return MeasuredProcess(command, _environment() | preload, folder, stdin)
 
 
 def _file_source(

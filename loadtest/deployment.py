@@ -9,7 +9,7 @@ from pathlib import Path
 from loadtest import LoadTestError
 from loadtest.collector import Collector
 from loadtest.output import count_rows
-from loadtest.process import Command, scratch_folder
+from loadtest.process import Command, MeasuredProcess, scratch_folder
 from loadtest.schema import Schema, schema_text
 from loadtest.sender import HOST, reserved_port, wait_until_listening
 from loadtest.service import Service
@@ -61,6 +61,11 @@ class Deployment:
 
     def start_listener(self, arguments: Command = ()) -> Service:
         return self.start(["--listen", f"{HOST}:{self.port}", *arguments])
+
+    def measure_listener(self, arguments: Command = ()) -> MeasuredProcess:
+        return self.collector.measure(
+            ["--config", self._config, "--listen", f"{HOST}:{self.port}", *arguments], self.folder
+        )
 
     @contextmanager
     def listening(self, arguments: Command = ()) -> Iterator[Service]:

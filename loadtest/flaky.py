@@ -4,6 +4,7 @@ import socket
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import closing, suppress
 from enum import StrEnum
 from http import HTTPStatus
@@ -36,7 +37,16 @@ class FlakyProxy:
     The cluster builds its storage URLs from the `Host` header, so uploads and polls come this way too.
     """
 
-    def __init__(self, port: int, cluster_port: int, rng: Random, faults: Counter[Fault]) -> None:
+    def __init__(
+        self,
+        port: int,
+        cluster_port: int,
+        rng: Random,
+        faults: Counter[Fault],
+        observe: Callable[[str, bytes], None] | None = None,
+    ) -> None:
+        """`observe` is shown the target and the body of each request that is passed on."""
+        self._observe = observe
         self._port = port
         self._cluster_port = cluster_port
         self._request_rng, self._outage_rng = Random(rng.random()), Random(rng.random())
@@ -94,6 +104,8 @@ class FlakyProxy:
         if fault is Fault.DELAY:
             time.sleep(self._request_rng.uniform(0, _LONGEST_DELAY_SECONDS))
         method, target, _ = request_line.split()
+        if self._observe:
+            self._observe(target, body)
         with closing(HTTPConnection(HOST, self._cluster_port)) as cluster:
             cluster.request(method, target, body, dict(headers))
             response = cluster.getresponse()

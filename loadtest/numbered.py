@@ -43,10 +43,12 @@ def home_of(number: int) -> str:
 
 def numbered_line(number: int, line: bytes) -> bytes:
     """`line` is a JSON object. It gains a number and a table, or is broken if it is to be a dead letter."""
-    home, start = home_of(number), b'{"%b":%d,' % (NUMBER.name.encode(), number)
-    if home == DEAD_LETTERS:
-        return start + b'"broken":}\n'
-    return start + for_table(home, line)[1:]
+    home = home_of(number)
+    return with_number(number, b'{"broken":}\n' if home == DEAD_LETTERS else for_table(home, line))
+
+
+def with_number(number: int, line: bytes) -> bytes:
+    return b'{"%b":%d,%b' % (NUMBER.name.encode(), number, line.lstrip()[1:])
 
 
 def for_table(table: str, line: bytes) -> bytes:

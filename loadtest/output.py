@@ -1,8 +1,9 @@
 """Reads a run's Parquet files back and checks them against another tool's."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -39,6 +40,10 @@ class Output:
             raise LoadTestError(f"{self.tool} and {reference.tool} disagree on {', '.join(differing)}")
 
 
+# By the workload and the files' digests. Most runs write the same bytes as the one before.
+_ALREADY_READ: dict[tuple[object, ...], Output] = {}
+
+
 def output_folder(run_folder: Path) -> Path:
     return run_folder / "out"
 
@@ -51,16 +56,21 @@ def connect() -> duckdb.DuckDBPyConnection:
     return duckdb.connect().execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
 
+def parquet_files(run_folder: Path) -> list[Path]:
+    return list(output_folder(run_folder).rglob("*.parquet"))
+
+
 def read_output(tool: str, workload: Workload, run_folder: Path) -> Output:
-    return read_files(tool, workload, list(output_folder(run_folder).rglob("*.parquet")))
-
-
-def read_files(tool: str, workload: Workload, files: Sequence[Path]) -> Output:
-    if not files:
+    if not (files := parquet_files(run_folder)):
         raise LoadTestError(f"{tool} wrote no Parquet file for {workload.name}")
-    with connect() as connection, _reading(tool, workload):
-        table = connection.read_parquet([str(file) for file in files])
-        return checked_output(tool, workload, table, sum(file.stat().st_size for file in files))
+    key = (workload.identity, *sorted(hashlib.sha256(file.read_bytes()).digest() for file in files))
+    if key not in _ALREADY_READ:
+        with connect() as connection, _reading(tool, workload):
+            table = connection.read_parquet([str(file) for file in files])
+            _ALREADY_READ[key] = checked_output(
+                tool, workload, table, sum(file.stat().st_size for file in files)
+            )
+    return replace(_ALREADY_READ[key], tool=tool)
 
 
 def checked_output(tool: str, workload: Workload, table: duckdb.DuckDBPyRelation, size: int) -> Output:

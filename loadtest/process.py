@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 from loadtest import WORK_DIR, LoadTestError
 
@@ -46,7 +47,9 @@ class MeasuredProcess:
     Python and DuckDB. CPU time comes from wait4, as GNU time rounds it to 10 ms.
     """
 
-    def __init__(self, command: Command, env: Mapping[str, str], folder: Path) -> None:
+    def __init__(
+        self, command: Command, env: Mapping[str, str], folder: Path, stdin: IO[bytes] | None = None
+    ) -> None:
         if not shutil.which("time"):
             raise LoadTestError("GNU time is needed: install the `time` package")
         self._command = command
@@ -57,7 +60,7 @@ class MeasuredProcess:
             self._process = subprocess.Popen(
                 ["time", "--format=%M", f"--output={self._peak_rss_kib}", *command],
                 env=env,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin or subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 process_group=0,

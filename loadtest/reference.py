@@ -13,7 +13,7 @@ _DUCKDB = DuckDB()
 
 
 def reference_output(workload: Workload) -> Output:
-    recipe = (workload, workload.path.stat().st_mtime_ns, _DUCKDB.version())
+    recipe = (workload.identity, _DUCKDB.version())
     return remembered(f"reference-{fingerprint(recipe, _CODE)}", lambda: _read(workload))
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from threading import Lock
 
 from loadtest import LoadTestError
+from loadtest.process import MeasuredProcess, Usage
 from loadtest.units import MB
 
 HOST = "127.0.0.1"
@@ -19,6 +20,9 @@ CONNECTIONS = 4
 REQUEST_SIZE = 4 * MB
 REFUSALS = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 _PATIENCE_SECONDS = 60
+
+# Posts a file to a port.
+Poster = Callable[[Path, int], object]
 
 
 @contextmanager
@@ -41,6 +45,17 @@ def wait_until_listening(port: int, require_running: Callable[[], None]) -> None
     raise LoadTestError(f"the collector did not listen within {_PATIENCE_SECONDS} s")
 
 
+def post_and_stop(collector: MeasuredProcess, poster: Poster, path: Path, port: int) -> Usage:
+    wait_until_listening(port, collector.require_running)
+    try:
+        poster(path, port)
+    finally:
+        # If the collector has died, its log says more than the failed request.
+        collector.require_running()
+    collector.interrupt()
+    return collector.wait()
+
+
 def post_file(path: Path, port: int) -> int:
     """Returns the number of records that the collector accepted."""
     lock = Lock()
@@ -57,12 +72,12 @@ def post_file(path: Path, port: int) -> int:
 def _post_all(bodies: Iterator[bytes], port: int) -> int:
     with closing(HTTPConnection(HOST, port, timeout=_PATIENCE_SECONDS)) as connection:
         try:
-            return sum(_post(connection, body) for body in bodies)
+            return sum(post(connection, body) for body in bodies)
         except (OSError, HTTPException) as error:
             raise LoadTestError(f"a request to the collector failed: {error!r}") from error
 
 
-def _post(connection: HTTPConnection, body: bytes) -> int:
+def post(connection: HTTPConnection, body: bytes) -> int:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < deadline:
         # A refusal comes before the body is read, and may close the connection. The reply still tells why.

@@ -1,5 +1,6 @@
 """A long-running program whose memory is read while it runs, and which may be killed at any moment."""
 
+import os
 import re
 import signal
 import subprocess
@@ -49,6 +50,12 @@ class Service:
 
     def rss(self) -> int:
         return self._memory("VmRSS")
+
+    def cpu_seconds(self) -> float:
+        self.require_running()
+        after_name = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+        user_ticks, system_ticks = after_name[11:13]
+        return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
     def take_peak_rss(self) -> int:
         """The peak since the start, or since the last call."""

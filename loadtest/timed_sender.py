@@ -25,9 +25,11 @@ class Timing:
     reply_seconds: list[float]
 
 
-def post_timed(path: Path, port: int, bytes_per_second: float | None = None) -> Timing:
+def post_timed(
+    path: Path, port: int, bytes_per_second: float | None = None, request_size: int = REQUEST_SIZE
+) -> Timing:
     """At a set rate a reply is timed from when its request was due, so that falling behind counts too."""
-    bodies = iter(list(_bodies(path)))
+    bodies = iter(list(_bodies(path, request_size)))
 
     def post_all(file: int) -> list[float]:
         reply_seconds = []
@@ -47,11 +49,12 @@ def post_timed(path: Path, port: int, bytes_per_second: float | None = None) -> 
         return Timing(path.stat().st_size / (time.monotonic() - started), replies)
 
 
-def _bodies(path: Path) -> Iterator[range]:
+def _bodies(path: Path, request_size: int) -> Iterator[range]:
+    """Each runs on to the end of a line."""
     start, size = 0, path.stat().st_size
     with path.open("rb") as file:
         while start < size:
-            end = min(size, file.seek(start + REQUEST_SIZE) + len(file.readline()))
+            end = min(size, file.seek(start + request_size) + len(file.readline()))
             yield range(start, end)
             start = end
 

@@ -20,15 +20,20 @@ class Trial:
     workload: Workload
     usage: Usage
     output: Output
+    # Of the input.
+    size: int
 
     @property
     def mb_per_cpu_second(self) -> float:
-        return self.workload.size / MB / self.usage.cpu_seconds
+        return self.size / MB / self.usage.cpu_seconds
+
+    def speed_against(self, other: "Trial") -> float:
+        return self.mb_per_cpu_second / other.mb_per_cpu_second
 
     def cells(self) -> Row:
         workload = self.workload
         return {
-            "Input": f"{workload.name}, {megabytes(workload.size)}, {len(workload.schema)} columns",
+            "Input": f"{workload.name}, {megabytes(self.size)}, {len(workload.schema)} columns",
             "Run": self.output.tool,
             "MB per CPU-second": f"{self.mb_per_cpu_second:,.0f}",
             "Wall time": f"{self.usage.wall_seconds:.3f} s",
@@ -50,13 +55,20 @@ def run_trials(
 
 
 def run_trial(
-    workload: Workload, label: str, convert: Converter, reference: Output, read: Reader = read_output
+    workload: Workload,
+    label: str,
+    convert: Converter,
+    reference: Output,
+    read: Reader = read_output,
+    copies: int = 1,
 ) -> Trial:
     with scratch_folder() as folder:
-        trial = Trial(workload, convert(workload, folder), read(label, workload, folder))
+        trial = Trial(
+            workload, convert(workload, folder), read(label, workload, folder), workload.size * copies
+        )
     trial.output.require_same_cells(reference)
     speed = f"{trial.mb_per_cpu_second:,.0f} MB per CPU-second"
-    progress(f"{workload.name}, {megabytes(workload.size)}: {label}: {speed}")
+    progress(f"{workload.name}, {megabytes(trial.size)}: {label}: {speed}")
     return trial
 
 

@@ -16,4 +16,6 @@ def byte_size(text: str) -> int:
 
 
 def megabytes(size: int) -> str:
+    if size < MB // 10:
+        return f"{size / 1000:.1f} KB"
     return f"{size / MB:,.{2 if size < 10 * MB else 0}f} MB"

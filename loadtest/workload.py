@@ -3,9 +3,9 @@
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from random import Random
 
@@ -20,9 +20,11 @@ from loadtest.matching import Binding, Record, bind_columns, rival_keys
 from loadtest.pairs import Enclosure, enclosures
 from loadtest.report import progress
 from loadtest.schema import Schema, parse_schema
+from loadtest.units import megabytes
 
 _PACKAGE = Path(__file__).parent
 _SAMPLE_RECORDS = 20_000
+_TELLING_LINES = 2000
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,15 @@ class Workload:
     def size(self) -> int:
         return self.path.stat().st_size
 
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {megabytes(self.size)}"
+
+    @property
+    def identity(self) -> str:
+        """The same wherever the file is. A cached file's name says what it was made from."""
+        return repr(replace(self, path=Path(self.path.name)))
+
     def head(self, rows: int, folder: Path) -> "Workload":
         """The first rows alone, as a file in `folder`."""
         rows, path = min(rows, self.rows), folder / self.path.name
@@ -66,7 +77,9 @@ def layout_of(name: str) -> Layout:
 
 def generated(name: str, size: int, seed: int) -> Workload:
     lines = (line.encode() for line in GENERATORS[name](Random(seed)))
-    path = _cached_input(name, lines, size, fingerprint(seed, ["generators/*.py"]))
+    # Known by its first lines, so that a change to one generator does not make every input anew.
+    first = list(islice(lines, _TELLING_LINES))
+    path = _cached_input(name, chain(first, lines), size, fingerprint(first, code=[]))
     return _remembered(name, path, bundled_schema(name), layout_of(name))
 
 
@@ -78,10 +91,10 @@ def from_file(source: Path, schema: Schema, size: int, seed: int, layout: Layout
     return _remembered(name, path, schema, layout)
 
 
-def from_folder(folder: Path, size: int, seed: int) -> list[Workload]:
+def from_folder(folder: Path, size: int, seed: int, is_wanted: Callable[[str], bool]) -> list[Workload]:
     """The logs in `folder` that have a schema of the same name in `schemas/`."""
     logs = {_log_name(path): path for path in sorted(folder.iterdir())}
-    sources = {name: path for name, path in logs.items() if _schema_path(name).exists()}
+    sources = {name: path for name, path in logs.items() if _schema_path(name).exists() and is_wanted(name)}
     if not sources:
         raise LoadTestError(f"no file in {folder} is named after a schema in {_PACKAGE / 'schemas'}")
     return [
