@@ -17,6 +17,11 @@ pub const KEY_BYTES: usize = 256;
 /// The largest HTTP request body, both as sent and once inflated.
 pub const REQUEST_BYTES: usize = 64 * MB;
 
+/// How many connections a listener has open at once, unless it says otherwise.
+pub const CONNECTIONS: usize = 10_000;
+/// How long a TLS handshake may take.
+pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+
 /// The service's limit on the length of a table or column name.
 pub const NAME_CHARS: usize = 1024;
 /// The service's limit on the columns of a table.

@@ -1,7 +1,11 @@
 //! What a run has done so far. Stages count for themselves and report here once a batch.
 
+mod incident;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
+
+pub use incident::Incident;
 
 use crate::flow::Destination;
 use crate::limits;
@@ -109,6 +113,8 @@ pub struct Totals {
     /// Blobs that were queued instead of streamed, by reason.
     pub fallbacks: BTreeMap<&'static str, u64>,
     pub notices: BTreeMap<Notice, u64>,
+    /// By source.
+    pub incidents: BTreeMap<String, BTreeMap<Incident, u64>>,
     /// The checksums of the invalid rows that have been logged.
     pub logged_rows: BTreeSet<u32>,
 }

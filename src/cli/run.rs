@@ -19,6 +19,7 @@ use crate::engine::{Backlog, Engine, Purpose, Unready};
 use crate::plan::Plan;
 use crate::queue::upkeep;
 use crate::source::files::FileReader;
+use crate::source::open_files;
 use crate::source::paths::{self, InputPath};
 use crate::source::service::{self, Setting, Stopped};
 
@@ -66,9 +67,9 @@ impl Args {
             config.sources.push(Source::of_arguments(self.inputs.clone()));
         }
         if let Some(listen) = self.listen {
-            let http = HttpSource { listen, token: None, auth: None, allowed_tables: None };
-            config.sources.push(Source::new("--listen", SourceKind::Http(http)));
+            config.sources.push(Source::new("--listen", SourceKind::Http(HttpSource::new(listen))));
         }
+        let mut takes_token = false;
         for source in &mut config.sources {
             self.parsing.apply(source);
             match &mut source.kind {
@@ -78,9 +79,16 @@ impl Args {
                     if self.listen.is_none_or(|listen| listen == http.listen) =>
                 {
                     http.token = self.listen_token.clone().map(Into::into).or(http.token.take());
+                    takes_token = true;
                 }
                 SourceKind::Http(_) | SourceKind::Proxy(_) | SourceKind::Stdin {} => {}
             }
+        }
+        if self.listen_token.is_some() && !takes_token {
+            return Err(config::Error::new(
+                "--listen-token (ADXFLOW_LISTEN_TOKEN) is set, but no source listens for HTTP: \
+                 add --listen, or remove the token",
+            ));
         }
         config.check().map(|()| config)
     }
@@ -102,6 +110,7 @@ pub async fn collect(config: Config, config_file: Option<&Path>, purpose: Purpos
         logging::be_verbose();
     }
     let plan = Plan::compile(&config)?;
+    open_files::raise_limit();
     if config.sources.iter().any(|source| !matches!(source.kind, SourceKind::File(_))) {
         super::use_small_pages();
     }

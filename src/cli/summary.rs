@@ -121,6 +121,11 @@ impl Summary<'_> {
                 writeln!(out, "{} {what}", count(number, noun))?;
             }
         }
+        for (source, incidents) in &totals.incidents {
+            for (incident, times) in incidents {
+                writeln!(out, "At source `{source}`, {incident} ({})", count(*times, "time"))?;
+            }
+        }
         for (reason, blobs) in &totals.fallbacks {
             writeln!(out, "{} went by queued ingestion, as {reason}", count(*blobs, "blob"))?;
         }

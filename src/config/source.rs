@@ -1,10 +1,12 @@
 //! The `sources` block.
 
+use std::num::NonZeroUsize;
+
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use super::node::{Content, Node};
-use super::{DEFAULT_PARSER, Error, Listen, on};
+use super::{Access, DEFAULT_PARSER, Error, Listen, Network, Tls, on};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +36,16 @@ pub enum SourceKind {
     Proxy(HttpSource),
 }
 
+impl SourceKind {
+    /// `None` if it is no listener.
+    pub fn access(&self) -> Option<Access<'_>> {
+        match self {
+            Self::Http(http) | Self::Proxy(http) => Some(http.access()),
+            Self::File(_) | Self::Stdin {} => None,
+        }
+    }
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FileSource {
@@ -53,6 +65,52 @@ pub struct HttpSource {
     pub auth: Option<Auth>,
     /// The only tables that senders may name.
     pub allowed_tables: Option<Vec<String>>,
+    /// The only networks that senders may be in.
+    pub allowed_networks: Option<Vec<Network>>,
+    /// How many connections may be open at once. 10,000 if unset.
+    pub max_connections: Option<NonZeroUsize>,
+    pub tls: Option<Tls>,
+}
+
+impl HttpSource {
+    pub fn new(listen: Listen) -> Self {
+        Self {
+            listen,
+            token: None,
+            auth: None,
+            allowed_tables: None,
+            allowed_networks: None,
+            max_connections: None,
+            tls: None,
+        }
+    }
+
+    pub fn access(&self) -> Access<'_> {
+        Access {
+            tls: self.tls.as_ref(),
+            allowed_networks: self.allowed_networks.as_deref(),
+            allowed_tables: self.allowed_tables.as_deref(),
+            max_connections: self.max_connections,
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        self.access().check()?;
+        let requires_certificate = self.access().requires_certificate();
+        match (&self.token, self.auth) {
+            (Some(token), _) if token.expose_secret().is_empty() => Err("the token is empty".into()),
+            (Some(_), Some(Auth::None)) => Err("`auth: none` contradicts `token`: remove one".into()),
+            (None, Some(Auth::None)) if requires_certificate => {
+                Err("`auth: none` contradicts `tls.client_ca`: remove one".into())
+            }
+            (None, None) if !requires_certificate && !self.listen.0.ip().is_loopback() => Err(format!(
+                "anyone who can reach {} could send logs: \
+                 set --listen-token or `token`, or `tls.client_ca`, or `auth: none`",
+                self.listen.0
+            )),
+            _ => Ok(()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -91,15 +149,7 @@ impl Source {
             );
         }
         let (SourceKind::Http(http) | SourceKind::Proxy(http)) = &self.kind else { return Ok(()) };
-        match (&http.token, http.auth) {
-            (Some(token), _) if token.expose_secret().is_empty() => Err("the token is empty".into()),
-            (Some(_), Some(Auth::None)) => Err("`auth: none` contradicts `token`: remove one".into()),
-            (None, None) if !http.listen.0.ip().is_loopback() => Err(format!(
-                "anyone who can reach {} could send logs: set --listen-token or `token`, or `auth: none`",
-                http.listen.0
-            )),
-            _ => Ok(()),
-        }
+        http.check()
     }
 }
 

@@ -4,12 +4,15 @@ mod admission;
 mod decode;
 pub mod files;
 mod framing;
+mod guard;
 mod http;
+pub mod open_files;
 pub mod paths;
 mod proxy;
 mod resume;
 pub mod service;
 pub mod stored;
+pub mod tls;
 
 use std::collections::HashMap;
 use std::sync::Arc;

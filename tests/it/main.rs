@@ -13,6 +13,7 @@ mod gateway;
 mod harness;
 mod import;
 mod ingestion;
+mod listeners;
 mod local;
 mod migrating;
 mod parsing;

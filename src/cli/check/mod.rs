@@ -20,6 +20,7 @@ use crate::delivery;
 use crate::delivery::forward::{Forwarder, Place};
 use crate::kusto::{Client, Role};
 use crate::plan::{Plan, TargetPlan};
+use crate::source::tls;
 
 /// Check the config, then each target's credentials, tables, columns and mappings
 ///
@@ -55,6 +56,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     // These only read the config and its files. The embedded cluster would make its folder and listen.
     for target in config.targets.iter().filter(|target| !target.properties.uses_embedded_cluster()) {
         connector.target(target)?;
+    }
+    for files in config.sources.iter().filter_map(|source| source.kind.access()?.tls) {
+        tls::server_config(files)?;
     }
     let report = &mut Report::default();
     let (sources, targets) =

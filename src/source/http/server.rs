@@ -1,10 +1,14 @@
 //! What every source over HTTP shares: the server, the token, and who may name which table.
 
+use std::cell::OnceCell;
+use std::future::ready;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use actix_web::dev::{Service, ServiceRequest};
 use actix_web::http::header;
-use actix_web::{App, FromRequest, Handler, HttpRequest, HttpServer, Responder, web};
+use actix_web::{App, FromRequest, Handler, HttpRequest, HttpResponse, HttpServer, Responder, web};
 use anyhow::{Context, Result};
 use futures_util::FutureExt;
 use secrecy::{ExposeSecret, SecretString};
@@ -14,8 +18,11 @@ use tokio::time::timeout;
 use super::Refusal;
 use crate::config::HttpSource;
 use crate::flow::TableAccess;
-use crate::source::Intake;
+use crate::limits;
+use crate::metrics::Incident;
+use crate::source::guard::{Guard, Seat, TableRule};
 use crate::source::service::{Setting, Stopped};
+use crate::source::{Intake, tls};
 
 /// How long a request waits for room before it is told to come back.
 pub const ADMISSION_WAIT: Duration = Duration::from_secs(2);
@@ -25,6 +32,8 @@ const REFRESH_WAIT: Duration = Duration::from_secs(2);
 const KEEP_ALIVE: Duration = Duration::from_secs(75);
 const SHUTDOWN_SECONDS: u64 = 2;
 const MAX_WORKERS: usize = 8;
+/// Past this many more than the limit, connections wait to be accepted.
+const CONNECTIONS_BEING_REFUSED: usize = 128;
 
 /// Gives every request to `handler`.
 pub fn serve<S, H, A>(config: &HttpSource, setting: &Setting, state: S, handler: H) -> Result<Stopped>
@@ -33,16 +42,33 @@ where
     H: Handler<A, Output: Responder + 'static> + Send,
     A: FromRequest + 'static,
 {
-    let state = web::Data::new(state);
-    let server =
-        HttpServer::new(move || App::new().app_data(state.clone()).default_service(web::to(handler.clone())))
-            .workers(setting.threads.div_ceil(2).min(MAX_WORKERS))
-            .keep_alive(KEEP_ALIVE)
-            .shutdown_timeout(SHUTDOWN_SECONDS)
-            .disable_signals()
-            .bind(config.listen.0)
-            .with_context(|| format!("cannot listen on {}", config.listen.0))?;
-    tracing::info!("listening on http://{}", server.addrs()[0]);
+    let (state, guard) = (web::Data::new(state), Arc::new(Guard::new(config.access(), setting)));
+    let workers = setting.threads.div_ceil(2).min(MAX_WORKERS);
+    let connections_per_worker = (guard.max_connections + CONNECTIONS_BEING_REFUSED).div_ceil(workers);
+    let server = HttpServer::new(move || {
+        let guard = guard.clone();
+        App::new().app_data(state.clone()).default_service(web::to(handler.clone())).wrap_fn(
+            move |request, service| match refusal(&guard, &request) {
+                None => service.call(request).left_future(),
+                Some(refusal) => ready(Ok(request.into_response(refusal))).right_future(),
+            },
+        )
+    })
+    .on_connect(|_, connection| _ = connection.insert(OnceCell::<Seat>::new()))
+    .workers(workers)
+    .max_connections(connections_per_worker)
+    .max_connection_rate(connections_per_worker)
+    .tls_handshake_timeout(limits::HANDSHAKE_TIME)
+    .keep_alive(KEEP_ALIVE)
+    .shutdown_timeout(SHUTDOWN_SECONDS)
+    .disable_signals();
+    let server = match &config.tls {
+        Some(files) => server.bind_rustls_0_23(config.listen.0, tls::server_config(files)?),
+        None => server.bind(config.listen.0),
+    };
+    let server = server.with_context(|| format!("cannot listen on {}", config.listen.0))?;
+    let (address, scheme) = server.addrs_with_scheme()[0];
+    tracing::info!("listening on {scheme}://{address}");
     let (server, stop) = (server.run(), setting.stop.clone());
     let handle = server.handle();
     actix::spawn(server);
@@ -53,11 +79,26 @@ where
     Ok(stopping.map(drop).boxed_local())
 }
 
+/// A connection takes its seat with its first request, or is answered and closed.
+fn refusal(guard: &Guard, request: &ServiceRequest) -> Option<HttpResponse> {
+    let place = request.conn_data::<OnceCell<Seat>>().expect("every connection has one");
+    if place.get().is_some() {
+        return None;
+    }
+    let peer = request.peer_addr().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip());
+    let incident = guard.admit(peer).map(|seat| place.set(seat)).err()?;
+    let mut response = match incident {
+        Incident::NotAllowed => HttpResponse::Forbidden(),
+        _ => HttpResponse::ServiceUnavailable().insert_header((header::RETRY_AFTER, 1)).take(),
+    };
+    Some(response.force_close().json(serde_json::json!({"error": incident.to_string()})))
+}
+
 /// Decides who is let in to the engine, and when.
 pub struct Door {
     pub intake: Intake,
     token: Option<SecretString>,
-    allowed_tables: Option<Arc<[String]>>,
+    tables: TableRule,
 }
 
 impl Door {
@@ -65,7 +106,7 @@ impl Door {
         Self {
             intake,
             token: config.token.clone(),
-            allowed_tables: config.allowed_tables.as_deref().map(Arc::from),
+            tables: TableRule::new(config.access(), config.token.is_some()),
         }
     }
 
@@ -74,12 +115,7 @@ impl Door {
         if self.token.as_ref().is_some_and(|token| !shows_token(request, token)) {
             return Err(Refusal::BadToken);
         }
-        let is_near = request.peer_addr().is_some_and(|peer| peer.ip().to_canonical().is_loopback());
-        Ok(match &self.allowed_tables {
-            Some(tables) => TableAccess::Only(tables.clone()),
-            None if self.token.is_some() || is_near => TableAccess::Any,
-            None => TableAccess::Configured,
-        })
+        Ok(self.tables.for_sender(request.peer_addr().map(|peer| peer.ip())))
     }
 
     pub async fn wait_for_room(&self) -> Result<(), Refusal> {

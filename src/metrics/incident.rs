@@ -1,0 +1,48 @@
+//! What a listener turned away or lost before it became input.
+
+use super::Totals;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Incident {
+    #[error("a sender outside `allowed_networks` was refused")]
+    NotAllowed,
+    #[error("a connection was refused, as too many are open")]
+    TooManyConnections,
+    #[error("a TLS handshake failed")]
+    FailedHandshake,
+    #[error("a connection was closed, as it was idle")]
+    Idle,
+    #[error("a connection was closed, as a frame came too slowly")]
+    TooSlow,
+    #[error("a connection was closed at the stop with input still unread")]
+    CutOff,
+    #[error("a datagram was lost, as the receive buffer was full")]
+    DroppedDatagram,
+}
+
+impl Incident {
+    /// For a label.
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::NotAllowed => "not_allowed",
+            Self::TooManyConnections => "too_many_connections",
+            Self::FailedHandshake => "failed_handshake",
+            Self::Idle => "idle",
+            Self::TooSlow => "too_slow",
+            Self::CutOff => "cut_off",
+            Self::DroppedDatagram => "dropped_datagram",
+        }
+    }
+}
+
+impl Totals {
+    /// Returns how many there have been in all.
+    pub fn count_incident(&mut self, source: &str, incident: Incident, more: u64) -> u64 {
+        if !self.incidents.contains_key(source) {
+            self.incidents.insert(source.to_owned(), Default::default());
+        }
+        let total = self.incidents.get_mut(source).expect("it was just added").entry(incident).or_default();
+        *total += more;
+        *total
+    }
+}
