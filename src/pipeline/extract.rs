@@ -1,9 +1,10 @@
 //! Fields from the named groups of regular expressions. Matching takes linear time, so no pattern can stall a worker.
 
 use anyhow::{Result, ensure};
+use regex::CaptureLocations;
 
 use super::compile::Compiler;
-use super::expr::JsRegex;
+use super::expr::{Groups, JsRegex};
 use super::{Function, Name, Subject};
 use crate::event::{Event, Field, Kind, Value};
 
@@ -14,6 +15,7 @@ pub(super) struct Patterns(Vec<Pattern>);
 
 struct Pattern {
     regex: regex::Regex,
+    found: Groups,
     matches: usize,
     /// Each group's number, and the field that it fills.
     groups: Vec<(usize, Key)>,
@@ -34,24 +36,20 @@ impl Patterns {
         let kind = if text.is_in_source() { Kind::Untyped } else { Kind::Decoded };
         subject.with_text(text, |subject, copy| {
             for pattern in &self.0 {
-                for captures in pattern.regex.captures_iter(copy).take(pattern.matches) {
+                pattern.for_each_match(copy, |captures| {
                     for (group, key) in &pattern.groups {
                         let slot = match *key {
                             Key::Fixed(name) => Some(subject.slot(name)),
                             Key::InGroup(name) => {
-                                captures.get(name).map(|name| subject.slot_of(name.as_str()))
+                                captures.get(name).map(|(start, end)| subject.slot_of(&copy[start..end]))
                             }
                         };
-                        let value = captures.get(*group).map(|found| {
-                            Value::new(
-                                kind,
-                                text.start as usize + found.start(),
-                                text.start as usize + found.end(),
-                            )
+                        let value = captures.get(*group).map(|(start, end)| {
+                            Value::new(kind, text.start as usize + start, text.start as usize + end)
                         });
                         fields.extend(slot.zip(value).map(|(slot, value)| Field { slot, value }));
                     }
-                }
+                });
             }
         });
     }
@@ -76,7 +74,26 @@ impl Pattern {
             "the pattern names no field: add a group such as (?<user>\\w+) or %{{WORD:user}}"
         );
         let repeats = is_global || groups.iter().any(|(_, key)| matches!(key, Key::InGroup(_)));
-        Ok(Self { matches: if repeats { MAX_MATCHES } else { 1 }, groups, regex })
+        Ok(Self { matches: if repeats { MAX_MATCHES } else { 1 }, groups, regex, found: Groups::default() })
+    }
+
+    /// An empty match right after another match does not count.
+    fn for_each_match(&self, text: &str, mut take: impl FnMut(&CaptureLocations)) {
+        let (mut from, mut last_end, mut count) = (0, None, 0);
+        while count < self.matches && from <= text.len() {
+            let found = self.found.read(&self.regex, text, from, |groups| {
+                let (start, end) = groups.get(0)?;
+                if last_end != Some(end) {
+                    take(groups);
+                    count += 1;
+                }
+                Some(start..end)
+            });
+            let Some(found) = found.flatten() else { return };
+            let step =
+                if found.is_empty() { text[found.end..].chars().next().map_or(1, char::len_utf8) } else { 0 };
+            (from, last_end) = (found.end + step, Some(found.end));
+        }
     }
 }
 

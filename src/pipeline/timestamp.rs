@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 
-use super::expr::JsRegex;
+use super::expr::{Groups, JsRegex};
 use super::{Function, Name, Subject};
 use crate::config;
 use crate::event::{Event, Kind};
@@ -19,6 +19,7 @@ const USUAL_TIMES: &str = r"/\d{4}[-\/]\d\d[-\/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+
 pub(super) struct Timestamp {
     source: Name,
     regex: Option<regex::Regex>,
+    groups: Groups,
     usual: regex::Regex,
     format: Option<String>,
     /// The source's own if unset.
@@ -38,6 +39,7 @@ impl Timestamp {
         Ok(Self {
             source,
             regex: regex.as_deref().map(JsRegex::parse).transpose()?.map(|parsed| parsed.regex),
+            groups: Groups::default(),
             usual: JsRegex::parse(USUAL_TIMES)?.regex,
             format,
             zone: zone.as_deref().map(config::time_zone).transpose()?,
@@ -46,8 +48,9 @@ impl Timestamp {
 
     fn ticks(&self, mut text: &str, reader: &mut DatetimeReader) -> Option<i64> {
         if let Some(regex) = &self.regex {
-            let captures = regex.captures(text)?;
-            text = captures.get(1).unwrap_or(captures.get_match()).as_str();
+            let (start, end) =
+                self.groups.read(regex, text, 0, |groups| groups.get(1).or(groups.get(0)))??;
+            text = &text[start..end];
         }
         let Some(format) = &self.format else {
             let start = &text[..text.floor_char_boundary(SEARCHED_BYTES)];

@@ -2,12 +2,9 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use regex::CaptureLocations;
-use regex_automata::util::pool::Pool;
-
 use super::node::Arguments;
 use super::text::{self, Builder};
-use super::{JsRegex, Val, methods};
+use super::{Groups, JsRegex, Val, methods};
 
 #[derive(Clone, Copy, Debug)]
 pub enum PatternMethod {
@@ -60,12 +57,12 @@ impl PatternMethod {
 pub struct Pattern {
     compiled: JsRegex,
     /// Reused, because making them allocates.
-    groups: Pool<Option<CaptureLocations>>,
+    groups: Groups,
 }
 
 impl Pattern {
     pub fn new(compiled: JsRegex) -> Self {
-        Self { compiled, groups: Pool::new(|| None) }
+        Self { compiled, groups: Groups::default() }
     }
 
     pub fn call<'a>(&self, method: PatternMethod, arguments: Arguments<'a>) -> Option<Val<'a>> {
@@ -105,23 +102,11 @@ impl Pattern {
 
     /// The first match at or after `from`, and its groups.
     fn groups<'a>(&self, subject: &'a str, from: usize, arena: &'a bumpalo::Bump) -> Option<&'a [Val<'a>]> {
-        self.with_groups(subject, from, |groups| {
+        self.groups.read(&self.compiled.regex, subject, from, |groups| {
             &*arena.alloc_slice_fill_with(groups.len(), |number| {
                 groups.get(number).map_or(Val::Undefined, |(start, end)| Val::Str(&subject[start..end]))
             })
         })
-    }
-
-    fn with_groups<T>(
-        &self,
-        subject: &str,
-        from: usize,
-        read: impl FnOnce(&CaptureLocations) -> T,
-    ) -> Option<T> {
-        let mut pooled = self.groups.get();
-        let groups = pooled.get_or_insert_with(|| self.compiled.regex.capture_locations());
-        self.compiled.regex.captures_read_at(groups, subject, from)?;
-        Some(read(groups))
     }
 
     /// The group that the text after a `$` names, if any, and the length of that reference.
@@ -205,7 +190,8 @@ fn expand<'a>(
         b'\'' => (&subject[found.end..], 1),
         _ => {
             let (number, length) = pattern?.reference(reference)?;
-            let group = pattern?.with_groups(subject, found.start, |groups| groups.get(number?))?;
+            let Pattern { compiled, groups } = pattern?;
+            let group = groups.read(&compiled.regex, subject, found.start, |groups| groups.get(number?))?;
             (group.map_or("", |(start, end)| &subject[start..end]), length)
         }
     })

@@ -8,6 +8,7 @@ mod calls;
 mod differential;
 mod error;
 mod functions;
+mod groups;
 mod js_regex;
 mod json;
 mod lookup;
@@ -30,6 +31,7 @@ use std::path::PathBuf;
 use bumpalo::Bump;
 
 pub use error::CompileError;
+pub use groups::Groups;
 pub use js_regex::JsRegex;
 pub use lookup::{LookupTable, Lookups};
 use node::{Node, Scope};
