@@ -1,5 +1,6 @@
 //! Tests through the real binary. They are one test binary, so that they link once.
 
+mod allocations;
 mod check;
 mod collector;
 #[cfg(unix)]
