@@ -3,6 +3,7 @@
 //! `docs/architecture.md` describes how the modules fit together. The library exists for the binary, its
 //! tests and its benchmarks, and is not a stable interface.
 
+pub mod admin;
 pub mod cli;
 pub mod config;
 pub mod delivery;

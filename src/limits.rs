@@ -56,6 +56,10 @@ pub const OVERSIZED_SAMPLE_BYTES: usize = 4096;
 pub const WORKER_SCRATCH_BYTES: usize = 2 * MB;
 /// How many distinct field and table names the log and the summary report.
 pub const REPORTED_NAMES: usize = 1000;
+/// How many tables have metrics of their own. Later ones share a label.
+pub const METRIC_TABLES: usize = 500;
+/// The most text that the status page previews at once.
+pub const PREVIEW_BYTES: usize = 256 << 10;
 /// How many distinct records `log_invalid_rows` logs in one run.
 pub const LOGGED_INVALID_ROWS: usize = 20;
 

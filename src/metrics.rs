@@ -1,10 +1,12 @@
 //! What a run has done so far. Stages count for themselves and report here once a batch.
 
+mod counts;
 mod incident;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+pub use counts::{Latencies, PROXY_SOURCE, QUEUE_SOURCE, Reloads, SourceCounts, TableCounts, TargetCounts};
 pub use incident::Incident;
 
 use crate::flow::Destination;
@@ -65,6 +67,23 @@ impl Notice {
         (what.to_owned(), name)
     }
 
+    /// For a label.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Unplaced { .. } => "unplaced_field",
+            Self::Tie { .. } => "tie",
+            Self::UnknownTable(_) => "unknown_table",
+            Self::OtherNames => "other_names",
+            Self::InvalidUtf8 => "invalid_utf8",
+            Self::Filtered => "filtered",
+            Self::KeptAsText => "kept_as_text",
+            Self::Title => "title",
+            Self::ReceiveTime => "receive_time",
+            Self::UnsentRow(_) => "unsent_row",
+            Self::UnstoredLetter => "unstored_letter",
+        }
+    }
+
     pub fn is_like(&self, other: &Self) -> bool {
         self.parts().0 == other.parts().0
     }
@@ -89,8 +108,13 @@ pub struct Delivered {
     pub bytes: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Totals {
+    pub sources: BTreeMap<String, SourceCounts>,
+    pub tables: BTreeMap<Arc<Destination>, TableCounts>,
+    pub targets: BTreeMap<String, TargetCounts>,
+    pub latencies: Latencies,
+    pub reloads: Reloads,
     pub input_bytes: u64,
     pub records: u64,
     /// Files left out, whole or in part, because an earlier run took them in.
@@ -134,6 +158,15 @@ impl Totals {
             *self.notices.entry(notice).or_default() += count;
         }
         new
+    }
+
+    /// One line for each sort of notice.
+    pub fn describe_notices(&self) -> Vec<String> {
+        let notices: Vec<_> = self.notices.iter().map(|(notice, count)| (notice, Some(*count))).collect();
+        notices
+            .chunk_by(|a, b| a.0.is_like(b.0))
+            .map(|alike| Notice::describe(alike.iter().copied()))
+            .collect()
     }
 }
 

@@ -13,7 +13,7 @@ macro_rules! config_flags {
         #[command(next_help_heading = $heading, about = None)]
         pub struct $name {$(
             #[doc = $help]
-            #[arg(long, global = true, value_name = $value, env = $variable, allow_negative_numbers = true)]
+            #[arg(long, global = true, value_name = $value, env = $variable, hide_env_values = true, allow_negative_numbers = true)]
             $field: Option<String>,
         )*}
 
@@ -52,6 +52,14 @@ config_flags! {
         environment "NAME", "ADXFLOW_ENVIRONMENT" => Root "environment";
         /// Holds the queue, file positions and dead letters [default: ./adxflow-data]
         data_dir "DIR", "ADXFLOW_DATA_DIR" => Root "data_dir";
+    }
+
+    /// How it is watched.
+    struct AdminFlags, "Monitoring" {
+        /// Serve /metrics, /healthz, /readyz and a status page on this address. A bare port means loopback
+        admin "ADDR", "ADXFLOW_ADMIN" => Root "admin";
+        /// The bearer token for the metrics and the page; required unless the address is loopback
+        admin_token "TOKEN", "ADXFLOW_ADMIN_TOKEN" => Root "admin_token";
     }
 
     /// How it gets there.

@@ -9,27 +9,43 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{Registry, reload};
 
-static BAR: OnceLock<ProgressBar> = OnceLock::new();
-static FILTER: OnceLock<reload::Handle<Targets, Registry>> = OnceLock::new();
+use super::folding::Folding;
+use crate::config::Config;
 
-pub fn start(is_verbose: bool) {
-    let (filter, handle) = reload::Layer::new(own(if is_verbose { Level::DEBUG } else { Level::INFO }));
+static BAR: OnceLock<ProgressBar> = OnceLock::new();
+/// With whether `--verbose` was given.
+static FILTER: OnceLock<(reload::Handle<Targets, Registry>, bool)> = OnceLock::new();
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    /// One object a line
+    Json,
+}
+
+pub fn start(is_verbose: bool, format: Format) {
+    let (filter, handle) = reload::Layer::new(own(is_verbose));
     let lines = tracing_subscriber::fmt::layer()
         .with_target(false)
         .log_internal_errors(false)
         .with_writer(|| AboveBar);
-    tracing_subscriber::registry().with(filter).with(lines).init();
-    _ = FILTER.set(handle);
+    let lines = match format {
+        Format::Text => lines.boxed(),
+        Format::Json => lines.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(filter).with(lines).with(Folding).init();
+    _ = FILTER.set((handle, is_verbose));
 }
 
-/// For a config that asks for it, which is read after the log has started.
-pub fn be_verbose() {
-    _ = FILTER.get().map(|filter| filter.reload(own(Level::DEBUG)));
+/// The config can ask for a verbose log too, and is read after the log has started.
+pub fn follow(config: &Config) {
+    let is_asked_for = config.targets.iter().any(|target| target.properties.debug.status);
+    _ = FILTER.get().map(|(filter, is_verbose)| filter.reload(own(*is_verbose || is_asked_for)));
 }
 
 /// Libraries stay silent: their messages can hold URLs, and URLs can hold signatures.
-fn own(level: Level) -> Targets {
-    Targets::new().with_target("adxflow", level)
+fn own(is_verbose: bool) -> Targets {
+    Targets::new().with_target("adxflow", if is_verbose { Level::DEBUG } else { Level::INFO })
 }
 
 /// Hidden unless stderr is a terminal. The total is unknown for a stream.

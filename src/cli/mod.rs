@@ -3,17 +3,20 @@
 mod check;
 mod connect;
 mod flags;
+mod folding;
 mod import;
 mod local;
 mod logging;
 mod preview;
 mod query;
 mod queue;
+mod reload;
 mod result_format;
 mod run;
 mod sample;
 mod schema;
 mod signals;
+mod sources;
 mod summary;
 
 use std::io;
@@ -35,6 +38,9 @@ struct Cli {
     /// Also log each sealed blob and each retry
     #[arg(short, long, global = true, env = "ADXFLOW_VERBOSE", value_parser = clap::builder::BoolishValueParser::new())]
     verbose: bool,
+    /// How logs are written to stderr
+    #[arg(long, global = true, value_name = "FORMAT", env = "ADXFLOW_LOG_FORMAT", default_value = "text")]
+    log_format: logging::Format,
 }
 
 #[derive(Subcommand)]
@@ -60,7 +66,7 @@ enum Exit {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    logging::start(cli.verbose);
+    logging::start(cli.verbose, cli.log_format);
     // A panic in any thread ends the process, whatever the build. The next start recovers from the disk.
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -83,7 +89,7 @@ pub fn main() -> ExitCode {
     });
     // Dropping it would wait for threads that have nothing left to save.
     std::mem::forget(system);
-    ExitCode::from(result.unwrap_or_else(|error| report(&error)) as u8)
+    ExitCode::from(result.unwrap_or_else(|error| report(&error, cli.log_format)) as u8)
 }
 
 /// Huge pages spare a short run most of its page faults, but they double the memory of a process that mostly waits.
@@ -94,11 +100,16 @@ fn use_small_pages() {
     }
 }
 
-fn report(error: &anyhow::Error) -> Exit {
+fn report(error: &anyhow::Error, format: logging::Format) -> Exit {
     // The reader of a pipe has had all that it wants.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return Exit::Done;
     }
-    _ = io::Write::write_fmt(&mut io::stderr(), format_args!("error: {error:#}\n"));
+    match format {
+        logging::Format::Text => {
+            _ = io::Write::write_fmt(&mut io::stderr(), format_args!("error: {error:#}\n"))
+        }
+        logging::Format::Json => tracing::error!("{error:#}"),
+    }
     if error.is::<config::Error>() { Exit::Usage } else { Exit::Failed }
 }

@@ -11,7 +11,7 @@ use crate::config::{self, Config, LOCAL, Source};
 use crate::encode::json::ObjectWriter;
 use crate::event::write_json_string;
 use crate::flow::Letters;
-use crate::metrics::{Notice, Totals, shown};
+use crate::metrics::{Totals, shown};
 use crate::plan::{Catalog, KnownSchemas, Output, Plan, Previewer, Worker};
 
 /// Show each event as it is parsed, or each row as it would be sent
@@ -88,9 +88,8 @@ pub fn run(args: Args) -> Result<Exit> {
         totals.note(output.notices);
         Ok(())
     })?;
-    let notices: Vec<_> = totals.notices.iter().map(|(notice, count)| (notice, Some(*count))).collect();
-    for alike in notices.chunk_by(|(a, _), (b, _)| a.is_like(b)) {
-        tracing::warn!("{}", Notice::describe(alike.iter().copied()));
+    for notice in totals.describe_notices() {
+        tracing::warn!("{notice}");
     }
     Ok(Exit::Done)
 }

@@ -69,7 +69,8 @@ pub async fn run(args: Args) -> Result<Exit> {
             for source in &mut config.sources {
                 source.kind = SourceKind::File(FileSource { paths: Vec::new(), from_start: false });
             }
-            return super::run::collect(config, args.config.config.as_deref(), Purpose::Replay).await;
+            (config.admin, config.admin_token) = (None, None);
+            return super::run::collect(config, args.config.config.as_deref(), Purpose::Replay, None).await;
         }
     }
     out.flush()?;

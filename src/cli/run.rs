@@ -5,33 +5,30 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use futures_util::FutureExt;
-use futures_util::future::join_all;
-use tokio::time::timeout;
+use futures_util::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 
 use super::connect::Connector;
-use super::flags::{ConfigFlags, ParsingFlags, TuningFlags};
+use super::flags::{AdminFlags, ConfigFlags, ParsingFlags, TuningFlags};
+use super::reload::Collector;
+use super::sources::Sources;
 use super::summary::Summary;
-use super::{Exit, logging, schema, signals};
+use super::{Exit, folding, logging, schema, signals};
+use crate::admin::Admin;
 use crate::config::{self, Config, HttpSource, Listen, QueueMode, Source, SourceKind};
 use crate::engine::{Backlog, Engine, Purpose, Unready};
 use crate::plan::Plan;
 use crate::queue::upkeep;
-use crate::source::files::FileReader;
 use crate::source::open_files;
 use crate::source::paths::{self, InputPath};
-use crate::source::service::{self, Setting, Stopped};
 
 /// How long the start waits to hear which tables a cluster has. After that, records are held until it does.
-const FIRST_ANSWER_WAIT: Duration = Duration::from_secs(3);
-/// How long a stop waits for a reader, which may be blocked on a silent pipe.
-const READER_WAIT: Duration = Duration::from_millis(500);
+pub(super) const FIRST_ANSWER_WAIT: Duration = Duration::from_secs(3);
 
 /// Collect logs and deliver them
 ///
 /// With only files or standard input it delivers them, waits for the cluster to confirm them, and exits. With
-/// --listen it runs until SIGTERM or SIGINT. With no source it delivers what is queued.
+/// --listen it runs until SIGTERM or SIGINT, and SIGHUP reloads its config. With no source it delivers what is queued.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   adxflow run logs/*.ndjson.gz
@@ -57,12 +54,14 @@ pub struct Args {
     #[command(flatten)]
     config: ConfigFlags,
     #[command(flatten)]
+    admin: AdminFlags,
+    #[command(flatten)]
     tuning: TuningFlags,
 }
 
 impl Args {
     pub(super) fn config(&self) -> Result<Config, config::Error> {
-        let mut config = self.config.load(self.tuning.overrides())?;
+        let mut config = self.config.load(self.tuning.overrides().chain(self.admin.overrides()))?;
         if !self.inputs.is_empty() {
             config.sources.push(Source::of_arguments(self.inputs.clone()));
         }
@@ -96,19 +95,26 @@ impl Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let config = args.config()?;
-    let listens = config
-        .sources
-        .iter()
-        .any(|source| !matches!(source.kind, SourceKind::File(_) | SourceKind::Stdin {}));
-    collect(config, args.config.config.as_deref(), if listens { Purpose::Collect } else { Purpose::Deliver })
-        .await
+    let (file, reloads) = (args.config.config.as_deref(), is_a_collector(&config).then_some(&args));
+    collect(config, file, if reloads.is_some() { Purpose::Collect } else { Purpose::Deliver }, reloads).await
 }
 
-pub async fn collect(config: Config, config_file: Option<&Path>, purpose: Purpose) -> Result<Exit> {
-    let started = Instant::now();
-    if config.targets.iter().any(|target| target.properties.debug.status) {
-        logging::be_verbose();
-    }
+/// Whether it runs until it is stopped.
+pub(super) fn is_a_collector(config: &Config) -> bool {
+    config.sources.iter().any(|source| !matches!(source.kind, SourceKind::File(_) | SourceKind::Stdin {}))
+}
+
+/// A collector has `reloads`, which gives it its config again.
+pub async fn collect(
+    mut config: Config,
+    config_file: Option<&Path>,
+    purpose: Purpose,
+    reloads: Option<&Args>,
+) -> Result<Exit> {
+    let (started, folding) = (Instant::now(), folding::start());
+    let reloads =
+        reloads.map(|args| signals::reload_requests().map(|requests| (args, requests))).transpose()?;
+    logging::follow(&config);
     let plan = Plan::compile(&config)?;
     open_files::raise_limit();
     if config.sources.iter().any(|source| !matches!(source.kind, SourceKind::File(_))) {
@@ -116,6 +122,7 @@ pub async fn collect(config: Config, config_file: Option<&Path>, purpose: Purpos
     }
     let inputs = find_inputs(&config)?;
     let stop = signals::stop_requests()?;
+    let admin = Admin::start(&config, stop.clone())?;
     let mut connector = Connector::new(&config);
     let targets = config.targets.iter().map(|target| connector.target(target)).collect::<Result<_>>()?;
     let engine = Engine::start(
@@ -142,37 +149,34 @@ pub async fn collect(config: Config, config_file: Option<&Path>, purpose: Purpos
 
     let all_inputs = || inputs.iter().flatten();
     let progress = logging::progress_bar(all_inputs().map(InputPath::bytes).sum());
-    let (mut services, mut readers) = (Vec::new(), Vec::new());
-    for (source, inputs) in config.sources.iter().zip(&inputs) {
-        let (intake, rules) = (intake.clone(), intake.plan.borrow().sources[&source.name].clone());
-        let setting = Setting {
-            intake: intake.clone(),
-            rules: rules.clone(),
-            threads: config.threads.get(),
-            stop: stop.clone(),
-        };
-        if let Some(stopped) = service::start(source, setting)? {
-            services.push(stopped);
-        } else {
-            let from_start = matches!(&source.kind, SourceKind::File(files) if files.from_start);
-            let reader =
-                FileReader { intake, rules, from_start, progress: progress.clone(), stop: stop.clone() };
-            readers.push(reader.start(inputs.clone())?);
-        }
-    }
+    let mut sources = Sources::new(stop.clone(), progress.clone());
+    sources.start(&config, &inputs, &intake)?;
+    admin.iter().for_each(|admin| admin.show(&engine));
 
-    let reading = join_all(readers).map(|_| progress.finish_and_clear()).shared();
-    let is_a_collector = !services.is_empty();
-    let has_read_all = if !is_a_collector {
+    let has_read_all = if let Some((args, mut requests)) = reloads {
+        let (config, sources, connector) = (&mut config, &mut sources, &mut connector);
+        let mut collector = Collector {
+            config,
+            inputs,
+            sources,
+            connector,
+            engine: &engine,
+            admin: admin.as_ref(),
+            stop: &stop,
+        };
+        while stop.run_until_cancelled(requests.next()).await.is_some() {
+            collector.reload(args).await;
+        }
+        true
+    } else {
+        let reading = sources.ended().map(|()| progress.finish_and_clear()).shared();
         stop.run_until_cancelled(deliver_inputs(&engine, &config, reading.clone())).await;
         reading.peek().is_some()
-    } else {
-        stop.cancelled().await;
-        true
     };
     if stop.is_cancelled() || !has_read_all {
-        wind_down(&engine, &config, &stop, services, reading).await;
+        wind_down(&engine, &config, &stop, sources).await;
     }
+    drop(folding);
     progress.finish_and_clear();
 
     let summary = Summary {
@@ -185,7 +189,7 @@ pub async fn collect(config: Config, config_file: Option<&Path>, purpose: Purpos
     };
     // The exit status matters more than the summary, if stdout has gone.
     _ = summary.print();
-    Ok(summary.exit(is_a_collector))
+    Ok(summary.exit(purpose == Purpose::Collect))
 }
 
 /// The inputs of each source. A missing one is found before anything starts.
@@ -206,7 +210,7 @@ pub(super) fn find_inputs(config: &Config) -> Result<Vec<Vec<InputPath>>, config
     Ok(inputs)
 }
 
-fn explain(unready: Unready, config: &Config, inputs: &[Vec<InputPath>]) -> anyhow::Error {
+pub(super) fn explain(unready: Unready, config: &Config, inputs: &[Vec<InputPath>]) -> anyhow::Error {
     let Unready::MissingTable { table, declared, .. } = &unready else { return unready.into() };
     let only_files =
         |inputs: &Vec<InputPath>| inputs.iter().filter(|input| input.bytes().is_some()).cloned().collect();
@@ -227,21 +231,14 @@ async fn deliver_inputs(engine: &Engine, config: &Config, reading: impl Future<O
 }
 
 /// Sources first, then each stage in turn, then as much delivery as the grace period allows.
-async fn wind_down(
-    engine: &Engine,
-    config: &Config,
-    stop: &CancellationToken,
-    services: Vec<Stopped>,
-    reading: impl Future<Output = ()>,
-) {
+async fn wind_down(engine: &Engine, config: &Config, stop: &CancellationToken, mut sources: Sources) {
     let deadline = tokio::time::Instant::now() + config.grace_period.0;
     if stop.is_cancelled() {
         tracing::info!("stopping: delivering for up to {:?}", config.grace_period.0);
     }
     stop.cancel();
     engine.hurry();
-    join_all(services).await;
-    _ = timeout(READER_WAIT, reading).await;
+    sources.stop_all_but(&[]).await;
     engine.flush().await;
     let is_over = |backlog: &Backlog| backlog.is_at_a_standstill(Duration::MAX);
     _ = tokio::time::timeout_at(deadline, engine.watch_backlog(is_over)).await;

@@ -1,7 +1,8 @@
-//! SIGTERM and SIGINT.
+//! SIGTERM, SIGINT and SIGHUP.
 
 use std::io;
 
+use futures_util::Stream;
 use tokio_util::sync::CancellationToken;
 
 use super::Exit;
@@ -29,4 +30,17 @@ pub fn stop_requests() -> io::Result<CancellationToken> {
         }
     });
     Ok(stop)
+}
+
+/// Signals that come while one is being dealt with count as one more.
+#[cfg(unix)]
+pub fn reload_requests() -> io::Result<impl Stream<Item = ()> + Unpin> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(futures_util::stream::poll_fn(move |context| hangup.poll_recv(context)))
+}
+
+#[cfg(not(unix))]
+pub fn reload_requests() -> io::Result<impl Stream<Item = ()> + Unpin> {
+    Ok(futures_util::stream::pending())
 }

@@ -63,9 +63,8 @@ impl Summary<'_> {
             writeln!(out, "  {table}: {rows} {how} {}, {bytes} sent in {blobs}", table.target.endpoint)?;
         }
         self.print_shortfalls(out)?;
-        let notices: Vec<_> = totals.notices.iter().map(|(notice, count)| (notice, Some(*count))).collect();
-        for alike in notices.chunk_by(|a, b| a.0.is_like(b.0)) {
-            writeln!(out, "Note: {}", crate::metrics::Notice::describe(alike.iter().copied()))?;
+        for notice in totals.describe_notices() {
+            writeln!(out, "Note: {notice}")?;
         }
         if let Some(command) = self.query_command() {
             writeln!(out, "See the rows:\n  {command}")?;

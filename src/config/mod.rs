@@ -12,6 +12,7 @@ mod parser;
 mod pipeline;
 mod queue;
 mod reader;
+mod reload;
 mod schedule;
 mod source;
 mod switches;
@@ -35,6 +36,7 @@ pub use parser::{Character, DEFAULT_PARSER, Parser, ParserKind};
 pub use pipeline::{Action, MaskRule, Pairs, ParserFunction, ParserMode, Pipeline, Route};
 pub use queue::{Backpressure, JournalCompression, Queue, QueueMode};
 pub use schedule::Schedule;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 pub use source::{Auth, FileSource, HttpSource, Source, SourceKind};
 pub use switches::DebugOptions;
@@ -79,6 +81,10 @@ pub struct Config {
     pub grace_period: Span,
     /// How long a run over files waits for a cluster that keeps failing.
     pub max_wait: Span,
+    /// Serves the metrics, the probes and the status page.
+    pub admin: Option<Listen>,
+    /// The bearer token for all of that but the probes.
+    pub admin_token: Option<SecretString>,
     pub backpressure: Backpressure,
     pub queue: Queue,
     /// Turns on the targets that name it.
@@ -104,6 +110,8 @@ impl Default for Config {
             mailbox_size: None,
             grace_period: Span::seconds(8),
             max_wait: Span::seconds(60),
+            admin: None,
+            admin_token: None,
             backpressure: Backpressure::Block,
             queue: Queue::default(),
             environment: None,
@@ -179,6 +187,7 @@ impl Config {
             }
         }
         switches::choose_environment(&mut root)?;
+        root.get_mut("admin_token").map(|node| expand::variables(node, variable)).transpose()?;
         for list in ["sources", "targets"] {
             for item in root.get_mut(list).into_iter().flat_map(Node::items_mut) {
                 item.get_mut("properties").map(|node| expand::variables(node, variable)).transpose()?;
@@ -191,6 +200,10 @@ impl Config {
         pipeline::prepare(&mut root)?;
 
         let mut config = Self::deserialize(&root)?;
+        for (source, node) in config.sources.iter_mut().zip(root.get("sources").map_or(&[][..], Node::items))
+        {
+            source.fingerprint = reload::fingerprint(node);
+        }
         config.settle_routes()?;
         config.targets.retain(|target| target.status);
         config.sources.retain(|source| source.status);
@@ -220,6 +233,7 @@ impl Config {
             return Err(Error::new("`memory` must be at least 8MB"));
         }
         self.queue.check()?;
+        self.check_admin()?;
         if self.targets.is_empty() {
             return Err(Error::new("every target has `status: false` or another `environment`: turn one on"));
         }
@@ -234,6 +248,18 @@ impl Config {
         }
         self.check_not_chained().map_err(Error::new)?;
         self.targets.iter().try_for_each(|target| target.check().map_err(|error| target.error(error)))
+    }
+
+    fn check_admin(&self) -> Result<(), Error> {
+        match (self.admin, &self.admin_token) {
+            (_, Some(token)) if token.expose_secret().is_empty() => {
+                Err(Error::new("the admin token is empty"))
+            }
+            (Some(Listen(address)), None) if !address.ip().is_loopback() => Err(Error::new(format!(
+                "anyone who can reach {address} could read dead letters: set --admin-token or `admin_token`, or use a loopback address"
+            ))),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -36,7 +36,7 @@ impl ParserKind {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Parser {
     /// What a source calls it. `None` for the default.

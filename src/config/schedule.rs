@@ -7,6 +7,7 @@ use croner::Cron;
 
 use super::Properties;
 
+#[derive(Clone, PartialEq)]
 pub enum Schedule {
     /// From the end of one run to the start of the next. The first is at once.
     Interval(Duration),

@@ -24,6 +24,9 @@ pub struct Source {
     pub timezone: Option<String>,
     #[serde(rename = "properties")]
     pub kind: SourceKind,
+    /// Differs if its `type` or `properties` do.
+    #[serde(skip)]
+    pub fingerprint: u64,
 }
 
 #[derive(Debug, Deserialize)]
@@ -130,6 +133,7 @@ impl Source {
             pipelines: Vec::new(),
             timezone: None,
             kind,
+            fingerprint: 0,
         }
     }
 

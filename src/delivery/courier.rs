@@ -83,7 +83,7 @@ async fn deliver_to_folder(root: &Path, parcel: &Parcel, hooks: &impl Hooks) -> 
             return refusal;
         }
         let message = format!("cannot write to {}: {error}", folder.display());
-        let trouble = Trouble { kind: TroubleKind::Held, message, retry_after: None };
+        let trouble = Trouble { kind: TroubleKind::Held, cause: "folder", message, retry_after: None };
         let wait = backoff.after_trouble(&trouble);
         hooks.report(Report::Trouble(trouble));
         hooks.wait(wait).await;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use crate::kusto::{Error, ErrorKind};
@@ -59,6 +60,8 @@ impl Fallback {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trouble {
     pub kind: TroubleKind,
+    /// One of a few words, for a metric's label.
+    pub cause: &'static str,
     /// The cause, and the command that fixes it if there is one.
     pub message: String,
     /// The least wait that the service asked for.
@@ -78,6 +81,15 @@ impl From<Error> for Trouble {
     fn from(error: Error) -> Self {
         let is_transient = error.kind() == ErrorKind::Transient;
         let kind = if is_transient { TroubleKind::Transient } else { TroubleKind::Held };
-        Self { kind, message: error.to_string(), retry_after: error.retry_after() }
+        let cause = match (error.kind(), error.status()) {
+            (_, Some(StatusCode::TOO_MANY_REQUESTS)) => "throttled",
+            (ErrorKind::Transient, Some(_)) => "server_error",
+            (ErrorKind::Transient, None) => "network",
+            (ErrorKind::Unauthenticated, _) => "credentials",
+            (ErrorKind::AccessDenied, _) => "access_denied",
+            (ErrorKind::NotFound, _) => "not_found",
+            (ErrorKind::Permanent, _) => "setup",
+        };
+        Self { kind, cause, message: error.to_string(), retry_after: error.retry_after() }
     }
 }

@@ -178,7 +178,7 @@ impl<'a> Rules<'a> {
             FailureCause::Target => error(ErrorKind::Permanent),
         };
         let step = self.send_again();
-        self.after_trouble(error.into(), step)
+        self.after_trouble(Trouble { cause: "ingestion_failed", ..error.into() }, step)
     }
 
     fn poll(&mut self, watch: Watch) -> Step {

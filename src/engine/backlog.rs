@@ -1,12 +1,14 @@
 //! The sealed blobs that have no verdict yet, by table, and what is keeping them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use crate::delivery::{Trouble, TroubleKind};
 use crate::flow::Destination;
-use crate::queue::BlobInfo;
+use crate::queue::{BlobId, BlobInfo};
 
 /// With this much waiting for a cluster that is up, more input would only make the wait longer.
 const SLOW_BYTES: u64 = 256_000_000;
@@ -24,6 +26,7 @@ pub struct TableBacklog {
     pub blobs: u64,
     pub rows: u64,
     bytes: u64,
+    by_age: BTreeSet<(Timestamp, BlobId)>,
     /// Of blobs from this run whose message has not been posted.
     unposted_blobs: u64,
     unposted_bytes: u64,
@@ -31,14 +34,37 @@ pub struct TableBacklog {
     pub trouble: Option<(Trouble, Instant)>,
 }
 
+/// A table's backlog in brief.
+#[derive(Clone, Default)]
+pub struct Waiting {
+    pub blobs: u64,
+    pub rows: u64,
+    pub bytes: u64,
+    /// When the oldest row came.
+    pub oldest: Option<Timestamp>,
+    pub trouble: Option<Trouble>,
+}
+
 impl TableBacklog {
+    pub(super) fn waiting(&self) -> Waiting {
+        Waiting {
+            blobs: self.blobs,
+            rows: self.rows,
+            bytes: self.bytes,
+            oldest: self.by_age.first().map(|(opened_at, _)| *opened_at),
+            trouble: self.trouble.as_ref().map(|(trouble, _)| trouble.clone()),
+        }
+    }
+
     pub(super) fn add(&mut self, blob: &BlobInfo) {
+        self.by_age.insert((blob.opened_at, blob.id));
         self.blobs += 1;
         self.rows += blob.rows;
         self.bytes += blob.bytes;
     }
 
     pub(super) fn remove(&mut self, blob: &BlobInfo) {
+        self.by_age.remove(&(blob.opened_at, blob.id));
         self.blobs -= 1;
         self.rows -= blob.rows;
         self.bytes -= blob.bytes;

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use super::seal_log::SealLog;
 use super::sealing::{Fill, Policy, SealReason};
 use super::{Shared, fatal, queue_writer, router};
-use crate::config::Properties;
+use crate::config::{Properties, Size};
 use crate::encode::{Encoder, Settings};
 use crate::flow::{Destination, Lane, Permit, Post};
 use crate::queue::{Backing, Batch, BlobId, Change, NewBlob, Seal};
@@ -34,7 +34,6 @@ pub struct Batcher {
     destination: Arc<Destination>,
     properties: Arc<Properties>,
     policy: Policy,
-    row_group_bytes: usize,
     blob: Option<OpenBlob>,
     timer: Option<(Instant, SpawnHandle)>,
     seal_log: Rc<SealLog>,
@@ -91,12 +90,9 @@ impl Batcher {
         seal_log: Rc<SealLog>,
         unencoded: Rc<Cell<usize>>,
     ) -> Self {
-        let plan = shared.planner.plan();
-        let properties =
-            plan.target(&destination).map(|target| target.properties.clone()).unwrap_or_default();
+        let properties = Arc::<Properties>::default();
         Self {
             policy: Policy::new(&properties),
-            row_group_bytes: properties.row_group_size.map_or(DEFAULT_ROW_GROUP_BYTES, |size| size.bytes()),
             properties,
             shared,
             destination,
@@ -110,6 +106,12 @@ impl Batcher {
     }
 
     fn take(&mut self, Batch { mut rows, mut backing, .. }: Batch, permit: Permit) {
+        // An open blob keeps the limits that it began with, whatever a reload does.
+        if self.blob.is_none()
+            && let Some(target) = self.shared.planner.plan().target(&self.destination)
+        {
+            (self.policy, self.properties) = (Policy::new(&target.properties), target.properties.clone());
+        }
         let (policy, memory_bytes) = (self.policy, rows.memory_bytes());
         loop {
             let blob = self.blob_for(&rows.schema);
@@ -128,7 +130,8 @@ impl Batcher {
             }
             self.seal(limit);
         }
-        if self.blob.as_ref().is_some_and(|blob| blob.gathered.raw_bytes >= self.row_group_bytes) {
+        let row_group_bytes = self.properties.row_group_size.map_or(DEFAULT_ROW_GROUP_BYTES, Size::bytes);
+        if self.blob.as_ref().is_some_and(|blob| blob.gathered.raw_bytes >= row_group_bytes) {
             self.encode();
         }
     }
@@ -201,6 +204,7 @@ impl Batcher {
         self.encode();
         let Some(OpenBlob { file: Some(file), fill, seal, .. }) = self.blob.take() else { return };
         tracing::debug!(table = %self.destination, blob = %file.id, rows = fill.rows, ?reason, "sealing");
+        *self.shared.metrics.totals().target(&self.destination).seals.entry(reason.name()).or_default() += 1;
         let now = Instant::now();
         let flush_immediately = self.policy.flushes_immediately(self.table_sealed.replace(now), now);
         self.seal_log.sealed(&self.destination, &self.properties, reason, now);

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Notify;
+use tokio::task::JoinHandle;
 
 use super::sealing::SealReason;
-use super::survey::{Answer, survey};
+use super::survey::{self, Answer};
 use super::{Shared, router};
 use crate::delivery::{Target, Trouble, TroubleKind};
 use crate::kusto::{self, ErrorKind};
@@ -28,40 +29,30 @@ pub enum Unready {
     Other(String),
 }
 
-/// Returns the means to ask for an early refresh.
-pub fn start(shared: &Rc<Shared>, targets: Vec<Target>) -> Arc<Notify> {
-    let refresh = Arc::new(Notify::new());
-    for (index, target) in targets.into_iter().enumerate() {
-        let (shared, refresh) = (shared.clone(), refresh.clone());
-        actix::spawn(async move {
-            let (mut retry, mut has_improved) = (MIN_GAP, false);
-            loop {
-                let asked = refresh.notified();
-                let plan = shared.planner.plan().targets[index].clone();
-                let sends = !plan.properties.is_dry();
-                let answer = match &target {
-                    Target::Cluster { client, .. } if sends => survey(client, &plan).await,
-                    Target::Proxy(forwarder) if sends => {
-                        forwarder.listing().await.map(|listing| listing.catalog(&plan)).into()
-                    }
-                    // With no cluster, there are no tables but those that the config names.
-                    _ => {
-                        take_in(&shared, index, Ok(Catalog::new()).into(), false).await;
-                        return;
-                    }
-                };
-                let has_failed = answer.failure.is_some();
-                let after = take_in(&shared, index, answer, has_improved).await;
-                has_improved = after.unknowns() < plan.unknowns();
-                let is_settled = after.is_resolved() && !has_failed;
-                let wait = if is_settled { REFRESH } else { retry };
-                retry = if is_settled { MIN_GAP } else { MAX_RETRY.min(2 * retry) };
-                tokio::time::sleep(MIN_GAP).await;
-                _ = tokio::time::timeout(wait - MIN_GAP, asked).await;
-            }
-        });
+/// Starts a task for each target of the present plan. `refresh` asks them for an early look.
+pub fn start(shared: &Rc<Shared>, targets: Vec<Target>, refresh: &Arc<Notify>) -> Vec<JoinHandle<()>> {
+    let spawn = |(index, target)| actix::spawn(watch(shared.clone(), index, target, refresh.clone()));
+    targets.into_iter().enumerate().map(spawn).collect()
+}
+
+async fn watch(shared: Rc<Shared>, index: usize, target: Target, refresh: Arc<Notify>) {
+    let (mut retry, mut has_improved) = (MIN_GAP, false);
+    loop {
+        let asked = refresh.notified();
+        let plan = shared.planner.plan().targets[index].clone();
+        let answer = survey::ask(&target, &plan).await;
+        let has_failed = answer.failure.is_some();
+        let after = take_in(&shared, index, answer, has_improved).await;
+        if plan.properties.has_no_cluster() {
+            return;
+        }
+        has_improved = after.unknowns() < plan.unknowns();
+        let is_settled = after.is_resolved() && !has_failed;
+        let wait = if is_settled { REFRESH } else { retry };
+        retry = if is_settled { MIN_GAP } else { MAX_RETRY.min(2 * retry) };
+        tokio::time::sleep(MIN_GAP).await;
+        _ = tokio::time::timeout(wait - MIN_GAP, asked).await;
     }
-    refresh
 }
 
 /// Records that were on their way to be held during an improvement miss it. The next round has them tried again,
@@ -88,7 +79,7 @@ async fn take_in(
             SealReason::SchemaKnown,
         ));
     }
-    let held = |message| Trouble { kind: TroubleKind::Held, message, retry_after: None };
+    let held = |message| Trouble { kind: TroubleKind::Held, cause: "setup", message, retry_after: None };
     let failure = answer.failure.or(answer.catalog.err()).map(Trouble::from);
     let trouble = verdict.as_ref().err().map(Unready::to_string).or(hold).map(held).or(failure);
     let trouble = trouble.filter(|_| !target.is_resolved());
@@ -98,7 +89,7 @@ async fn take_in(
 }
 
 /// Returns why the start should be refused, and a lesser reason for which records are held.
-fn learn(
+pub fn learn(
     target: &mut TargetPlan,
     answer: &Answer,
     kept: &KnownSchemas,

@@ -214,6 +214,12 @@ pub async fn replay(shared: &Shared, mut journal: Journal, state: Arc<State>) ->
 async fn distribute(shared: &Shared, frame: Frame, acks: Vec<Ack>, sealed: Option<&State>) {
     let bytes = frame.notes.memory_bytes();
     let (note, batches) = frame.into_journaled(sealed);
+    for batch in batches.iter().filter(|_| sealed.is_some()) {
+        let mut totals = shared.metrics.totals();
+        let table = totals.table(&batch.destination);
+        table.recovered += batch.rows.len() as u64;
+        table.unsealed += batch.rows.len() as u64;
+    }
     if let Some(note) = note {
         shared.queue_writer.send(queue_writer::Message::Change(note, acks), bytes).await;
     }

@@ -17,7 +17,7 @@ use crate::queue::BlobInfo;
 pub struct Lines {
     pub window: Rc<Window>,
     /// A table has only so many blobs in line for an upload slot, so the slots go round the tables in turn.
-    places: usize,
+    places: Cell<usize>,
     is_strict: bool,
     rows_per_second: Option<f64>,
     lines: RefCell<HashMap<Arc<Destination>, TableLines>>,
@@ -37,14 +37,21 @@ pub struct Turn {
 }
 
 impl Lines {
-    pub fn new(window: Rc<Window>, places: usize, queue: &Queue) -> Self {
+    pub fn new(queue: &Queue) -> Self {
         Self {
-            window,
-            places,
+            window: Rc::default(),
+            places: Cell::new(1),
             is_strict: queue.strict_ordering,
             rows_per_second: queue.drain_rate.map(|rate| rate.get() as f64),
             lines: RefCell::default(),
             backlog_resumes: Cell::new(Instant::now()),
+        }
+    }
+
+    /// Blobs that are in line already stay in the lines that they joined.
+    pub fn set_places(&self, places: usize) {
+        if self.places.replace(places) != places {
+            self.lines.take();
         }
     }
 
@@ -55,7 +62,7 @@ impl Lines {
         let line = {
             let mut lines = self.lines.borrow_mut();
             let lines = lines.entry(destination.clone()).or_insert_with(|| TableLines {
-                main: Arc::new(Semaphore::new(self.places)),
+                main: Arc::new(Semaphore::new(self.places.get())),
                 backlog: Arc::new(Semaphore::new(1)),
             });
             if gives_way { &lines.backlog } else { &lines.main }.clone()

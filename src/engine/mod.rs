@@ -12,6 +12,7 @@ mod parser;
 mod planner;
 mod pool;
 mod queue_writer;
+mod reload;
 mod reread;
 mod room;
 mod router;
@@ -21,6 +22,7 @@ mod sealing;
 mod sizes;
 mod survey;
 mod uploader;
+mod view;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -29,7 +31,7 @@ use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler};
 use anyhow::Context as _;
-pub use backlog::Backlog;
+pub use backlog::{Backlog, Waiting};
 pub use discovery::Unready;
 use futures_util::future::join_all;
 use planner::Planner;
@@ -37,11 +39,13 @@ use pool::Pool;
 pub use sealing::{Fill, Policy};
 use sizes::Sizes;
 use tokio::sync::{Mutex, Notify};
+use tokio::task::JoinHandle;
 pub use uploader::{is_posted, stage_of};
+pub use view::{Snapshot, Space, View};
 
 use crate::config::{Config, JournalCompression, Queue};
 use crate::delivery;
-use crate::flow::{Budget, Buffers, Gate, Input, Mailbox, Post};
+use crate::flow::{Budget, Buffers, Gate, Input, Mailbox, Post, SourceRules};
 use crate::metrics::Metrics;
 use crate::plan::Plan;
 use crate::queue::{Disk, Folder, Journal, Shelf, State, Store};
@@ -54,6 +58,8 @@ struct Shared {
     queue: Queue,
     /// Stored data is read again one file at a time.
     rereading: Mutex<()>,
+    /// Those of the last config that was refused after some of them had started.
+    refused_sources: RefCell<Vec<Arc<SourceRules>>>,
     pool: Pool,
     planner: Planner,
     gate: Gate,
@@ -65,6 +71,7 @@ struct Shared {
     parser: Mailbox<Input>,
     journal: Mailbox<journal::Message>,
     router: Mailbox<router::Message>,
+    batchers: Budget,
     queue_writer: Mailbox<queue_writer::Message>,
     uploader: Mailbox<uploader::Message>,
 }
@@ -73,6 +80,7 @@ pub struct Engine {
     shared: Rc<Shared>,
     intake: Intake,
     old_letters: Vec<(String, u64)>,
+    discoveries: RefCell<Vec<JoinHandle<()>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -118,9 +126,11 @@ impl Engine {
             folder,
             pool: Pool::start(config.threads.get())?,
             planner: Planner::new(plan, state.schemas.clone()),
+            batchers: Budget::new(sizes.batchers),
             sizes,
             queue: config.queue.clone(),
             rereading: Mutex::new(()),
+            refused_sources: RefCell::default(),
             gate: Gate::default(),
             buffers: Buffers::default(),
             metrics: Metrics::default(),
@@ -144,7 +154,8 @@ impl Engine {
         let replayed: State = shared.queue_writer.ask(queue_writer::Message::State).await;
         let files = Arc::new(replayed.files);
         shared.uploader.notify(uploader::Message::Recovered { state, files: files.clone() });
-        let refresh = discovery::start(&shared, targets);
+        let refresh = Arc::new(Notify::new());
+        let discoveries = discovery::start(&shared, targets, &refresh).into();
         let intake = Intake {
             parser: shared.parser.clone(),
             gate: shared.gate.clone(),
@@ -158,11 +169,15 @@ impl Engine {
             disk: shared.folder.clone(),
             adoptions,
         };
-        Ok(Self { shared, intake, old_letters })
+        Ok(Self { shared, intake, old_letters, discoveries })
     }
 
     pub fn intake(&self) -> Intake {
         self.intake.clone()
+    }
+
+    pub fn view(&self) -> View {
+        View::start(self.shared.clone(), self.intake.bodies.clone())
     }
 
     /// Waits up to `patience` for each cluster's first answer, and fails if it shows that records could not be

@@ -8,9 +8,9 @@ use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
 use tokio::sync::oneshot;
 
 use super::{Shared, journal};
-use crate::flow::{Ack, Chunk, FileRange, Input, Lane, Permit, Post};
+use crate::flow::{Ack, Chunk, FileRange, Input, Lane, Permit, Post, SourceRules};
 use crate::limits;
-use crate::metrics::Notice;
+use crate::metrics::{Notice, QUEUE_SOURCE};
 use crate::plan::{Output, Plan, Widening};
 use crate::queue::{Frame, Notes};
 
@@ -29,6 +29,8 @@ struct Job {
 
 /// What goes with a chunk but is no concern of the worker.
 struct Errand {
+    rules: Arc<SourceRules>,
+    bytes: u64,
     /// Each with the parts that it covers.
     acks: Vec<(Ack, std::ops::Range<usize>)>,
     ranges: Vec<FileRange>,
@@ -50,6 +52,7 @@ impl Handler<Post<Input>> for Parser {
 
     fn handle(&mut self, Post { message, permit }: Post<Input>, context: &mut Context<Self>) {
         match message {
+            Input::Chunk { chunk, ranges, .. } if self.shared.disowns(&chunk, &ranges) => {}
             Input::Chunk { chunk, ack, ranges } => {
                 self.shared.metrics.totals().input_bytes += chunk.text.len() as u64;
                 self.enqueue(chunk, ack, ranges, permit);
@@ -74,9 +77,10 @@ impl Parser {
     fn enqueue(&mut self, chunk: Chunk, ack: Option<Ack>, ranges: Vec<FileRange>, permit: Permit) {
         let has_room = |job: &&mut Job| {
             job.errand.ranges.is_empty() == ranges.is_empty()
+                && is_stored(&job.errand.ranges) == is_stored(&ranges)
                 && job.chunk.text.len() + chunk.text.len() <= limits::CHUNK_BYTES
         };
-        let parts = chunk.parts.len();
+        let (parts, bytes) = (chunk.parts.len(), chunk.text.len() as u64);
         let job = match self
             .waiting
             .iter_mut()
@@ -89,12 +93,19 @@ impl Parser {
                 job
             }
             None => {
-                let errand = Errand { acks: Vec::new(), ranges: Vec::new(), permits: Vec::new() };
+                let errand = Errand {
+                    rules: chunk.rules.clone(),
+                    bytes: 0,
+                    acks: Vec::new(),
+                    ranges: Vec::new(),
+                    permits: Vec::new(),
+                };
                 self.waiting.push_back_mut(Job { chunk, errand })
             }
         };
         let end = job.chunk.parts.len();
         job.errand.acks.extend(ack.map(|ack| (ack, end - parts..end)));
+        job.errand.bytes += bytes;
         job.errand.ranges.extend(ranges);
         job.errand.permits.push(permit);
     }
@@ -128,6 +139,11 @@ impl Parser {
     }
 }
 
+/// Whether the records have been counted once already, on their way into the queue.
+fn is_stored(ranges: &[FileRange]) -> bool {
+    ranges.first().is_some_and(|range| range.file.is_stored())
+}
+
 async fn attempt(shared: Rc<Shared>, mut chunk: Chunk) -> Attempt {
     let (plan, buffers) = (shared.planner.plan(), shared.buffers.clone());
     let work = move |worker: &mut crate::plan::Worker| {
@@ -158,6 +174,7 @@ async fn settle(shared: &Rc<Shared>, mut latest: Attempt) -> Output {
 }
 
 async fn forward(shared: &Shared, mut output: Output, errand: Errand) {
+    count(shared, &output, &errand);
     report(shared, &mut output);
     let with_tally = |(mut ack, parts): (Ack, std::ops::Range<usize>)| {
         output.tallies[parts].iter().for_each(|tally| ack.tally += *tally);
@@ -168,6 +185,22 @@ async fn forward(shared: &Shared, mut output: Output, errand: Errand) {
     let frame = Frame { number: 0, batches: output.batches, notes };
     let bytes = frame.memory_bytes();
     shared.journal.send(journal::Message::Append(frame, acks), bytes).await;
+}
+
+fn count(shared: &Shared, output: &Output, errand: &Errand) {
+    let mut totals = shared.metrics.totals();
+    let filtered = output.notices.iter().find(|(notice, _)| *notice == Notice::Filtered);
+    let filtered = filtered.map_or(0, |(_, events)| *events);
+    let source = totals.source(if is_stored(&errand.ranges) { QUEUE_SOURCE } else { &errand.rules.name });
+    source.bytes += errand.bytes;
+    source.parsed += output.tallies.iter().map(|tally| tally.accepted).sum::<u64>() - filtered;
+    source.filtered += filtered;
+    source.dead_lettered += output.tallies.iter().map(|tally| tally.rejected).sum::<u64>();
+    for (destination, rows) in &output.batches {
+        let table = totals.table(destination);
+        table.queued += rows.len() as u64;
+        table.unsealed += rows.len() as u64;
+    }
 }
 
 fn report(shared: &Shared, output: &mut Output) {

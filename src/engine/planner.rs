@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, MutexGuard, watch};
 
 use super::discovery::Unready;
 use super::{Shared, fatal};
@@ -13,7 +13,7 @@ pub struct Planner {
     plan: watch::Sender<Arc<Plan>>,
     /// As in the manifest. The lock makes changes take turns.
     kept: Mutex<KnownSchemas>,
-    /// For each target, what came of the first look at its tables.
+    /// For each target of the first plan, what came of the first look at its tables.
     verdicts: Vec<watch::Sender<Option<Result<(), Unready>>>>,
 }
 
@@ -50,8 +50,20 @@ impl Planner {
         result
     }
 
+    /// Keeps every change waiting, so that the holder may [`Planner::publish`].
+    pub async fn hold(&self) -> MutexGuard<'_, KnownSchemas> {
+        self.kept.lock().await
+    }
+
+    /// Returns the plan that it replaces.
+    pub fn publish(&self, plan: Arc<Plan>) -> Arc<Plan> {
+        self.plan.send_replace(plan)
+    }
+
     pub fn give_verdict(&self, target: usize, verdict: Result<(), Unready>) {
-        self.verdicts[target].send_modify(|first| _ = first.get_or_insert(verdict));
+        if let Some(first) = self.verdicts.get(target) {
+            first.send_modify(|first| _ = first.get_or_insert(verdict));
+        }
     }
 
     pub async fn first_verdict(&self, target: usize) -> Result<(), Unready> {

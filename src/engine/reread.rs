@@ -1,24 +1,34 @@
 //! Sends what the queue holds through the engine again: records that waited for a schema, and on request, blobs and
 //! dead letters that today's config may do better with.
 
-use std::sync::Arc;
-
 use anyhow::Result;
+use tokio::sync::MutexGuard;
 
 use super::Shared;
 use crate::delivery::Outcome;
-use crate::flow::{FileKey, Input, Progress, TargetSet};
+use crate::flow::{FileKey, Input, Progress, TargetId, TargetSet};
 use crate::plan::Plan;
 use crate::queue::{BlobInfo, Change, DeadLetters, QueuedBlob};
 use crate::source::stored::{self, Chunks};
 
-/// Waits until some of a blob's held records can become rows. The others are then held again.
-pub async fn schemas_known(shared: &Shared, target: usize, blob: &BlobInfo) {
-    let is_worth_a_try = |plan: &Arc<Plan>| {
-        let target = &plan.targets[target];
-        target.is_resolved() || target.improved_at.is_some_and(|improved| improved > blob.opened_at)
+/// Waits until some of a blob's held records can become rows, and for its turn to be read. The others are then
+/// held again. Returns the place of its target in the plan, which stays as long as the turn does.
+pub async fn turn<'a>(shared: &'a Shared, target: &TargetId, blob: &BlobInfo) -> (usize, MutexGuard<'a, ()>) {
+    let find = |plan: &Plan| {
+        plan.target_index(target).filter(|index| {
+            let target = &plan.targets[*index];
+            let has_improved = target.improved_at.is_some_and(|improved| improved > blob.opened_at);
+            !target.properties.is_dry() && (target.is_resolved() || has_improved)
+        })
     };
-    _ = shared.planner.subscribe().wait_for(is_worth_a_try).await;
+    loop {
+        _ = shared.planner.subscribe().wait_for(|plan| find(plan).is_some()).await;
+        // Checking many at once would start as many blocking threads, and each keeps a heap of its own.
+        let turn = shared.rereading.lock().await;
+        if let Some(index) = find(&shared.planner.plan()) {
+            return (index, turn);
+        }
+    }
 }
 
 /// `progress` is how far an earlier run got.

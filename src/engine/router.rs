@@ -13,7 +13,7 @@ use super::batcher::{self, Batcher};
 use super::seal_log::SealLog;
 use super::sealing::SealReason;
 use super::{Shared, queue_writer};
-use crate::flow::{Budget, Destination, Lane, Mailbox, Post, TargetId};
+use crate::flow::{Destination, Lane, Mailbox, Post, TargetId};
 use crate::queue::Batch;
 
 pub enum Message {
@@ -35,7 +35,6 @@ pub struct Router {
 
 struct Tables {
     shared: Rc<Shared>,
-    budget: Budget,
     batchers: RefCell<HashMap<Arc<Destination>, Rc<Table>>>,
     seal_logs: RefCell<HashMap<Arc<TargetId>, Rc<SealLog>>>,
     /// At least the sum of every table's `gathered`.
@@ -77,10 +76,8 @@ impl Handler<Post<Message>> for Router {
 
 impl Router {
     pub fn new(shared: Rc<Shared>) -> Self {
-        let budget = Budget::new(shared.sizes.batchers);
         let tables = Tables {
             shared,
-            budget,
             batchers: RefCell::default(),
             seal_logs: RefCell::default(),
             gathered: Cell::new(0),
@@ -101,7 +98,7 @@ impl Tables {
 
     /// Keeps gathered rows to half the budget. The rest is then sure to come free without more input.
     fn make_room(&self, bytes: usize) {
-        let limit = (self.budget.bytes() / 2).saturating_sub(bytes);
+        let limit = (self.shared.batchers.bytes() / 2).saturating_sub(bytes);
         if self.gathered.get() <= limit {
             return;
         }
@@ -125,7 +122,7 @@ impl Tables {
         let gathered = Rc::default();
         let batcher = Batcher::new(self.shared.clone(), destination.clone(), seal_log, Rc::clone(&gathered));
         let table = Rc::new(Table {
-            mailbox: Mailbox::new(batcher.start().recipient(), self.budget.clone()),
+            mailbox: Mailbox::new(batcher.start().recipient(), self.shared.batchers.clone()),
             gathered,
         });
         self.batchers.borrow_mut().insert(destination.clone(), table.clone());

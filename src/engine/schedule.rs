@@ -1,26 +1,30 @@
 //! `interval` and `cron`: a target that sends in runs, while its sealed blobs wait on disk in between.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 
 use super::sealing::SealReason;
 use super::{Shared, router};
 use crate::config::Schedule;
-use crate::plan::TargetPlan;
+use crate::flow::TargetId;
 
 /// The wall clock is looked at this often, since it can be set.
 const CLOCK_CHECK: Duration = Duration::from_secs(30);
 const RUN_CHECK: Duration = Duration::from_millis(100);
 
 /// Lets through the blobs that were opened before the latest run began.
+#[derive(Default)]
 pub struct Window {
     open_until: watch::Sender<Timestamp>,
     /// Blobs of the latest run that have not been posted.
     sending: Rc<Cell<usize>>,
+    runs: RefCell<Option<(Schedule, JoinHandle<()>)>>,
 }
 
 /// Held by a blob of a run until it is posted.
@@ -33,33 +37,37 @@ impl Drop for Sending {
 }
 
 impl Window {
-    /// With no schedule it is always open.
-    pub fn start(shared: &Rc<Shared>, target: &TargetPlan, schedule: Option<Schedule>) -> Rc<Self> {
-        let open_until = if schedule.is_some() { Timestamp::MIN } else { Timestamp::MAX };
-        let window = Rc::new(Self { open_until: watch::Sender::new(open_until), sending: Rc::default() });
-        if let Some(schedule) = schedule {
-            let (window, shared, target) = (window.clone(), shared.clone(), target.id.clone());
-            actix::spawn(async move {
-                loop {
-                    if let Schedule::Cron(cron) = &schedule {
-                        let Ok(next) = cron.find_next_occurrence(&ZonedDateTime::now(), false) else {
-                            return;
-                        };
-                        sleep_until(next.timestamp()).await;
-                    }
-                    window.open_until.send_modify(|until| *until = Timestamp::now().max(*until));
-                    shared.router.notify(router::Message::Seal(
-                        router::Which::Target(target.clone()),
-                        SealReason::Schedule,
-                    ));
-                    if let Schedule::Interval(interval) = schedule {
-                        window.run_ended().await;
-                        tokio::time::sleep(interval).await;
-                    }
-                }
-            });
+    /// With no schedule it is always open. One that it follows already keeps its rhythm.
+    pub fn follow(self: &Rc<Self>, shared: &Rc<Shared>, target: &Arc<TargetId>, schedule: Option<Schedule>) {
+        let mut runs = self.runs.borrow_mut();
+        if let Some((_, task)) = runs.take_if(|(present, _)| Some(&*present) != schedule.as_ref()) {
+            task.abort();
         }
-        window
+        match schedule {
+            None => self.open_for_good(),
+            Some(_) if runs.is_some() => {}
+            Some(schedule) => {
+                self.open_until.send_replace(Timestamp::MIN);
+                let task = actix::spawn(self.clone().run(shared.clone(), target.clone(), schedule.clone()));
+                *runs = Some((schedule, task));
+            }
+        }
+    }
+
+    async fn run(self: Rc<Self>, shared: Rc<Shared>, target: Arc<TargetId>, schedule: Schedule) {
+        loop {
+            if let Schedule::Cron(cron) = &schedule {
+                let Ok(next) = cron.find_next_occurrence(&ZonedDateTime::now(), false) else { return };
+                sleep_until(next.timestamp()).await;
+            }
+            self.open_until.send_modify(|until| *until = Timestamp::now().max(*until));
+            let which = router::Which::Target(target.clone());
+            shared.router.notify(router::Message::Seal(which, SealReason::Schedule));
+            if let Schedule::Interval(interval) = schedule {
+                self.run_ended().await;
+                tokio::time::sleep(interval).await;
+            }
+        }
     }
 
     pub fn is_scheduled(&self) -> bool {

@@ -31,6 +31,27 @@ pub enum SealReason {
     SchemaKnown,
     /// The input has ended, or the process is stopping.
     Flush,
+    Reload,
+}
+
+impl SealReason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rows => "rows",
+            Self::Bytes => "bytes",
+            Self::OpenTime => "open_time",
+            Self::IdleTime => "idle_time",
+            Self::SchemaChange => "schema_change",
+            Self::RowGroups => "row_groups",
+            Self::OpenFiles => "open_files",
+            Self::Schedule => "schedule",
+            Self::JournalFull => "journal_full",
+            Self::QueueFull => "queue_full",
+            Self::SchemaKnown => "schema_known",
+            Self::Flush => "flush",
+            Self::Reload => "reload",
+        }
+    }
 }
 
 /// How far an open blob has got.

@@ -1,6 +1,7 @@
 //! One round of questions to a cluster about a target's tables.
 
 use crate::config::MappingChoice;
+use crate::delivery::Target;
 use crate::kusto::{Client, Error, ErrorKind};
 use crate::plan::{Catalog, MappingListing, TablePlan, TargetPlan};
 
@@ -18,7 +19,19 @@ impl From<Result<Catalog, Error>> for Answer {
     }
 }
 
-pub async fn survey(client: &Client, target: &TargetPlan) -> Answer {
+pub async fn ask(target: &Target, plan: &TargetPlan) -> Answer {
+    let sends = !plan.properties.is_dry();
+    match target {
+        Target::Cluster { client, .. } if sends => survey(client, plan).await,
+        Target::Proxy(forwarder) if sends => {
+            forwarder.listing().await.map(|listing| listing.catalog(plan)).into()
+        }
+        // With no cluster, there are no tables but those that the config names.
+        _ => Ok(Catalog::new()).into(),
+    }
+}
+
+async fn survey(client: &Client, target: &TargetPlan) -> Answer {
     let database = &target.id.database;
     let mut answer = Answer::from(client.database_schema(database).await);
     if answer.catalog.as_ref().is_err_and(|error| error.kind() != ErrorKind::AccessDenied) {

@@ -22,7 +22,7 @@ pub enum Input {
 }
 
 /// How a source's records are read. Chunks that share it can be parsed together.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct SourceRules {
     pub name: String,
     /// For times that name no zone. `None` is UTC.

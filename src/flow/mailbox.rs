@@ -1,6 +1,7 @@
 //! The one way to reach an actor. An actix mailbox does not bound memory, so data pays for its bytes first.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use actix::{Message, Recipient};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
@@ -13,6 +14,47 @@ const UNIT_BYTES: usize = 1024;
 pub struct Budget {
     semaphore: Arc<Semaphore>,
     units: usize,
+    waits: Arc<Mutex<Waits>>,
+}
+
+#[derive(Default)]
+struct Waits {
+    senders: usize,
+    /// Since when there has been a sender waiting.
+    since: Option<Instant>,
+    before: Duration,
+}
+
+/// Counts a sender as waiting until it gets its permit or gives up.
+struct Wait<'a>(&'a Budget);
+
+impl<'a> Wait<'a> {
+    fn begin(budget: &'a Budget) -> Self {
+        let mut waits = budget.waits();
+        waits.senders += 1;
+        waits.since.get_or_insert_with(Instant::now);
+        Self(budget)
+    }
+}
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        let mut waits = self.0.waits();
+        waits.senders -= 1;
+        if waits.senders == 0 {
+            let waited = waits.since.take().map(|since| since.elapsed());
+            waits.before += waited.unwrap_or_default();
+        }
+    }
+}
+
+/// How full a stage is, and has been.
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub bytes: u64,
+    pub limit: u64,
+    /// The time for which at least one sender has waited.
+    pub blocked: Duration,
 }
 
 /// A share of a budget, given back on drop.
@@ -22,7 +64,20 @@ pub struct Permit(Option<OwnedSemaphorePermit>);
 impl Budget {
     pub fn new(bytes: usize) -> Self {
         let units = (bytes / UNIT_BYTES).clamp(1, u32::MAX as usize);
-        Self { semaphore: Arc::new(Semaphore::new(units)), units }
+        Self { semaphore: Arc::new(Semaphore::new(units)), units, waits: Arc::default() }
+    }
+
+    fn waits(&self) -> MutexGuard<'_, Waits> {
+        self.waits.lock().expect("a panic ends the process")
+    }
+
+    pub fn load(&self) -> Load {
+        let waits = self.waits();
+        Load {
+            bytes: ((self.units - self.semaphore.available_permits()) * UNIT_BYTES) as u64,
+            limit: self.bytes() as u64,
+            blocked: waits.before + waits.since.map(|since| since.elapsed()).unwrap_or_default(),
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -43,6 +98,7 @@ impl Budget {
         if missing == 0 {
             return;
         }
+        let _wait = (self.semaphore.available_permits() < missing).then(|| Wait::begin(self));
         let more = self.semaphore.clone().acquire_many_owned(missing as u32).await.expect("never closed");
         match &mut permit.0 {
             Some(held) => held.merge(more),
@@ -80,6 +136,10 @@ impl<M: Send> Mailbox<M> {
     /// Sends data, once the stage has room for it.
     pub async fn send(&self, message: M, bytes: usize) {
         self.send_with(message, self.room(bytes).await);
+    }
+
+    pub fn load(&self) -> Load {
+        self.budget.load()
     }
 
     pub async fn room(&self, bytes: usize) -> Permit {
@@ -127,5 +187,20 @@ mod tests {
         drop(small);
         let whole = budget.take(usize::MAX).now_or_never();
         assert!(whole.is_some() && budget.take(1).now_or_never().is_none());
+    }
+
+    #[test]
+    fn blocked_time_runs_only_while_a_sender_waits() {
+        let (budget, pause) = (Budget::new(UNIT_BYTES), Duration::from_millis(5));
+        let _all = budget.take(1).now_or_never().unwrap();
+        assert_eq!((budget.load().bytes, budget.load().blocked), (1024, Duration::ZERO));
+        let mut sender = Box::pin(budget.take(1));
+        assert!((&mut sender).now_or_never().is_none());
+        std::thread::sleep(pause);
+        assert!(budget.load().blocked >= pause);
+        drop(sender);
+        let blocked = budget.load().blocked;
+        std::thread::sleep(pause);
+        assert_eq!(budget.load().blocked, blocked);
     }
 }

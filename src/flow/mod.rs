@@ -17,5 +17,5 @@ pub use destination::{Destination, TargetId};
 pub use gate::{Gate, Pressure};
 pub use lane::Lane;
 pub use letter::{Letter, LetterWriter, Letters};
-pub use mailbox::{Budget, Mailbox, Permit, Post};
+pub use mailbox::{Budget, Load, Mailbox, Permit, Post};
 pub use position::{FileKey, FileRange, FileStamp, Progress, Stretch};

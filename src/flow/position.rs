@@ -18,6 +18,10 @@ impl FileKey {
     pub fn stored(path: String) -> Self {
         Self { path, endpoint: String::new(), database: String::new(), table: None }
     }
+
+    pub fn is_stored(&self) -> bool {
+        self.endpoint.is_empty()
+    }
 }
 
 /// Changes whenever the file does.

@@ -52,6 +52,9 @@ impl Intake {
             }
         } as u64;
         let mut totals = self.metrics.totals();
+        let source = totals.source(&chunk.rules.name);
+        source.dropped += records;
+        source.bytes += chunk.text.len() as u64;
         let before = totals.dropped;
         totals.dropped += records;
         // At each power of ten, so that a long overload does not flood the log.

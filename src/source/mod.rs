@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 pub use decode::decode;
 pub use framing::{Framer, Piece};
+pub use http::shows_token;
 use tokio::sync::{Notify, watch};
 
 use crate::config::Backpressure;

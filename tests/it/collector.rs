@@ -1,18 +1,11 @@
 //! `adxflow run --listen`, and delivery to a cluster in another process.
 
-use std::net::TcpListener;
-
 use serde_json::json;
 
-use crate::harness::{Running, Sandbox, eventually, gzip, numbered, numbers, post};
+use crate::harness::{Running, Sandbox, eventually, free_address, gzip, numbered, numbers, post};
 
 fn collector(sandbox: &Sandbox, more: &[&str]) -> (Running, String) {
     sandbox.collector(&[&["run"], more].concat())
-}
-
-/// An address at which nothing listens yet.
-fn free_address() -> String {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
 }
 
 fn cluster_at(cluster: &Sandbox, address: &str) -> Running {

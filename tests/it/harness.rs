@@ -179,14 +179,19 @@ impl Running {
 
     #[track_caller]
     pub fn signal(mut self, name: &str) -> Finished {
-        assert!(
-            Command::new("kill")
-                .args([&format!("-{name}"), &self.child.id().to_string()])
-                .status()
-                .unwrap()
-                .success()
-        );
+        self.notify(name);
         self.wait()
+    }
+
+    /// Sends a signal that it is to outlive.
+    #[track_caller]
+    pub fn notify(&self, name: &str) {
+        let sent = Command::new("kill").args([&format!("-{name}"), &self.id().to_string()]).status();
+        assert!(sent.unwrap().success());
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     #[track_caller]
@@ -231,13 +236,23 @@ pub struct Reply {
 
 /// Fails if the connection does, as it will when a collector is killed.
 pub fn try_post(address: &str, path: &str, headers: &[&str], body: &[u8]) -> std::io::Result<Reply> {
+    request("POST", address, path, headers, body)
+}
+
+pub fn request(
+    method: &str,
+    address: &str,
+    path: &str,
+    headers: &[&str],
+    body: &[u8],
+) -> std::io::Result<Reply> {
     let mut stream = TcpStream::connect(address)?;
     stream.set_read_timeout(Some(PATIENCE))?;
-    let length = format!("Content-Length: {}", body.len());
-    let length = (!headers.iter().any(|header| header.starts_with("Content-Length"))).then_some(&length[..]);
-    let headers: String =
-        headers.iter().copied().chain(length).map(|header| format!("{header}\r\n")).collect();
-    let head = format!("POST {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n{headers}\r\n");
+    let usual = [("Content-Length", body.len().to_string()), ("Host", address.to_owned())];
+    let usual = usual.iter().filter(|(name, _)| !headers.iter().any(|header| header.starts_with(name)));
+    let usual = usual.map(|(name, value)| format!("{name}: {value}\r\n"));
+    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).chain(usual).collect();
+    let head = format!("{method} {path} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n");
     // A refusal may come before the body has been read.
     _ = stream.write_all(&[head.as_bytes(), body].concat());
     let mut reply = Vec::new();
@@ -251,6 +266,11 @@ pub fn try_post(address: &str, path: &str, headers: &[&str], body: &[u8]) -> std
 
 pub fn post(address: &str, path: &str, headers: &[&str], body: impl AsRef<[u8]>) -> Reply {
     try_post(address, path, headers, body.as_ref()).unwrap()
+}
+
+/// An address at which nothing listens yet.
+pub fn free_address() -> String {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
 }
 
 /// Lines of `{"n":…}`.

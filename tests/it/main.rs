@@ -1,5 +1,6 @@
 //! Tests through the real binary. They are one test binary, so that they link once.
 
+mod admin;
 mod allocations;
 mod check;
 mod collector;
@@ -21,6 +22,8 @@ mod parsing;
 mod pipelines;
 mod proxy;
 mod queue;
+#[cfg(unix)]
+mod reload;
 mod reports;
 mod simulation;
 mod streaming;

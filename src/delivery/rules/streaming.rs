@@ -66,7 +66,8 @@ impl<'a> Rules<'a> {
             return give_up_in_doubt(&reason);
         }
         let repeat = if is_in_doubt { self.possible_duplicate() } else { None };
-        let trouble = Trouble { kind: TroubleKind::Transient, message: reason, retry_after };
+        let trouble =
+            Trouble { kind: TroubleKind::Transient, cause: "stream_failed", message: reason, retry_after };
         let step = self.send_again().reporting(repeat).reporting(Report::Trouble(trouble));
         Step { wait: self.backoff.after_stream(retry, retry_after), ..step }
     }

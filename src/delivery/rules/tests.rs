@@ -30,7 +30,7 @@ fn row() -> Ticket {
 }
 
 fn outage() -> Trouble {
-    Trouble { kind: TroubleKind::Transient, message: "down".into(), retry_after: None }
+    Trouble { kind: TroubleKind::Transient, cause: "network", message: "down".into(), retry_after: None }
 }
 
 fn failure(cause: FailureCause) -> Event {

@@ -1,5 +1,7 @@
 //! The uploader: gives each sealed blob a delivery of its own, and lets go of the blob only on a verdict.
 
+mod leg;
+mod route;
 mod trip;
 
 use std::cell::{Cell, RefCell};
@@ -9,20 +11,18 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use actix::{Actor, Context, Handler};
-use tokio::sync::{Semaphore, oneshot, watch};
+use jiff::Timestamp;
+use route::Routes;
+use tokio::sync::{oneshot, watch};
 use trip::Trip;
 
 use super::backlog::TableBacklog;
-use super::line::Lines;
-use super::schedule::Window;
-use super::{Purpose, Shared, queue_writer, reread};
-use crate::delivery::{self, Courier, Hooks, Stage, Trouble};
-use crate::flow::{Destination, FileKey, Post, Pressure, Progress, TargetSet};
-use crate::plan::TargetPlan;
-use crate::queue::{Change, QueuedBlob, State};
+use super::{Purpose, Shared, queue_writer};
+use crate::delivery::{Stage, Target, Trouble};
+use crate::flow::{Destination, FileKey, Post, Pressure, Progress};
+use crate::metrics::PROXY_SOURCE;
+use crate::queue::{BlobInfo, Change, QueuedBlob, State};
 use crate::source::stored;
-
-const DEFAULT_UPLOADS: usize = 4;
 
 pub enum Message {
     /// The queue as an earlier run left it, and file positions once its journal has been replayed.
@@ -33,22 +33,19 @@ pub enum Message {
     Sealed(QueuedBlob),
     Flush(oneshot::Sender<()>),
     Hurry,
+    /// One for each target of a plan that has just taken over.
+    Targets(Vec<Target>),
 }
 
 pub struct Uploader {
     shared: Rc<Shared>,
     purpose: Purpose,
-    /// One for each target of the plan.
-    routes: Vec<Rc<Route>>,
+    routes: Routes,
+    /// Blobs that no target sends, until a reload brings one.
+    stranded: Vec<(QueuedBlob, Errand)>,
     /// Blobs sealed from the journal wait here for the older ones to take their places in line.
     early: Option<Vec<QueuedBlob>>,
     is_hurried: watch::Sender<bool>,
-}
-
-struct Route {
-    courier: Courier,
-    slots: Arc<Semaphore>,
-    lines: Lines,
 }
 
 enum Errand {
@@ -70,79 +67,101 @@ impl Handler<Post<Message>> for Uploader {
             Message::Recovered { state, files } => {
                 for blob in state.blobs.values() {
                     let is_troubled = state.troubles.contains_key(&blob.info.destination);
-                    self.take_up(blob.clone(), is_troubled, files.get(&blob.info.as_input()).cloned());
+                    if self.take_up(blob.clone(), is_troubled, files.get(&blob.info.as_input()).cloned()) {
+                        self.shared.metrics.totals().table(&blob.info.destination).recovered +=
+                            blob.info.rows;
+                    }
                 }
                 for blob in self.early.take().unwrap_or_default() {
                     self.take_up(blob, false, None);
                 }
             }
-            Message::Sealed(blob) => match &mut self.early {
-                Some(early) => early.push(blob),
-                None => self.dispatch(blob, Errand::Deliver { is_old: false }),
-            },
+            Message::Sealed(blob) => {
+                self.count_sealed(&blob.info);
+                match &mut self.early {
+                    Some(early) => early.push(blob),
+                    None => self.dispatch(blob, Errand::Deliver { is_old: false }),
+                }
+            }
+            Message::Targets(targets) => {
+                self.routes.follow(&self.shared, &targets, self.purpose);
+                self.shared.backlog.borrow_mut().orphans.clear();
+                for (blob, errand) in std::mem::take(&mut self.stranded) {
+                    self.shared.metrics.totals().table(&blob.info.destination).stranded -= blob.info.rows;
+                    self.dispatch(blob, errand);
+                }
+            }
             Message::Flush(done) => _ = done.send(()),
             Message::Hurry => {
                 self.is_hurried.send_replace(true);
-                self.routes.iter().for_each(|route| route.lines.window.open_for_good());
+                self.routes.all().for_each(|route| route.lines.window.open_for_good());
             }
         }
     }
 }
 
 impl Uploader {
-    pub fn new(shared: Rc<Shared>, targets: &[delivery::Target], purpose: Purpose) -> Self {
-        let route = |(plan, target): (&Arc<TargetPlan>, &delivery::Target)| {
-            let uploads = plan.properties.uploads.map_or(DEFAULT_UPLOADS, usize::from);
-            let schedule = plan.properties.schedule().ok().flatten().filter(|_| purpose == Purpose::Collect);
-            let lines = Lines::new(Window::start(&shared, plan, schedule), uploads, &shared.queue);
-            Rc::new(Route {
-                courier: Courier::new(target.clone()),
-                slots: Arc::new(Semaphore::new(uploads)),
-                lines,
-            })
-        };
-        let routes = shared.planner.plan().targets.iter().zip(targets).map(route).collect();
-        Self { shared, purpose, routes, early: Some(Vec::new()), is_hurried: watch::Sender::new(false) }
+    pub fn new(shared: Rc<Shared>, targets: &[Target], purpose: Purpose) -> Self {
+        let (mut routes, is_hurried) = (Routes::default(), watch::Sender::new(false));
+        routes.follow(&shared, targets, purpose);
+        Self { shared, purpose, routes, stranded: Vec::new(), early: Some(Vec::new()), is_hurried }
     }
 
-    /// Decides about a blob from before this start. `reread` is how much of it has gone through the engine again.
-    fn take_up(&self, mut blob: QueuedBlob, is_troubled: bool, reread: Option<Progress>) {
+    fn count_sealed(&self, blob: &BlobInfo) {
+        let mut totals = self.shared.metrics.totals();
+        if blob.is_adopted {
+            let source = totals.source(PROXY_SOURCE);
+            source.parsed += blob.rows;
+            source.bytes += blob.bytes;
+            totals.table(&blob.destination).queued += blob.rows;
+        } else {
+            totals.table(&blob.destination).unsealed -= blob.rows;
+        }
+    }
+
+    /// Decides about a blob from before this start, and returns `false` if it stays a dead letter. `reread` is how
+    /// much of it has gone through the engine again.
+    fn take_up(&mut self, mut blob: QueuedBlob, is_troubled: bool, reread: Option<Progress>) -> bool {
         let is_orphan = self.shared.planner.plan().target(&blob.info.destination).is_none();
         let needs_a_change = match &blob.refusal {
-            Some(refusal) if refusal.is_partly_delivered => return,
+            Some(refusal) if refusal.is_partly_delivered => return false,
             Some(_) => true,
             // A blob that the cluster may have is never given another identity.
             None => (is_troubled || is_orphan) && !is_posted(&blob),
         };
         let is_replayed = self.purpose == Purpose::Replay && needs_a_change;
         let path = self.shared.folder.path(&blob.info.file_name());
-        if reread.is_some() && !is_orphan || is_replayed && stored::is_readable(&path, &blob) {
-            return self.dispatch(blob, Errand::Reread(reread.unwrap_or_default()));
+        if reread.is_some() || is_replayed && stored::is_readable(&path, &blob) {
+            self.dispatch(blob, Errand::Reread(reread.unwrap_or_default()));
+            return true;
         }
         if blob.refusal.take().is_some() {
             if !is_replayed {
-                return;
+                return false;
             }
             self.shared
                 .queue_writer
                 .notify(queue_writer::Message::Change(Change::Revive(blob.info.id), Vec::new()));
         }
         self.dispatch(blob, Errand::Deliver { is_old: true });
+        true
     }
 
-    fn dispatch(&self, blob: QueuedBlob, errand: Errand) {
+    fn dispatch(&mut self, blob: QueuedBlob, errand: Errand) {
         let (shared, plan, info) = (self.shared.clone(), self.shared.planner.plan(), blob.info.clone());
-        let own_target = plan.target_index(&info.destination.target);
-        let Some(index) = own_target.or(matches!(errand, Errand::Reread(_)).then_some(0)) else {
-            *shared.backlog.borrow_mut().orphans.entry(info.destination.clone()).or_default() += info.rows;
-            return;
+        let is_orphan = plan.target(&info.destination).is_none();
+        let is_for_all = is_orphan && self.purpose == Purpose::Replay && matches!(errand, Errand::Reread(_));
+        let target = if is_for_all { &plan.targets[0].id } else { &info.destination.target };
+        let Some(route) = self.routes.to(target, &plan) else {
+            if is_orphan {
+                *shared.backlog.borrow_mut().orphans.entry(info.destination.clone()).or_default() +=
+                    info.rows;
+            }
+            shared.metrics.totals().table(&info.destination).stranded += info.rows;
+            return self.stranded.push((blob, errand));
         };
-        let (target, route) = (plan.targets[index].clone(), self.routes[index].clone());
-        if target.properties.is_dry() {
-            return;
-        }
         let table = info.destination.table.clone().filter(|_| matches!(errand, Errand::Deliver { .. }));
-        let destination = Arc::new(Destination { target: target.id.clone(), table });
+        let destination = Arc::new(Destination { target: route.target.clone(), table });
         let is_fresh = matches!(errand, Errand::Deliver { is_old: false }) && destination.table.is_some();
         let (is_backlog, is_unposted) = shared.change_backlog(&destination, |table| {
             table.add(&info);
@@ -162,32 +181,13 @@ impl Uploader {
             turn: RefCell::new(None),
             is_hurried: self.is_hurried.subscribe(),
         };
+        let progress = if let Errand::Reread(progress) = errand { progress } else { Progress::default() };
         actix::spawn(async move {
-            let stage = stage_of(&trip.blob);
-            let _one_at_a_time;
-            if trip.destination.table.is_none() {
-                reread::schemas_known(&trip.shared, index, &info).await;
-                // Checking many at once would start as many blocking threads, and each keeps a heap of its own.
-                _one_at_a_time = trip.shared.rereading.lock().await;
-            } else if stage == Stage::Sealed {
-                trip.take_turn().await;
-            }
-            // Boxed, so that a blob that is only waiting its turn stays small.
-            let work = Box::pin(async {
-                if (stage == Stage::Sealed || trip.destination.table.is_none())
-                    && let Some(refusal) = trip.refusal_if_damaged().await
-                {
-                    return refusal;
-                }
-                let Some(table) = &trip.destination.table else {
-                    let targets = own_target.map_or(TargetSet::ALL, |index| TargetSet::from_iter([index]));
-                    let progress =
-                        if let Errand::Reread(progress) = errand { progress } else { Progress::default() };
-                    return reread::blob(&trip.shared, &trip.blob, targets, progress).await;
-                };
-                trip.route.courier.deliver(&trip.parcel(table, &target), stage, &trip).await
-            });
-            trip.finish(work.await).await;
+            let outcome = match &trip.destination.table {
+                Some(table) => trip.deliver(table).await,
+                None => trip.reread(progress, is_for_all).await,
+            };
+            trip.finish(outcome).await;
         });
     }
 }
@@ -223,6 +223,9 @@ impl Shared {
     /// Logs and stores the start and the end of trouble, but not each retry.
     pub(super) fn report_trouble(&self, destination: &Arc<Destination>, trouble: Option<Trouble>) {
         let message = trouble.as_ref().map(|trouble| trouble.message.clone());
+        if let Some(message) = &message {
+            self.metrics.totals().table(destination).last_error = Some((Timestamp::now(), message.clone()));
+        }
         if !self.change_backlog(destination, |table| table.set_trouble(trouble, Instant::now())) {
             return message.into_iter().for_each(|message| tracing::debug!("{destination}: {message}"));
         }

@@ -5,14 +5,18 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use jiff::Timestamp;
+use tokio::sync::watch;
 
-use super::Route;
-use crate::delivery::{Hooks, Outcome, Parcel, Report, Stage, TableUpkeep};
-use crate::engine::Shared;
+use super::leg::Leg;
+use super::route::Route;
+use super::stage_of;
+use crate::config::Properties;
+use crate::delivery::{Outcome, Parcel, Report, Stage, TableUpkeep};
 use crate::engine::line::Turn;
-use crate::flow::Destination;
-use crate::plan::{TargetPlan, record};
+use crate::engine::{Shared, reread};
+use crate::flow::{Destination, Progress, TargetSet};
+use crate::plan::record;
 use crate::queue::{Change, QueuedBlob, Refusal};
 
 /// The longest wait between tries once the process has been told to stop.
@@ -33,13 +37,40 @@ pub(super) struct Trip {
 }
 
 impl Trip {
-    pub fn parcel(&self, table: &str, target: &TargetPlan) -> Parcel {
+    pub async fn deliver(&self, table: &str) -> Outcome {
+        let mut stage = stage_of(&self.blob);
+        if stage == Stage::Sealed {
+            self.take_turn().await;
+            if let Some(refusal) = self.refusal_if_damaged().await {
+                return refusal;
+            }
+        }
+        loop {
+            // Boxed, so that a blob that is only waiting its turn stays small.
+            match Box::pin(Leg::travel(self, table, stage)).await {
+                Ok(outcome) => return outcome,
+                Err(reached) => stage = reached,
+            }
+        }
+    }
+
+    /// Puts the blob's records through the engine again, from where an earlier run left off.
+    pub async fn reread(&self, progress: Progress, is_for_all_targets: bool) -> Outcome {
+        let (target, _turn) = reread::turn(&self.shared, &self.destination.target, &self.blob.info).await;
+        if let Some(refusal) = self.refusal_if_damaged().await {
+            return refusal;
+        }
+        let targets = if is_for_all_targets { TargetSet::ALL } else { TargetSet::from_iter([target]) };
+        Box::pin(reread::blob(&self.shared, &self.blob, targets, progress)).await
+    }
+
+    pub fn parcel(&self, table: &str, properties: &Properties) -> Parcel {
         let info = &self.blob.info;
         // An adopted blob has the table's own columns.
-        let mapping = target.properties.mapping_of(table).filter(|_| !info.is_adopted).cloned();
+        let mapping = properties.mapping_of(table).filter(|_| !info.is_adopted).cloned();
         Parcel {
             id: info.id,
-            database: target.id.database.clone(),
+            database: self.destination.target.database.clone(),
             table: table.to_owned(),
             path: self.shared.folder.path(&info.file_name()),
             extension: info.extension.clone(),
@@ -48,10 +79,10 @@ impl Trip {
             crc: info.crc,
             raw_bytes: info.raw_bytes,
             opened_at: info.opened_at,
-            flush_immediately: target.properties.flush_immediately.unwrap_or(info.flush_immediately),
+            flush_immediately: properties.flush_immediately.unwrap_or(info.flush_immediately),
             schema: Some(self.blob.schema.clone()).filter(|own| mapping.is_none() && *own != *record::SCHEMA),
             mapping,
-            upkeep: TableUpkeep::of(&target.properties),
+            upkeep: TableUpkeep::of(properties),
         }
     }
 
@@ -70,61 +101,60 @@ impl Trip {
     }
 
     pub async fn finish(&self, outcome: Outcome) {
-        let (shared, info) = (&self.shared, &self.blob.info);
+        let (shared, table, info) = (&self.shared, &self.destination, &self.blob.info);
         self.leave_the_line();
-        match outcome {
+        let change = match outcome.clone() {
+            Outcome::Confirmed | Outcome::Unconfirmed => Change::Remove(info.id),
             Outcome::Skipped => {
-                tracing::warn!(
-                    "{}: the cluster skipped {} rows for `ingest_if_not_exists`",
-                    self.destination,
-                    info.rows
-                );
-                shared.record(Change::Remove(info.id)).await;
-                shared.metrics.totals().skipped_rows += info.rows;
-            }
-            Outcome::Confirmed | Outcome::Unconfirmed => {
-                shared.record(Change::Remove(info.id)).await;
-                if self.destination.table.is_some() {
-                    let mut totals = shared.metrics.totals();
-                    let tables = if outcome == Outcome::Confirmed {
-                        &mut totals.delivered
-                    } else {
-                        &mut totals.unconfirmed
-                    };
-                    let delivered = tables.entry(self.destination.clone()).or_default();
-                    (delivered.rows, delivered.blobs, delivered.bytes) =
-                        (delivered.rows + info.rows, delivered.blobs + 1, delivered.bytes + info.bytes);
-                }
+                tracing::warn!("{table}: the cluster skipped {} rows for `ingest_if_not_exists`", info.rows);
+                Change::Remove(info.id)
             }
             Outcome::Refused { reason, partly_delivered } => {
-                tracing::error!(
-                    "{}: a blob of {} rows is now a dead letter: {reason}",
-                    self.destination,
-                    info.rows
-                );
+                tracing::error!("{table}: a blob of {} rows is now a dead letter: {reason}", info.rows);
                 let refusal =
-                    Refusal { time: jiff::Timestamp::now(), reason, is_partly_delivered: partly_delivered };
-                shared.record(Change::Refuse(info.id, refusal)).await;
-                shared.metrics.totals().refused_rows += info.rows;
+                    Refusal { time: Timestamp::now(), reason, is_partly_delivered: partly_delivered };
+                Change::Refuse(info.id, refusal)
+            }
+        };
+        shared.record(change).await;
+        self.count(outcome);
+        if table.table.is_some() {
+            shared.report_trouble(table, None);
+        }
+        shared.change_backlog(table, |table| table.remove(info));
+    }
+
+    fn count(&self, outcome: Outcome) {
+        let (table, info, now) = (&self.destination, &self.blob.info, Timestamp::now());
+        let totals = &mut *self.shared.metrics.totals();
+        match outcome {
+            Outcome::Skipped => {
+                totals.skipped_rows += info.rows;
+                totals.table(table).skipped += info.rows;
+            }
+            Outcome::Refused { reason, .. } => {
+                totals.refused_rows += info.rows;
+                totals.table(table).refused += info.rows;
+                totals.table(table).last_error = Some((now, format!("a blob was refused: {reason}")));
+            }
+            _ if table.table.is_none() => totals.table(table).reread += info.rows,
+            Outcome::Confirmed | Outcome::Unconfirmed => {
+                totals.table(table).last_delivery = Some(now);
+                let tables = if outcome == Outcome::Confirmed {
+                    totals.latencies.observe(table, now.duration_since(info.opened_at));
+                    &mut totals.delivered
+                } else {
+                    &mut totals.unconfirmed
+                };
+                let delivered = tables.entry(table.clone()).or_default();
+                delivered.rows += info.rows;
+                delivered.blobs += 1;
+                delivered.bytes += info.bytes;
             }
         }
-        if self.destination.table.is_some() {
-            shared.report_trouble(&self.destination, None);
-        }
-        shared.change_backlog(&self.destination, |table| table.remove(info));
-    }
-}
-
-impl Hooks for Trip {
-    type Slot = Option<OwnedSemaphorePermit>;
-
-    async fn slot(&self) -> Self::Slot {
-        // A blob that the cluster sent back goes to the end of its line.
-        self.take_turn().await;
-        self.route.slots.clone().acquire_owned().await.ok()
     }
 
-    async fn refusal_if_damaged(&self) -> Option<Outcome> {
+    pub async fn refusal_if_damaged(&self) -> Option<Outcome> {
         if self.is_checked.replace(true) {
             return None;
         }
@@ -135,14 +165,19 @@ impl Hooks for Trip {
         matches!(checked, Ok(Ok(false))).then_some(Outcome::Refused { reason, partly_delivered: false })
     }
 
-    async fn record(&self, stage: Stage) {
-        let stage = serde_json::to_value(stage).expect("plain data");
-        self.shared.record(Change::Stage(self.blob.info.id, stage)).await;
-    }
-
-    fn report(&self, report: Report) {
+    pub fn report(&self, report: Report) {
         match report {
-            Report::Trouble(trouble) => self.shared.report_trouble(&self.destination, Some(trouble)),
+            Report::Trouble(trouble) => {
+                *self
+                    .shared
+                    .metrics
+                    .totals()
+                    .target(&self.destination)
+                    .retries
+                    .entry(trouble.cause)
+                    .or_default() += 1;
+                self.shared.report_trouble(&self.destination, Some(trouble));
+            }
             Report::Posted | Report::Waiting => {
                 self.leave_the_line();
                 self.shared.report_trouble(&self.destination, None);
@@ -169,7 +204,7 @@ impl Hooks for Trip {
         }
     }
 
-    async fn wait(&self, duration: Duration) {
+    pub async fn wait(&self, duration: Duration) {
         let hurried = async {
             let mut is_hurried = self.is_hurried.clone();
             if *is_hurried.borrow_and_update() {

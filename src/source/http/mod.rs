@@ -11,6 +11,7 @@ use actix_web::http::Method;
 use actix_web::{HttpRequest, HttpResponse, web};
 pub(super) use pace::PacedBody;
 pub(super) use refusal::Refusal;
+pub use server::shows_token;
 pub(super) use server::{ADMISSION_WAIT, Door, serve};
 
 use super::service::{Setting, Stopped};

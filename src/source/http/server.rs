@@ -136,7 +136,7 @@ impl Door {
     }
 }
 
-fn shows_token(request: &HttpRequest, token: &SecretString) -> bool {
+pub fn shows_token(request: &HttpRequest, token: &SecretString) -> bool {
     let header = request.headers().get(header::AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
     header.split_at_checked("Bearer ".len()).is_some_and(|(scheme, shown)| {
         scheme.eq_ignore_ascii_case(b"Bearer ")

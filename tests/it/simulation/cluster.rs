@@ -41,7 +41,7 @@ impl Cluster {
 
     fn trouble(&self) -> Trouble {
         let kind = if self.dice.one_in(4) { TroubleKind::Held } else { TroubleKind::Transient };
-        Trouble { kind, message: String::new(), retry_after: None }
+        Trouble { kind, cause: "network", message: String::new(), retry_after: None }
     }
 
     /// A call that fails before it has any effect.

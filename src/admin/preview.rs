@@ -1,0 +1,56 @@
+//! The rows that the running config makes of some pasted lines. Nothing is sent, stored or counted.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::letters;
+use crate::encode::json::write_text;
+use crate::flow::{Destination, Origin};
+use crate::metrics::Totals;
+use crate::plan::{Plan, Worker};
+use crate::source::Framer;
+use crate::table::{Datum, Rows};
+
+const SHOWN_ROWS: usize = 100;
+
+pub fn run(plan: &Plan, source: &str, text: &[u8]) -> Result<Value> {
+    let rules = plan.sources.get(source).with_context(|| format!("there is no source `{source}`"))?.clone();
+    let origin = Arc::new(Origin { name: "the sample".into(), ..Origin::default() });
+    let (mut framer, mut worker) = (Framer::new(text, rules, origin, text.len()), Worker::default());
+    // New fields widen only this copy's tables.
+    let mut plan = plan.clone();
+    let (mut tables, mut shown_letters, mut totals) = (Vec::new(), Vec::new(), Totals::default());
+    while let Some(mut piece) = framer.next_piece()? {
+        let output = worker.process_alone(&mut plan, &mut piece.chunk)?;
+        tables.extend(output.batches.iter().map(|(destination, rows)| table(destination, rows)));
+        shown_letters
+            .extend(letters::last(&output.letters)?.into_iter().chain(letters::last(&output.copies)?));
+        totals.note(output.notices);
+    }
+    Ok(json!({"tables": tables, "letters": shown_letters, "notices": totals.describe_notices()}))
+}
+
+/// Cells are text, since a browser would round a `long`.
+fn table(destination: &Destination, rows: &Rows) -> Value {
+    let cell = |datum: Datum| {
+        let mut text = Vec::new();
+        write_text(datum, &mut text);
+        (!matches!(datum, Datum::Null)).then(|| String::from_utf8_lossy(&text).into_owned())
+    };
+    let columns: Vec<_> = rows.columns(&rows.schema).collect();
+    let row = |row| columns.iter().map(|column| cell(column.get(row))).collect::<Vec<_>>();
+    let headings = rows
+        .schema
+        .columns()
+        .iter()
+        .map(|column| json!({"name": column.name, "type": column.kind.to_string()}));
+    json!({
+        "name": destination.to_string(),
+        "target": destination.target.name,
+        "count": rows.len(),
+        "columns": Vec::from_iter(headings),
+        "rows": Vec::from_iter((0..rows.len().min(SHOWN_ROWS)).map(row)),
+    })
+}
