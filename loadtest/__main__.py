@@ -31,6 +31,7 @@ from loadtest.commands import (
     scaling,
     sizes,
     startup,
+    syslog,
     tables,
 )
 from loadtest.generators import GENERATORS
@@ -83,6 +84,7 @@ _COMMANDS = {
     "memory": _Command(memory.run, "peak RSS on a large file", "5GB", 1, layouts=tuple(Layout)),
     "startup": _Command(startup.run, "three lines to the embedded cluster", "100KB", 20),
     "http": _Command(http.run, "a pipe and HTTP against a file", "500MB", 3),
+    "syslog": _Command(syslog.run, "over TCP and TLS", "20MB", 5000, ("syslog",), counted="connections"),
     "chaos": _Command(chaos.run, "kill -9 with a flaky cluster", "50MB", 200, counted="kills"),
     "outage": _Command(outage.run, "memory, disk and drain", "2GB", 1),
     "backlog": _Command(backlog.run, "start-up on many blobs", "50MB", 10_000, counted="blobs"),
@@ -97,6 +99,7 @@ _COUNTS = {
     "blobs": "for backlog",
     "tables": "for tables",
     "copies": "for sizes",
+    "connections": "for syslog: the idle ones",
     "seconds": "for idle and latency",
 }
 

@@ -21,6 +21,14 @@ pub const REQUEST_BYTES: usize = 64 * MB;
 pub const CONNECTIONS: usize = 10_000;
 /// How long a TLS handshake may take.
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// The longest syslog frame or line over TCP.
+pub const FRAME_BYTES: usize = MB;
+/// Any connection may hold this much of a frame that has not ended.
+pub const SHORT_FRAME_BYTES: usize = 4096;
+/// How many of a source's connections may hold more at once. The others wait their turn.
+pub const LONG_FRAMES: usize = 64;
+/// How long the rest of such a frame is waited for.
+pub const LONG_FRAME_TIME: Duration = Duration::from_secs(30);
 
 /// The service's limit on the length of a table or column name.
 pub const NAME_CHARS: usize = 1024;

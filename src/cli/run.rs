@@ -80,7 +80,7 @@ impl Args {
                     http.token = self.listen_token.clone().map(Into::into).or(http.token.take());
                     takes_token = true;
                 }
-                SourceKind::Http(_) | SourceKind::Proxy(_) | SourceKind::Stdin {} => {}
+                _ => {}
             }
         }
         if self.listen_token.is_some() && !takes_token {
@@ -199,7 +199,7 @@ pub(super) fn find_inputs(config: &Config) -> Result<Vec<Vec<InputPath>>, config
     let inputs = config.sources.iter().map(|source| match &source.kind {
         SourceKind::File(files) => paths::expand(&files.paths, &own_folders),
         SourceKind::Stdin {} => Ok(vec![InputPath::Stdin]),
-        SourceKind::Http(_) | SourceKind::Proxy(_) => Ok(Vec::new()),
+        _ => Ok(Vec::new()),
     });
     let mut inputs: Vec<Vec<InputPath>> = inputs.collect::<Result<_, _>>()?;
     // A file has one position, so only the first source that names it reads it.

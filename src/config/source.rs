@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use super::node::{Content, Node};
-use super::{Access, DEFAULT_PARSER, Error, Listen, Network, Tls, on};
+use super::{Access, DEFAULT_PARSER, Error, Listen, Network, SocketSource, Tls, on};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,6 +37,9 @@ pub enum SourceKind {
     Http(HttpSource),
     /// Takes the sealed blobs of targets that have a `function_app`.
     Proxy(HttpSource),
+    Syslog(SocketSource),
+    /// Plain lines.
+    Tcp(SocketSource),
 }
 
 impl SourceKind {
@@ -44,6 +47,7 @@ impl SourceKind {
     pub fn access(&self) -> Option<Access<'_>> {
         match self {
             Self::Http(http) | Self::Proxy(http) => Some(http.access()),
+            Self::Syslog(socket) | Self::Tcp(socket) => Some(socket.access()),
             Self::File(_) | Self::Stdin {} => None,
         }
     }
@@ -152,8 +156,12 @@ impl Source {
                 "its blobs were parsed by their senders: remove `parser`, `timezone` and `pipelines`".into(),
             );
         }
-        let (SourceKind::Http(http) | SourceKind::Proxy(http)) = &self.kind else { return Ok(()) };
-        http.check()
+        match &self.kind {
+            SourceKind::Http(http) | SourceKind::Proxy(http) => http.check(),
+            SourceKind::Syslog(socket) => socket.check_for_syslog(),
+            SourceKind::Tcp(socket) => socket.check_for_lines(),
+            SourceKind::File(_) | SourceKind::Stdin {} => Ok(()),
+        }
     }
 }
 

@@ -18,6 +18,8 @@ pub enum Incident {
     CutOff,
     #[error("a datagram was lost, as the receive buffer was full")]
     DroppedDatagram,
+    #[error("a datagram was lost, as it was still unread at the stop")]
+    UnreadDatagram,
 }
 
 impl Incident {
@@ -31,6 +33,7 @@ impl Incident {
             Self::TooSlow => "too_slow",
             Self::CutOff => "cut_off",
             Self::DroppedDatagram => "dropped_datagram",
+            Self::UnreadDatagram => "unread_datagram",
         }
     }
 }

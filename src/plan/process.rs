@@ -192,5 +192,6 @@ impl PartPass<'_, '_> {
 }
 
 fn too_long() -> String {
-    format!("the record is longer than {} MB, and only its start is kept", limits::RECORD_BYTES >> 20)
+    let (record, frame) = (limits::RECORD_BYTES >> 20, limits::FRAME_BYTES >> 20);
+    format!("the record is longer than {record} MB ({frame} MB over TCP), and only its start is kept")
 }

@@ -24,6 +24,15 @@ impl Intake {
         output.is_ok_and(|output| output.batches.iter().any(|(destination, _)| full.contains(destination)))
     }
 
+    /// Waits until the chunk is for no full table. Like the test for that, it must not run on the engine's arbiter.
+    pub async fn room_in_tables(&self, chunk: &mut Chunk) {
+        while let full = self.gate.full_tables()
+            && self.is_for_a_full_table(chunk)
+        {
+            self.gate.full_tables_differ(&full).await;
+        }
+    }
+
     /// Takes the chunk if there is room at once, or else drops it and returns how many records it had.
     pub async fn offer(&self, chunk: Chunk, ack: Option<Ack>, is_for_a_full_table: bool) -> Result<(), u64> {
         let pressure = self.gate.pressure().or(is_for_a_full_table.then_some(Pressure::TableFull));

@@ -85,12 +85,7 @@ impl FileReader {
     }
 
     fn wait_for_its_tables(&self, chunk: &mut Chunk, runtime: &Handle) {
-        let gate = &self.intake.gate;
-        while let full = gate.full_tables()
-            && self.intake.is_for_a_full_table(chunk)
-            && runtime.block_on(self.stop.run_until_cancelled(gate.full_tables_differ(&full))).is_some()
-        {
-        }
+        runtime.block_on(self.stop.run_until_cancelled(self.intake.room_in_tables(chunk)));
     }
 
     fn read_file(&self, path: &Path, bytes: u64, runtime: &Handle) -> io::Result<()> {

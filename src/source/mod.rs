@@ -11,6 +11,7 @@ pub mod paths;
 mod proxy;
 mod resume;
 pub mod service;
+mod socket;
 pub mod stored;
 pub mod tls;
 

@@ -6,7 +6,8 @@ use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use super::{Intake, http, proxy};
+use super::socket::{self, Wire};
+use super::{Intake, http, proxy, tls};
 use crate::config::{Source, SourceKind};
 use crate::flow::SourceRules;
 
@@ -23,11 +24,22 @@ pub struct Setting {
 /// The source runs whether or not this is polled.
 pub type Stopped = LocalBoxFuture<'static, ()>;
 
+/// Whatever can be found wrong without opening a socket.
+pub fn check(source: &Source, rules: &SourceRules) -> Result<()> {
+    if matches!(source.kind, SourceKind::Syslog(_)) {
+        socket::check_syslog_parser(rules)?;
+    }
+    source.kind.access().and_then(|access| access.tls).map(tls::server_config).transpose().map(drop)
+}
+
 /// `None` for a source that ends by itself.
 pub fn start(source: &Source, setting: Setting) -> Result<Option<Stopped>> {
+    check(source, &setting.rules)?;
     Ok(Some(match &source.kind {
         SourceKind::Http(config) => http::start(config, setting)?,
         SourceKind::Proxy(config) => proxy::start(config, setting)?,
+        SourceKind::Syslog(config) => socket::start(config, Wire::Syslog, setting)?,
+        SourceKind::Tcp(config) => socket::start(config, Wire::Lines, setting)?,
         SourceKind::File(_) | SourceKind::Stdin {} => return Ok(None),
     }))
 }

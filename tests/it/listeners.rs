@@ -1,6 +1,7 @@
 //! What every listener has: TLS, client certificates, allowed networks and limits.
 
 mod authority;
+mod syslog;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

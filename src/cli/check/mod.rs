@@ -20,7 +20,7 @@ use crate::delivery;
 use crate::delivery::forward::{Forwarder, Place};
 use crate::kusto::{Client, Role};
 use crate::plan::{Plan, TargetPlan};
-use crate::source::tls;
+use crate::source::service;
 
 /// Check the config, then each target's credentials, tables, columns and mappings
 ///
@@ -57,8 +57,8 @@ pub async fn run(args: Args) -> Result<Exit> {
     for target in config.targets.iter().filter(|target| !target.properties.uses_embedded_cluster()) {
         connector.target(target)?;
     }
-    for files in config.sources.iter().filter_map(|source| source.kind.access()?.tls) {
-        tls::server_config(files)?;
+    for source in &config.sources {
+        service::check(source, &plan.sources[&source.name])?;
     }
     let report = &mut Report::default();
     let (sources, targets) =

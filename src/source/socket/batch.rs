@@ -1,0 +1,111 @@
+//! The chunk that a source's senders fill together.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Backpressure;
+use crate::flow::{Chunk, Origin, Part};
+use crate::limits;
+use crate::source::Intake;
+use crate::source::service::Setting;
+use crate::ticks::ticks_of;
+
+/// A chunk with less room than this is full. No datagram is longer, so none makes its text grow.
+const MIN_ROOM_BYTES: usize = 64 << 10;
+/// Budgets count a chunk's text alone, so its parts must stay small beside it.
+const MAX_PARTS: usize = 4096;
+
+pub struct Batch {
+    pub chunk: Chunk,
+    /// What every part starts from.
+    blank: Part,
+    intake: Intake,
+    cut_off: CancellationToken,
+}
+
+impl Batch {
+    pub fn new(setting: &Setting, cut_off: CancellationToken) -> Self {
+        let text = Vec::with_capacity(limits::CHUNK_BYTES);
+        let mut chunk = Chunk::new(setting.rules.clone(), Arc::default(), text);
+        Self { blank: chunk.parts.remove(0), chunk, intake: setting.intake.clone(), cut_off }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.chunk.text.is_empty()
+    }
+
+    /// In bytes, and none if it is full.
+    pub fn room(&self) -> usize {
+        let room = limits::CHUNK_BYTES.saturating_sub(self.chunk.text.len());
+        if room < MIN_ROOM_BYTES || self.chunk.parts.len() >= MAX_PARTS { 0 } else { room }
+    }
+
+    /// What is added from now on has this origin, and came now.
+    pub fn start_part(&mut self, origin: &Arc<Origin>, first_line: u64) {
+        self.drop_empty_part();
+        let (end, origin, received) =
+            (self.chunk.text.len(), origin.clone(), ticks_of(jiff::Timestamp::now()));
+        self.chunk.parts.push(Part { end, origin, first_line, received, ..self.blank.clone() });
+    }
+
+    fn drop_empty_part(&mut self) {
+        if let Some(last) = self.chunk.parts.len().checked_sub(1)
+            && self.chunk.start_of(last) == self.chunk.text.len()
+        {
+            self.chunk.parts.pop();
+        }
+    }
+
+    /// Adds a message to the last part.
+    pub fn add_message(&mut self, message: &[u8]) {
+        self.chunk.text.extend_from_slice(message);
+        self.fill_part(b"\n");
+    }
+
+    /// Fills the part that was just started, and returns it with its text.
+    pub fn fill_part(&mut self, text: &[u8]) -> (&mut [u8], &mut Part) {
+        let start = self.chunk.text.len();
+        self.chunk.text.extend_from_slice(text);
+        let part = self.chunk.parts.last_mut().expect("a part has been started");
+        part.end = self.chunk.text.len();
+        (&mut self.chunk.text[start..], part)
+    }
+
+    /// Gives the engine what there is. Unless `backpressure` is `drop`, this waits for room.
+    pub async fn hand_on(&mut self) {
+        if self.is_empty() {
+            return;
+        }
+        let mut chunk = self.take();
+        let (intake, gate) = (&self.intake, &self.intake.gate);
+        if intake.backpressure == Backpressure::Drop {
+            let is_for_a_full_table = intake.is_for_a_full_table(&mut chunk);
+            _ = intake.offer(chunk, None, is_for_a_full_table).await;
+            return;
+        }
+        let room = async {
+            gate.opened().await;
+            intake.room_in_tables(&mut chunk).await;
+        };
+        // Even a stop lets it in, since it has been read.
+        self.cut_off.run_until_cancelled(room).await;
+        intake.submit(chunk, None, Vec::new()).await;
+    }
+
+    /// A large chunk takes the buffer with it, and a small one is copied out.
+    fn take(&mut self) -> Chunk {
+        self.drop_empty_part();
+        let text = match 2 * self.chunk.text.len() >= limits::CHUNK_BYTES {
+            true => std::mem::replace(&mut self.chunk.text, self.intake.buffers.take()),
+            false => self.chunk.text.clone(),
+        };
+        self.chunk.text.clear();
+        Chunk {
+            rules: self.chunk.rules.clone(),
+            text,
+            parts: std::mem::take(&mut self.chunk.parts),
+            repairs: 0,
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Reads one connection. Between its turns it holds only the start of a frame that has not ended.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::sync::SemaphorePermit;
+use tokio::time::{Instant, sleep};
+use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
+
+use super::batch::Batch;
+use super::frames::{Deframer, Frame, MAX_REST_BYTES};
+use super::{Desk, Listener, QUIET_TIME};
+use crate::flow::Origin;
+use crate::limits::{self, SHORT_FRAME_BYTES};
+use crate::metrics::Incident;
+
+/// The most that one turn reads.
+const READ_BYTES: usize = 128 << 10;
+/// A read goes after `MAX_REST_BYTES`, so that the rest of the last can be put in front of it.
+pub const BUFFER_BYTES: usize = MAX_REST_BYTES + READ_BYTES;
+
+pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flow {
+    MayHaveMore,
+    Dry,
+    /// By a close or by an error: what has come counts either way.
+    Ended,
+}
+
+pub struct Connection<'a> {
+    listener: &'a Listener,
+    stream: Stream,
+    peer: IpAddr,
+    origin: Arc<Origin>,
+    deframer: Deframer,
+    rest: Vec<u8>,
+    /// The right to a `rest` that is longer than [`SHORT_FRAME_BYTES`].
+    long_frame: Option<SemaphorePermit<'a>>,
+    line: u64,
+    /// How long the sender has been waited for since a frame ended. Time that it was held back does not count.
+    waited: Duration,
+    is_closing: bool,
+}
+
+impl<'a> Connection<'a> {
+    pub fn new(listener: &'a Listener, stream: Stream, peer: IpAddr) -> Self {
+        Self {
+            listener,
+            stream,
+            peer,
+            origin: listener.origin("a connection", peer),
+            deframer: Deframer::new(listener.wire, &listener.setting.rules.parser),
+            rest: Vec::new(),
+            long_frame: None,
+            line: 1,
+            waited: Duration::ZERO,
+            is_closing: false,
+        }
+    }
+
+    pub async fn read_to_end(&mut self) {
+        if let Some(incident) = self.read_frames().await {
+            self.listener.guard.count(
+                incident,
+                1,
+                format_args!("the last from {}", self.peer.to_canonical()),
+            );
+        }
+        self.say_goodbye();
+        if !self.rest.is_empty() {
+            let batch = &mut self.listener.desk.lock().await.batch;
+            let rest = std::mem::take(&mut self.rest);
+            self.add_frames(&rest, true, batch);
+            self.listener.pass_on(batch).await;
+        }
+    }
+
+    /// Returns why it gave up on the sender, if it did.
+    async fn read_frames(&mut self) -> Option<Incident> {
+        loop {
+            if self.listener.setting.stop.is_cancelled() {
+                self.say_goodbye();
+            }
+            let Some(flow) = self.take_turn().await else {
+                let has_more =
+                    self.socket().peek(&mut [0]).now_or_never().is_some_and(|len| matches!(len, Ok(1)));
+                return has_more.then_some(Incident::CutOff);
+            };
+            let (patience, incident) = match self.long_frame {
+                _ if self.is_closing => (QUIET_TIME, None),
+                Some(_) => (limits::LONG_FRAME_TIME.min(self.listener.idle_limit), Some(Incident::TooSlow)),
+                None => (self.listener.idle_limit, Some(Incident::Idle)),
+            };
+            if flow == Flow::Ended {
+                return None;
+            }
+            if flow == Flow::Dry && !self.wait(patience).await {
+                return incident;
+            }
+        }
+    }
+
+    /// Closes our half. A sender that looks before it writes then keeps its next frames for another connection.
+    fn say_goodbye(&mut self) {
+        if !std::mem::replace(&mut self.is_closing, true) {
+            self.stream.shutdown().now_or_never();
+        }
+    }
+
+    fn socket(&self) -> &TcpStream {
+        match &self.stream {
+            Stream::Left(socket) => socket,
+            Stream::Right(tls) => tls.get_ref().0,
+        }
+    }
+
+    /// Returns `false` if nothing came in time.
+    async fn wait(&mut self, patience: Duration) -> bool {
+        let left = if self.is_closing { patience } else { patience.saturating_sub(self.waited) };
+        let started = Instant::now();
+        let is_in_time = tokio::select! {
+            biased;
+            _ = self.socket().readable() => true,
+            () = self.listener.setting.stop.cancelled(), if !self.is_closing => true,
+            () = sleep(left) => false,
+        };
+        self.waited += started.elapsed();
+        is_in_time
+    }
+
+    /// `None` if it is too late to read.
+    async fn take_turn(&mut self) -> Option<Flow> {
+        let listener = self.listener;
+        if self.rest.len() >= SHORT_FRAME_BYTES && self.long_frame.is_none() {
+            self.long_frame =
+                listener.cut_off.run_until_cancelled(listener.long_frames.acquire()).await?.ok();
+            self.waited = Duration::ZERO;
+        }
+        let Desk { buffer, batch } = &mut *listener.desk.lock().await;
+        if listener.cut_off.is_cancelled() {
+            return None;
+        }
+        // A large read may end in a long frame, so it takes the right to one.
+        let was_long = self.long_frame.is_some();
+        let long_frame = self.long_frame.take().or_else(|| listener.long_frames.try_acquire().ok());
+        let most = match long_frame {
+            Some(_) => (batch.room().saturating_sub(self.rest.len())).clamp(SHORT_FRAME_BYTES, READ_BYTES),
+            None => SHORT_FRAME_BYTES - self.rest.len(),
+        };
+        let (len, flow) = self.read(&mut buffer[MAX_REST_BYTES..][..most]);
+        if len > 0 {
+            let text = &mut buffer[MAX_REST_BYTES - self.rest.len()..MAX_REST_BYTES + len];
+            text[..self.rest.len()].copy_from_slice(&self.rest);
+            self.rest = self.add_frames(text, false, batch).to_vec();
+            if self.rest.len() < text.len() || !was_long && self.rest.len() >= SHORT_FRAME_BYTES {
+                self.waited = Duration::ZERO;
+            }
+        }
+        self.long_frame = long_frame.filter(|_| self.rest.len() >= SHORT_FRAME_BYTES);
+        listener.pass_on(batch).await;
+        Some(flow)
+    }
+
+    /// Never waits, since the buffer is everyone's.
+    fn read(&mut self, buffer: &mut [u8]) -> (usize, Flow) {
+        let mut len = 0;
+        while len < buffer.len() {
+            match self.stream.read(&mut buffer[len..]).now_or_never() {
+                None => return (len, Flow::Dry),
+                Some(Ok(0) | Err(_)) => return (len, Flow::Ended),
+                Some(Ok(more)) => len += more,
+            }
+        }
+        (len, Flow::MayHaveMore)
+    }
+
+    /// Returns what is left of `text`.
+    fn add_frames<'t>(&mut self, mut text: &'t [u8], has_ended: bool, batch: &mut Batch) -> &'t [u8] {
+        batch.start_part(&self.origin, self.line);
+        while let Some(frame) = self.deframer.next(&mut text, has_ended) {
+            match frame {
+                Frame::Message([]) => {}
+                Frame::Message(message) => {
+                    batch.add_message(message);
+                    self.line += 1;
+                }
+                Frame::Lines(lines) => {
+                    batch.start_part(&self.origin, self.line);
+                    let (copy, part) = batch.fill_part(lines);
+                    self.deframer.hand_over(copy, part);
+                    self.line += memchr::memchr_iter(b'\n', lines).count() as u64;
+                }
+                Frame::Oversized(start) => {
+                    batch.start_part(&self.origin, self.line);
+                    batch.fill_part(start).1.is_oversized = true;
+                    self.line += 1;
+                    batch.start_part(&self.origin, self.line);
+                }
+            }
+        }
+        text
+    }
+}

@@ -1,0 +1,176 @@
+//! Finds the frames in what a connection has sent. No I/O.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use memchr::{memchr, memchr2, memrchr};
+
+use crate::config::{Parser, ParserKind};
+use crate::flow::Part;
+use crate::limits::{FRAME_BYTES, OVERSIZED_SAMPLE_BYTES};
+use crate::parse::Framing;
+
+/// A longer number is more likely a time than a count, and a wrong count would swallow that many bytes.
+const COUNT_DIGITS: usize = 7;
+/// The most text that is left over for want of its end.
+pub const MAX_REST_BYTES: usize = COUNT_DIGITS + 1 + FRAME_BYTES;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wire {
+    /// Each frame has an octet count, or else ends at LF or NUL (RFC 6587).
+    Syslog,
+    Lines,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Frame<'a> {
+    /// One record, whatever it holds.
+    Message(&'a [u8]),
+    /// Any number of whole lines.
+    Lines(&'a [u8]),
+    /// The start of a frame that is past the limit. The rest is passed over.
+    Oversized(&'a [u8]),
+}
+
+#[derive(Clone, Copy)]
+enum Skip {
+    Bytes(usize),
+    Line,
+}
+
+pub struct Deframer {
+    wire: Wire,
+    /// For lines whose parser takes names from the start of a stream.
+    table: Option<Box<Framing>>,
+    skip: Option<Skip>,
+}
+
+impl Deframer {
+    pub fn new(wire: Wire, parser: &Arc<Parser>) -> Self {
+        let is_table = wire == Wire::Lines && (parser.kind.is_delimited() || parser.kind == ParserKind::Elff);
+        Self { wire, table: is_table.then(|| Box::new(Framing::new(parser.clone(), ""))), skip: None }
+    }
+
+    /// Takes a frame off the front of `text`. What is left at `None` must come again, with what follows it.
+    #[inline]
+    pub fn next<'a>(&mut self, text: &mut &'a [u8], has_ended: bool) -> Option<Frame<'a>> {
+        self.pass_over(text);
+        if text.is_empty() {
+            return None;
+        }
+        if self.wire == Wire::Syslog
+            && let Some((count, body)) = octet_count(text)
+        {
+            return self.counted(count, body, text, has_ended);
+        }
+        let line_len = self.line_len(text);
+        if line_len.unwrap_or(text.len()) > FRAME_BYTES {
+            return Some(self.oversized(text, Skip::Line));
+        }
+        if self.wire == Wire::Lines {
+            return self.lines(text, has_ended);
+        }
+        let len = line_len.or(has_ended.then_some(text.len()))?;
+        let message = &text[..len];
+        *text = text.get(len + 1..).unwrap_or_default();
+        Some(Frame::Message(message))
+    }
+
+    /// Gives a part that holds [`Frame::Lines`] the header that is in force.
+    pub fn hand_over(&mut self, text: &mut [u8], part: &mut Part) {
+        if let Some(table) = &mut self.table {
+            table.hand_over(text, part);
+        }
+    }
+
+    fn counted<'a>(
+        &mut self,
+        count: usize,
+        body: &'a [u8],
+        text: &mut &'a [u8],
+        has_ended: bool,
+    ) -> Option<Frame<'a>> {
+        let is_oversized = count > FRAME_BYTES;
+        if body.len() < if is_oversized { OVERSIZED_SAMPLE_BYTES } else { count } && !has_ended {
+            return None;
+        }
+        if is_oversized {
+            *text = body;
+            return Some(self.oversized(body, Skip::Bytes(count)));
+        }
+        let (message, rest) = body.split_at(count.min(body.len()));
+        *text = rest;
+        Some(Frame::Message(without_trailer(message)))
+    }
+
+    /// Only the first line has been measured. The others came in one read, which is shorter than the limit.
+    fn lines<'a>(&mut self, text: &mut &'a [u8], has_ended: bool) -> Option<Frame<'a>> {
+        let is_full = text.len() > FRAME_BYTES;
+        if self.table.as_mut().is_some_and(|table| !table.look(text, has_ended || is_full)) {
+            return None;
+        }
+        let len = match &self.table {
+            _ if has_ended => text.len(),
+            Some(table) => table.last_boundary(text, false).at,
+            None => memrchr(b'\n', text).map_or(0, |end| end + 1),
+        };
+        match len {
+            0 => is_full.then(|| self.oversized(text, Skip::Line)),
+            _ => text.split_off(..len).map(Frame::Lines),
+        }
+    }
+
+    fn oversized<'a>(&mut self, text: &'a [u8], skip: Skip) -> Frame<'a> {
+        self.skip = Some(skip);
+        Frame::Oversized(&text[..text.len().min(OVERSIZED_SAMPLE_BYTES)])
+    }
+
+    #[inline]
+    fn pass_over(&mut self, text: &mut &[u8]) {
+        let Some(skip) = self.skip else { return };
+        let (len, left) = match skip {
+            Skip::Bytes(count) if count > text.len() => (text.len(), Some(Skip::Bytes(count - text.len()))),
+            Skip::Bytes(count) => (count, None),
+            Skip::Line => self.line_len(text).map_or((text.len(), Some(skip)), |len| (len + 1, None)),
+        };
+        (*text, self.skip) = (&text[len..], left);
+    }
+
+    #[inline]
+    fn line_len(&self, text: &[u8]) -> Option<usize> {
+        match self.wire {
+            Wire::Syslog => memchr2(b'\n', 0, text),
+            Wire::Lines => memchr(b'\n', text),
+        }
+    }
+}
+
+/// Senders add one even where the transport marks the end.
+pub fn without_trailer(mut message: &[u8]) -> &[u8] {
+    while let [start @ .., b'\n' | b'\r' | 0] = message {
+        message = start;
+    }
+    message
+}
+
+/// A count, and what follows it. Only a whole `<PRI>` tells it from a line that starts with a number or a date.
+/// Text that ends too soon to tell has no line break either, so it waits for more as a line would.
+#[inline]
+fn octet_count(text: &[u8]) -> Option<(usize, &[u8])> {
+    if !matches!(text, [b'1'..=b'9', ..]) {
+        return None;
+    }
+    let (count, rest) = number(text, COUNT_DIGITS)?;
+    let body = rest.strip_prefix(b" ")?;
+    let (_, rest) = number(body.strip_prefix(b"<")?, 3)?;
+    let message = rest.strip_prefix(b">")?;
+    (count >= body.len() - message.len()).then_some((count, body))
+}
+
+fn number(text: &[u8], max_digits: usize) -> Option<(usize, &[u8])> {
+    let len = text.iter().take(max_digits).take_while(|byte| byte.is_ascii_digit()).count();
+    let (digits, rest) = text.split_at(len);
+    (len > 0).then(|| (digits.iter().fold(0, |value, digit| 10 * value + usize::from(digit - b'0')), rest))
+}

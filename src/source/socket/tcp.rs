@@ -1,0 +1,118 @@
+//! Accepts connections, with or without TLS.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use super::Listener;
+use super::connection::{Connection, Stream};
+use crate::config::Tls;
+use crate::limits;
+use crate::metrics::Incident;
+use crate::source::guard::Seat;
+use crate::source::tls;
+
+/// Every sender comes back at once after a restart.
+const BACKLOG: i32 = 4096;
+/// Finds senders that vanished, and keeps a quiet connection known to the firewalls on its way.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(120));
+/// After a failure to accept, which is likely for want of files or memory.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+pub fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_reuse_address(cfg!(unix))?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
+}
+
+pub fn acceptor(files: &Tls) -> anyhow::Result<TlsAcceptor> {
+    let mut config = tls::server_config(files)?;
+    // A sender that never reads would close with a ticket unread. That is a reset, which discards its last writes.
+    config.send_tls13_tickets = 0;
+    Ok(Arc::new(config).into())
+}
+
+/// Returns after the stop, once every connection has ended.
+pub async fn accept(listener: &Rc<Listener>, socket: std::net::TcpListener, tls: Option<TlsAcceptor>) {
+    let socket = TcpListener::from_std(socket).expect("a new runtime can watch a socket");
+    let mut connections = JoinSet::new();
+    let admit = |stream: TcpStream, peer: SocketAddr, connections: &mut JoinSet<()>| {
+        match listener.guard.admit(peer.ip()) {
+            Ok(seat) => {
+                _ = connections.spawn_local(serve(listener.clone(), stream, peer.ip(), tls.clone(), seat))
+            }
+            // A reset fails the sender's next write, where a close would let one seem to succeed.
+            Err(_) => _ = SockRef::from(&stream).set_linger(Some(Duration::ZERO)),
+        }
+    };
+    loop {
+        tokio::select! {
+            () = listener.setting.stop.cancelled() => break,
+            Some(_) = connections.join_next() => {}
+            accepted = socket.accept() => match accepted {
+                Ok((stream, peer)) => admit(stream, peer, &mut connections),
+                Err(error) => {
+                    tracing::debug!("cannot accept a connection: {error}");
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            },
+        }
+    }
+    // Those that wait to be accepted may have sent already.
+    let waiting = std::iter::from_fn(|| {
+        let (stream, peer) = SockRef::from(&socket).accept().ok()?;
+        stream.set_nonblocking(true).ok()?;
+        Some((TcpStream::from_std(stream.into()).ok()?, peer.as_socket()?))
+    });
+    waiting.take(BACKLOG as usize).for_each(|(stream, peer)| admit(stream, peer, &mut connections));
+    drop(socket);
+    connections.join_all().await;
+}
+
+async fn serve(
+    listener: Rc<Listener>,
+    stream: TcpStream,
+    peer: IpAddr,
+    tls: Option<TlsAcceptor>,
+    _seat: Seat,
+) {
+    _ = SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE);
+    let stream = match tls {
+        None => Some(Stream::Left(stream)),
+        // Boxed, or every connection would carry the room for a handshake all its life.
+        Some(tls) => Box::pin(shake_hands(&listener, stream, peer, tls)).await,
+    };
+    if let Some(stream) = stream {
+        Connection::new(&listener, stream, peer).read_to_end().await;
+    }
+}
+
+async fn shake_hands(
+    listener: &Listener,
+    stream: TcpStream,
+    peer: IpAddr,
+    tls: TlsAcceptor,
+) -> Option<Stream> {
+    let handshake = timeout(limits::HANDSHAKE_TIME, tls.accept(stream));
+    let problem = match listener.cut_off.run_until_cancelled(handshake).await? {
+        Ok(Ok(stream)) => return Some(Stream::Right(Box::new(stream))),
+        // A load balancer's probe.
+        Ok(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => return None,
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => format!("it took more than {:?}", limits::HANDSHAKE_TIME),
+    };
+    let peer = peer.to_canonical();
+    listener.guard.count(Incident::FailedHandshake, 1, format_args!("the last from {peer}: {problem}"));
+    None
+}
