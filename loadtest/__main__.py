@@ -22,6 +22,7 @@ from loadtest.commands import (
     formats,
     http,
     idle,
+    ingest,
     latency,
     matrix,
     memory,
@@ -51,6 +52,8 @@ class _Command:
     count: int
     generators: Sequence[str] = ("flat",)
     counted: str = "runs"
+    # The command repeats its workload this often to reach the size.
+    repeats: int = 1
     # Besides JSON and those of its own generators.
     layouts: Collection[Layout] = ()
 
@@ -90,6 +93,7 @@ _COMMANDS = {
     "backlog": _Command(backlog.run, "start-up on many blobs", "50MB", 10_000, counted="blobs"),
     "tables": _Command(tables.run, "memory with many tables", "2MB", 500, ("wide",), counted="tables"),
     "durability": _Command(durability.run, "the journal against `memory` mode", "500MB", 3),
+    "ingest": _Command(ingest.run, "beside the Python SDK", "2GB", 5000, ("quoted",), "files", ingest.COPIES),
 }
 
 # Each command takes one of these flags.
@@ -98,6 +102,7 @@ _COUNTS = {
     "kills": "for chaos: of the HTTP collector, and as many of runs over a file",
     "blobs": "for backlog",
     "tables": "for tables",
+    "files": "for ingest: small files, and 20 times as many blobs",
     "copies": "for sizes",
     "connections": "for syslog: the idle ones",
     "seconds": "for idle and latency",
@@ -176,7 +181,7 @@ def _generated(names: Sequence[str], size: int, seed: int) -> list[workload.Work
 
 def _run_alone(arguments: argparse.Namespace, collector: Collector) -> str | Report:
     command = _COMMANDS[arguments.command]
-    size = arguments.size or byte_size(command.size)
+    size = (arguments.size or byte_size(command.size)) // command.repeats
     real = _real_workloads(arguments, command, size)
     generated = _generated(arguments.generate or ([] if real else command.generators), size, arguments.seed)
     return command.run(collector, real + generated, getattr(arguments, command.counted) or command.count)

@@ -81,6 +81,20 @@ class Collector:
         with self.measure([workload.path], folder) as process:
             return process.wait()
 
+    def ingest(self, cluster: str, source: str, folder: Path) -> Usage:
+        """Queues every file of `source`, and does not wait."""
+        command: Command = [
+            self.binary,
+            "ingest",
+            cluster,
+            "-table:T",
+            f"-source:{source}",
+            "-pattern:*",
+            "-dontWait",
+        ]
+        with MeasuredProcess(command, _environment() | {"XDG_STATE_HOME": str(folder)}, folder) as process:
+            return process.wait()
+
     def count_local_rows(self, folder: Path) -> int:
         return int(json.loads(self.ask(["query", "events | count", "--output", "json"], folder))["Count"])
 

@@ -46,7 +46,13 @@ pub const SERVICE_STREAM_BYTES: u64 = 4 << 20;
 pub const STREAM_BYTES: usize = 3_900_000;
 /// The service fails a blob that has a longer record.
 pub const SERVICE_RECORD_BYTES: usize = 64 * MB;
+/// A queue message holds 48 KiB of JSON. Its mapping and tags may take this much, and its URLs and token the rest.
+pub const MESSAGE_EXTRA_BYTES: usize = 40_000;
+/// How long a blob that may have been queued stays pending before it is sent again, which outlasts any batching.
+pub const RESEND_AFTER: Duration = Duration::from_secs(45 * 60);
 
+/// The same for the local cluster, which does not batch.
+pub const LOCAL_RESEND_AFTER: Duration = Duration::from_secs(2);
 /// How many blobs the local cluster ingests at once.
 pub const LOCAL_INGESTIONS: usize = 4;
 /// How many rows it decodes from Parquet at once. Each cell may be [`CELL_BYTES`] long.

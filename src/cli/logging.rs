@@ -1,20 +1,25 @@
 //! Logs and the progress bar, which share stderr.
 
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::writer::OptionalWriter;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{Registry, reload};
 
 use super::folding::Folding;
 use crate::config::Config;
+use crate::files;
 
 static BAR: OnceLock<ProgressBar> = OnceLock::new();
 /// With whether `--verbose` was given.
 static FILTER: OnceLock<(reload::Handle<Targets, Registry>, bool)> = OnceLock::new();
+static TRACE: OnceLock<File> = OnceLock::new();
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -25,10 +30,12 @@ pub enum Format {
 
 pub fn start(is_verbose: bool, format: Format) {
     let (filter, handle) = reload::Layer::new(own(is_verbose));
+    let is_shown =
+        move |line: &tracing::Metadata| is_verbose || TRACE.get().is_none() || *line.level() <= Level::INFO;
     let lines = tracing_subscriber::fmt::layer()
         .with_target(false)
         .log_internal_errors(false)
-        .with_writer(|| AboveBar);
+        .with_writer((|| AboveBar).with_filter(is_shown).and(|| OptionalWriter::from(TRACE.get())));
     let lines = match format {
         Format::Text => lines.boxed(),
         Format::Json => lines.json().flatten_event(true).boxed(),
@@ -41,6 +48,16 @@ pub fn start(is_verbose: bool, format: Format) {
 pub fn follow(config: &Config) {
     let is_asked_for = config.targets.iter().any(|target| target.properties.debug.status);
     _ = FILTER.get().map(|(filter, is_verbose)| filter.reload(own(*is_verbose || is_asked_for)));
+}
+
+/// From now on, a new file in `folder` gets the verbose log.
+pub fn trace_to(folder: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    let name =
+        format!("adxflow-{}-{}.log", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), std::process::id());
+    _ = TRACE.set(files::private().create_new(true).open(folder.join(name))?);
+    _ = FILTER.get().map(|(filter, _)| filter.reload(own(true)));
+    Ok(())
 }
 
 /// Libraries stay silent: their messages can hold URLs, and URLs can hold signatures.

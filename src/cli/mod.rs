@@ -1,10 +1,12 @@
 //! The command line, one file a command. Flags become config and nothing else.
 
+mod backdating;
 mod check;
 mod connect;
 mod flags;
 mod folding;
 mod import;
+mod ingest;
 mod local;
 mod logging;
 mod preview;
@@ -22,7 +24,7 @@ mod summary;
 use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config;
 
@@ -47,6 +49,7 @@ struct Cli {
 enum Command {
     Run(Box<run::Args>),
     Preview(Box<preview::Args>),
+    Ingest(Box<ingest::Args>),
     Check(Box<check::Args>),
     Schema(schema::Args),
     Query(Box<query::Args>),
@@ -65,7 +68,10 @@ enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match ingest::respell(std::env::args_os().collect(), Cli::command) {
+        Ok(arguments) => Cli::parse_from(arguments),
+        Err(error) => return ExitCode::from(report(&error.into(), logging::Format::Text) as u8),
+    };
     logging::start(cli.verbose, cli.log_format);
     // A panic in any thread ends the process, whatever the build. The next start recovers from the disk.
     let report_panic = std::panic::take_hook();
@@ -79,6 +85,7 @@ pub fn main() -> ExitCode {
         match cli.command {
             Command::Run(args) => run::run(*args).await,
             Command::Preview(args) => preview::run(*args),
+            Command::Ingest(args) => ingest::run(*args).await,
             Command::Check(args) => check::run(*args).await,
             Command::Schema(args) => schema::run(args),
             Command::Query(args) => query::run(*args).await,

@@ -67,7 +67,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             config.check()?;
             // Letters are read by the rules of their sources, which stay silent.
             for source in &mut config.sources {
-                source.kind = SourceKind::File(FileSource { paths: Vec::new(), from_start: false });
+                source.kind = SourceKind::File(FileSource::default());
             }
             (config.admin, config.admin_token) = (None, None);
             return super::run::collect(config, args.config.config.as_deref(), Purpose::Replay, None).await;

@@ -13,9 +13,9 @@ use super::flags::{AdminFlags, ConfigFlags, ParsingFlags, TuningFlags};
 use super::reload::Collector;
 use super::sources::Sources;
 use super::summary::Summary;
-use super::{Exit, folding, logging, schema, signals};
+use super::{Exit, backdating, folding, logging, schema, signals};
 use crate::admin::Admin;
-use crate::config::{self, Config, HttpSource, Listen, QueueMode, Source, SourceKind};
+use crate::config::{self, Config, HttpSource, Listen, QueueMode, Source, SourceKind, TimePattern};
 use crate::engine::{Backlog, Engine, Purpose, Unready};
 use crate::plan::Plan;
 use crate::queue::upkeep;
@@ -45,6 +45,9 @@ pub struct Args {
     /// Send each file whole, even if an earlier run has sent it
     #[arg(long, env = "ADXFLOW_FROM_START", value_parser = clap::builder::BoolishValueParser::new())]
     from_start: bool,
+    /// Backdate each file's rows to the time in its path: "'logs/'yyyy/MM/dd'/'"
+    #[arg(long, value_name = "PATTERN", env = "ADXFLOW_CREATION_TIME_PATTERN")]
+    creation_time_pattern: Option<TimePattern>,
     /// Take logs over HTTP on this address. A bare port means loopback
     #[arg(long, value_name = "ADDR", env = "ADXFLOW_LISTEN")]
     listen: Option<Listen>,
@@ -72,7 +75,11 @@ impl Args {
         for source in &mut config.sources {
             self.parsing.apply(source);
             match &mut source.kind {
-                SourceKind::File(files) => files.from_start |= self.from_start,
+                SourceKind::File(files) => {
+                    files.from_start |= self.from_start;
+                    files.creation_time_pattern =
+                        self.creation_time_pattern.clone().or(files.creation_time_pattern.take());
+                }
                 // With --listen, the token is for that source alone.
                 SourceKind::Http(http) | SourceKind::Proxy(http)
                     if self.listen.is_none_or(|listen| listen == http.listen) =>
@@ -88,6 +95,11 @@ impl Args {
                 "--listen-token (ADXFLOW_LISTEN_TOKEN) is set, but no source listens for HTTP: \
                  add --listen, or remove the token",
             ));
+        }
+        if self.creation_time_pattern.is_some()
+            && config.sources.iter().all(|source| source.creation_time_pattern().is_none())
+        {
+            return Err(config::Error::new("--creation-time-pattern is for files, and none is named"));
         }
         config.check().map(|()| config)
     }
@@ -124,7 +136,9 @@ pub async fn collect(
     let stop = signals::stop_requests()?;
     let admin = Admin::start(&config, stop.clone())?;
     let mut connector = Connector::new(&config);
-    let targets = config.targets.iter().map(|target| connector.target(target)).collect::<Result<_>>()?;
+    let targets: Vec<_> =
+        config.targets.iter().map(|target| connector.target(target)).collect::<Result<_>>()?;
+    backdating::check(&config, &inputs, &targets).await?;
     let engine = Engine::start(
         &config,
         upkeep::lock(&config.data_dir, config.queue.path.as_deref())?,

@@ -57,7 +57,14 @@ impl Sources {
                 None => {
                     let from_start = matches!(&source.kind, SourceKind::File(files) if files.from_start);
                     let (intake, progress) = (intake.clone(), self.progress.clone());
-                    let reader = FileReader { intake, rules, from_start, progress, stop: stop.clone() };
+                    let reader = FileReader {
+                        intake,
+                        rules,
+                        from_start,
+                        creation_time: source.creation_time_pattern().cloned(),
+                        progress,
+                        stop: stop.clone(),
+                    };
                     reader.start(inputs.clone())?.boxed_local()
                 }
             };

@@ -51,6 +51,18 @@ pub enum Credentials {
     AzureCli {
         tenant_id: Option<String>,
     },
+    User(UserSignIn),
+}
+
+/// A person, who is asked to sign in.
+#[derive(Clone, Debug, Default)]
+pub struct UserSignIn {
+    pub tenant_id: Option<String>,
+    /// The application that asks, if it is not Kusto's own.
+    pub client_id: Option<String>,
+    pub user_name: Option<String>,
+    /// Even where a browser could be opened.
+    pub uses_device_code: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -97,6 +109,7 @@ impl Credentials {
     pub fn name(&self) -> &'static str {
         let method = match self {
             Self::Ambient => return "no credentials",
+            Self::User(_) => return "a user's account",
             Self::Token(_) => AuthMethod::Token,
             Self::ClientSecret { .. } => AuthMethod::ClientSecret,
             Self::Certificate { .. } => AuthMethod::Certificate,

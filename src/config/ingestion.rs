@@ -11,8 +11,6 @@ use crate::limits;
 
 const PARALLEL_PARTS: usize = 10;
 const SUFFIX_CHARS: usize = 64;
-/// A queue message holds 48 KiB of JSON, and its URLs and token need the rest.
-const MESSAGE_EXTRA_BYTES: usize = 40_000;
 const BACKOFF_LIMITS: RangeInclusive<Duration> = Duration::from_secs(10)..=Retry::LONGEST_WAIT;
 
 /// Ingestion properties that may not be given freely, and why.
@@ -215,7 +213,7 @@ impl Properties {
                 "`failure_wait` needs `report_level: failures_only`",
             ),
             (
-                extra_bytes > MESSAGE_EXTRA_BYTES,
+                extra_bytes > limits::MESSAGE_EXTRA_BYTES,
                 "the mapping, tags and additional properties are too long for a queue message: store the mapping \
                  in the cluster and give its name",
             ),

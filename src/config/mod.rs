@@ -18,6 +18,7 @@ mod socket;
 mod source;
 mod switches;
 mod target;
+mod time_pattern;
 mod units;
 
 #[cfg(test)]
@@ -27,7 +28,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-pub use credentials::{AuthMethod, CertificateFiles, Credentials};
+pub use credentials::{AuthMethod, CertificateFiles, Credentials, UserSignIn};
 pub use encoding::{Compression, DataPageVersion, Format, ParquetOptions, ParquetVersion, TimestampUnit};
 pub use field_format::FieldFormat;
 pub use ingestion::{MappingChoice, ReportLevel, ReportMethod, Retry};
@@ -43,6 +44,7 @@ pub use socket::{Protocol, SocketSource};
 pub use source::{Auth, FileSource, HttpSource, Source, SourceKind};
 pub use switches::DebugOptions;
 pub use target::{DEFAULT_TABLE, LOCAL, Mode, Properties, TableConfig, Target};
+pub use time_pattern::TimePattern;
 pub use units::{Listen, Size, Span, time_zone};
 
 /// Wrong usage or config, which is exit status 2.

@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use super::node::{Content, Node};
-use super::{Access, DEFAULT_PARSER, Error, Listen, Network, SocketSource, Tls, on};
+use super::{Access, DEFAULT_PARSER, Error, Listen, Network, SocketSource, TimePattern, Tls, on};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +53,7 @@ impl SourceKind {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FileSource {
     /// Files, folders and globs. `-` is standard input.
@@ -61,6 +61,8 @@ pub struct FileSource {
     /// Sends each file whole, even if it has been sent before.
     #[serde(default)]
     pub from_start: bool,
+    /// Takes from each file's path the creation time of its rows' extents.
+    pub creation_time_pattern: Option<TimePattern>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -143,7 +145,11 @@ impl Source {
 
     /// The inputs on a command line.
     pub fn of_arguments(paths: Vec<String>) -> Self {
-        Self::new("INPUT", SourceKind::File(FileSource { paths, from_start: false }))
+        Self::new("INPUT", SourceKind::File(FileSource { paths, ..FileSource::default() }))
+    }
+
+    pub fn creation_time_pattern(&self) -> Option<&TimePattern> {
+        if let SourceKind::File(files) = &self.kind { files.creation_time_pattern.as_ref() } else { None }
     }
 
     pub(super) fn check(&self) -> Result<(), String> {

@@ -8,7 +8,7 @@ use jiff::SpanRelativeTo;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, de};
 
-use super::Error;
+use super::{Error, TimePattern};
 
 /// Bytes, from `32MB`, `32 MB`, `32MiB` or a bare number.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -97,4 +97,4 @@ macro_rules! deserialize_from_text {
     )*};
 }
 
-deserialize_from_text!(Size, Span, Listen);
+deserialize_from_text!(Size, Span, Listen, TimePattern);

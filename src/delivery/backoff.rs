@@ -15,7 +15,7 @@ pub(super) const HOLD_WAITS: RangeInclusive<Duration> = Duration::from_secs(2)..
 
 /// Waits that grow, with jitter so that blobs which failed together do not return together.
 #[derive(Debug)]
-pub(super) struct Backoff {
+pub struct Backoff {
     /// Seeded from the blob's id, so that a simulated run can be replayed.
     jitter: fastrand::Rng,
     polls: u32,

@@ -4,42 +4,30 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use crate::files;
+
 /// Puts a synced `source` at `folder/name` durably, whole or not at all. Doing it again changes nothing.
 pub(super) fn place(source: &Path, folder: &Path, name: &str) -> io::Result<()> {
     let folder = std::path::absolute(folder)?;
-    create_folder(&folder)?;
+    files::create_durably(&folder, fs::create_dir_all)?;
     let destination = folder.join(name);
     // A link fails across file systems, and on those that have none.
     if !destination.try_exists()? && fs::hard_link(source, &destination).is_err() {
         copy_whole(source, &folder, name)?;
     }
-    sync(&folder)
+    files::sync_parent(&destination)
 }
 
 fn copy_whole(source: &Path, folder: &Path, name: &str) -> io::Result<()> {
     let partial = folder.join(format!(".{name}.partial"));
     let copied = fs::copy(source, &partial)
-        .and_then(|_| sync(&partial))
+        .and_then(|_| File::open(&partial)?.sync_all())
         .and_then(|()| fs::rename(&partial, folder.join(name)));
     if copied.is_err() {
         // The first error is the one to report, and the next try overwrites what is left.
         fs::remove_file(&partial).ok();
     }
     copied
-}
-
-/// Like `create_dir_all`, but the folders outlast a power cut.
-fn create_folder(folder: &Path) -> io::Result<()> {
-    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else {
-        return Ok(());
-    };
-    create_folder(parent)?;
-    fs::create_dir_all(folder)?;
-    sync(parent)
-}
-
-fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
 }
 
 #[cfg(test)]

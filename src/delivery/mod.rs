@@ -21,6 +21,7 @@ mod step;
 mod tables;
 mod trip;
 
+pub(crate) use backoff::Backoff;
 pub use courier::{Courier, Hooks, Target};
 pub use parcel::{Parcel, Stage, TableUpkeep};
 pub use report::{Fallback, Outcome, Report, Trouble, TroubleKind};

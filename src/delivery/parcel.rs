@@ -30,6 +30,8 @@ pub struct Parcel {
     pub raw_bytes: u64,
     /// When its first row came.
     pub opened_at: Timestamp,
+    /// Backdates its extents.
+    pub created_at: Option<Timestamp>,
     pub flush_immediately: bool,
     pub mapping: Option<MappingChoice>,
     /// The blob's columns, if they are the table's. Without them the table is neither checked nor changed.
@@ -83,7 +85,9 @@ impl Parcel {
 
     /// Not so for every blob that a run in queued mode has left.
     pub(super) fn can_be_streamed(&self) -> bool {
-        self.format != "parquet" && !matches!(self.mapping, Some(MappingChoice::Inline(_)))
+        self.format != "parquet"
+            && self.created_at.is_none()
+            && !matches!(self.mapping, Some(MappingChoice::Inline(_)))
     }
 
     pub(super) fn ingestion<'a>(&'a self, properties: &'a IngestionProperties) -> Ingestion<'a> {
@@ -93,6 +97,7 @@ impl Parcel {
             table: &self.table,
             format: &self.format,
             raw_bytes: self.raw_bytes,
+            created_at: self.created_at,
             flush_immediately: self.flush_immediately,
             mapping: self.mapping.as_ref(),
             properties,
@@ -140,6 +145,7 @@ impl Parcel {
             crc: 0,
             raw_bytes: 1000,
             opened_at: Timestamp::UNIX_EPOCH,
+            created_at: None,
             flush_immediately: true,
             mapping: None,
             schema: Some(Arc::new("a:long,b:string".parse().unwrap())),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::config::{Mode, Properties, Retry, Span};
 use crate::kusto::IngestionProperties;
+use crate::limits;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -29,16 +30,16 @@ impl Settings {
     pub fn new(properties: &Properties, is_loopback: bool) -> Self {
         let or_seconds = |given: Option<Span>, default| given.unwrap_or(Span::seconds(default)).0;
         let fallback_age = properties.open_time() + or_seconds(properties.fallback_after, 60);
+        let resend_after =
+            if properties.is_local() { limits::LOCAL_RESEND_AFTER } else { limits::RESEND_AFTER };
         Self {
-            resend_after: or_seconds(
-                properties.resend_after,
-                if properties.is_local() { 2 } else { 45 * 60 },
-            ),
+            resend_after: properties.resend_after.map_or(resend_after, |span| span.0),
             failure_wait: or_seconds(properties.failure_wait, if is_loopback { 1 } else { 10 * 60 }),
             parallel_parts: properties.parallel_parts.map_or(1, usize::from),
             blob_name_suffix: properties.blob_name_suffix.clone().unwrap_or_default(),
             ingestion: IngestionProperties {
                 retains_blob: properties.retain_blob_on_success,
+                ignores_size_limit: false,
                 exactly_once: properties.exactly_once,
                 tags: properties.extent_tags.clone(),
                 ingest_if_not_exists: properties.ingest_if_not_exists.clone(),

@@ -6,7 +6,7 @@ use super::courier::refusal_if_gone;
 use super::tables::Tables;
 use super::{Action, Event, Fallback, Hooks, Outcome, Parcel, Report, Rules, Settings, Stage};
 use crate::kusto::{
-    Client, Error, FailureCause, Ingestion, Role, Status, StreamCause, StreamFailure, Ticket, UploadedBlob,
+    Blob, Client, Error, FailureCause, Ingestion, Role, Status, StreamCause, StreamFailure, Ticket,
 };
 
 pub(super) struct Trip<'a> {
@@ -15,7 +15,7 @@ pub(super) struct Trip<'a> {
     tables: &'a Tables,
     parcel: &'a Parcel,
     /// Kept until a message for it may be queued, so that a busy queue does not cost another upload.
-    uploaded: Option<UploadedBlob>,
+    uploaded: Option<Blob>,
 }
 
 impl<'a> Trip<'a> {

@@ -21,6 +21,7 @@ use bytes::Bytes;
 
 pub use self::codec::Codec;
 pub use self::settings::{Alteration, RAW_COLUMN, Settings, Unfit};
+pub use self::text::gzip;
 use crate::config::{Compression, Format};
 use crate::table::{Rows, Schema};
 

@@ -105,7 +105,10 @@ impl Batcher {
         }
     }
 
-    fn take(&mut self, Batch { mut rows, mut backing, .. }: Batch, permit: Permit) {
+    fn take(&mut self, Batch { mut rows, mut backing, created_at, .. }: Batch, permit: Permit) {
+        if self.blob.as_ref().is_some_and(|blob| blob.seal.created_at != created_at) {
+            self.seal(SealReason::CreationTime);
+        }
         // An open blob keeps the limits that it began with, whatever a reload does.
         if self.blob.is_none()
             && let Some(target) = self.shared.planner.plan().target(&self.destination)
@@ -115,6 +118,7 @@ impl Batcher {
         let (policy, memory_bytes) = (self.policy, rows.memory_bytes());
         loop {
             let blob = self.blob_for(&rows.schema);
+            blob.seal.created_at = created_at;
             let raw_bytes = blob.raw_bytes(&rows);
             let size = |len| if len == rows.len() { raw_bytes } else { blob.raw_bytes(&rows.slice(0, len)) };
             let (room, limit) = policy.room(&blob.fill, rows.len(), size);

@@ -31,6 +31,7 @@ struct Job {
 struct Errand {
     rules: Arc<SourceRules>,
     bytes: u64,
+    created_at: Option<jiff::Timestamp>,
     /// Each with the parts that it covers.
     acks: Vec<(Ack, std::ops::Range<usize>)>,
     ranges: Vec<FileRange>,
@@ -78,6 +79,7 @@ impl Parser {
         let has_room = |job: &&mut Job| {
             job.errand.ranges.is_empty() == ranges.is_empty()
                 && is_stored(&job.errand.ranges) == is_stored(&ranges)
+                && job.errand.created_at == chunk.created_at()
                 && job.chunk.text.len() + chunk.text.len() <= limits::CHUNK_BYTES
         };
         let (parts, bytes) = (chunk.parts.len(), chunk.text.len() as u64);
@@ -96,6 +98,7 @@ impl Parser {
                 let errand = Errand {
                     rules: chunk.rules.clone(),
                     bytes: 0,
+                    created_at: chunk.created_at(),
                     acks: Vec::new(),
                     ranges: Vec::new(),
                     permits: Vec::new(),
@@ -182,7 +185,7 @@ async fn forward(shared: &Shared, mut output: Output, errand: Errand) {
     };
     let acks = errand.acks.into_iter().map(with_tally).collect();
     let notes = Notes { letters: output.letters, copies: output.copies, ranges: errand.ranges };
-    let frame = Frame { number: 0, batches: output.batches, notes };
+    let frame = Frame { number: 0, created_at: errand.created_at, batches: output.batches, notes };
     let bytes = frame.memory_bytes();
     shared.journal.send(journal::Message::Append(frame, acks), bytes).await;
 }

@@ -79,7 +79,11 @@ fn setting_that_helps(reason: SealReason) -> Option<&'static str> {
         SealReason::OpenFiles => "`max_open_files`",
         SealReason::Schedule => "`interval`, or make `cron` rarer",
         SealReason::JournalFull | SealReason::QueueFull => "the queue's size",
-        SealReason::SchemaChange | SealReason::SchemaKnown | SealReason::Flush | SealReason::Reload => {
+        SealReason::SchemaChange
+        | SealReason::CreationTime
+        | SealReason::SchemaKnown
+        | SealReason::Flush
+        | SealReason::Reload => {
             return None;
         }
     })

@@ -19,6 +19,8 @@ pub enum SealReason {
     OpenTime,
     IdleTime,
     SchemaChange,
+    /// The next rows are backdated to another time.
+    CreationTime,
     /// The footer, which is held in memory, has grown large.
     RowGroups,
     /// The target has too many blobs with a file open.
@@ -42,6 +44,7 @@ impl SealReason {
             Self::OpenTime => "open_time",
             Self::IdleTime => "idle_time",
             Self::SchemaChange => "schema_change",
+            Self::CreationTime => "creation_time",
             Self::RowGroups => "row_groups",
             Self::OpenFiles => "open_files",
             Self::Schedule => "schedule",

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::sync::oneshot;
 
@@ -71,6 +72,9 @@ pub struct Origin {
     /// The table that the sender asked for.
     pub table: Option<String>,
     pub access: TableAccess,
+    /// Backdates its rows. Rows with different times share no chunk and no blob.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Timestamp>,
 }
 
 /// Targets, by their place in the config.
@@ -132,7 +136,7 @@ impl Chunk {
             end: text.len(),
             origin,
             first_line: 1,
-            received: ticks_of(jiff::Timestamp::now()),
+            received: ticks_of(Timestamp::now()),
             targets: TargetSet::ALL,
             in_list: false,
             header: None,
@@ -140,6 +144,10 @@ impl Chunk {
             is_oversized: false,
         };
         Self { rules, text, parts: vec![part], repairs: 0 }
+    }
+
+    pub fn created_at(&self) -> Option<Timestamp> {
+        self.parts.first()?.origin.created_at
     }
 
     pub fn start_of(&self, part: usize) -> usize {

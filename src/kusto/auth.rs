@@ -1,9 +1,11 @@
 //! Turns credentials into bearer tokens, and keeps one for as long as it is good.
 
+mod browser;
 mod source;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod user;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -15,7 +17,8 @@ use reqwest::{Method, StatusCode};
 use secrecy::SecretString;
 use tokio::sync::Mutex;
 
-use super::cloud::{Metadata, check_scope, parse_authority};
+use self::user::UserCredential;
+use super::cloud::{Metadata, PUBLIC_LOGIN, check_scope, parse_authority};
 use super::credentials::variable;
 use super::error::{labelled, root_cause};
 use super::http::{Http, Request};
@@ -59,7 +62,7 @@ impl Authenticator {
         credentials.check()?;
         scope.as_deref().map(check_scope).transpose()?;
         let authority_host = authority_host.or_else(|| variable("AZURE_AUTHORITY_HOST"));
-        let authority_host = authority_host.filter(|_| is_application(&credentials));
+        let authority_host = authority_host.filter(|_| goes_to_login(&credentials));
         Ok(Self {
             authority_host: authority_host.as_deref().map(parse_authority).transpose()?,
             identity_transport: http.clone(),
@@ -70,6 +73,14 @@ impl Authenticator {
             timeout,
             http,
         })
+    }
+
+    /// For a resource that publishes no sign-in metadata.
+    pub fn for_storage(settings: ClientSettings, scope: &str, http: Arc<Http>) -> Result<Self, Error> {
+        let mut authenticator =
+            Self::new(ClientSettings { scope: Some(scope.to_owned()), ..settings }, http)?;
+        authenticator.authority_host.get_or_insert_with(|| PUBLIC_LOGIN.to_owned());
+        Ok(authenticator)
     }
 
     pub async fn token(&self) -> Result<Option<SecretString>, Error> {
@@ -88,6 +99,10 @@ impl Authenticator {
 
     /// Drops the cached token, and says whether asking again can give another.
     pub async fn forget_token(&self) -> bool {
+        // A person would only be asked again, for the same token.
+        if matches!(self.credentials, Credentials::User(_)) {
+            return false;
+        }
         self.session.lock().await.take();
         !matches!(self.credentials, Credentials::Ambient | Credentials::Token(_))
     }
@@ -113,18 +128,22 @@ impl Authenticator {
 
     async fn fetch(&self, session: &Session) -> Result<(SecretString, SystemTime), Error> {
         // For `az`, and for managed identity's own retries. An HTTP call reports its silence first.
-        let patience = self.timeout + self.timeout / 10;
-        let scopes = [session.scope.as_str()];
-        let error = match tokio::time::timeout(patience, session.source.get_token(&scopes, None)).await {
-            Ok(Ok(access)) => return Ok((access.token.secret().into(), access.expires_on.into())),
-            Ok(Err(error)) => self.describe(&error),
-            Err(_) => Error::transient(format!("no answer for {:?}", self.timeout)),
+        let (patience, grace) = match self.credentials {
+            Credentials::User(_) => (user::PATIENCE, Duration::ZERO),
+            _ => (self.timeout, self.timeout / 10),
         };
+        let scopes = [session.scope.as_str()];
+        let error =
+            match tokio::time::timeout(patience + grace, session.source.get_token(&scopes, None)).await {
+                Ok(Ok(access)) => return Ok((access.token.secret().into(), access.expires_on.into())),
+                Ok(Err(error)) => self.describe(&error),
+                Err(_) => Error::transient(format!("no answer for {patience:?}")),
+            };
         let advice = match (&self.credentials, error.kind()) {
             (Credentials::ManagedIdentity { .. }, ErrorKind::Transient) => {
                 " (outside Azure, give other credentials)"
             }
-            (_, ErrorKind::Transient) => "",
+            (_, ErrorKind::Transient) | (Credentials::User(_), _) => "",
             (Credentials::ClientSecret { .. }, _) => " (check `tenant_id`, `client_id` and `client_secret`)",
             (Credentials::Certificate { .. }, _) => " (check that the application lists it, and its expiry)",
             (Credentials::WorkloadIdentity { .. }, _) => " (check the application's federated credential)",
@@ -135,7 +154,7 @@ impl Authenticator {
     }
 
     async fn start_session(&self) -> Result<Session, Error> {
-        let needs_login = is_application(&self.credentials) && self.authority_host.is_none();
+        let needs_login = goes_to_login(&self.credentials) && self.authority_host.is_none();
         let metadata = if needs_login || self.scope.is_none() {
             self.metadata().await.map_err(|error| error.during("reading the sign-in metadata"))?
         } else {
@@ -144,7 +163,14 @@ impl Authenticator {
         let login =
             if needs_login { Some(metadata.login(&self.endpoint)?) } else { self.authority_host.as_deref() };
         let transport = Arc::clone(&self.identity_transport);
-        let source = source::token_source(self.credentials.clone(), login.unwrap_or_default(), transport);
+        let login = login.unwrap_or_default();
+        let source = match self.credentials.clone() {
+            Credentials::User(sign_in) => {
+                UserCredential::new(self.http.clone(), login, metadata.client_id(), sign_in)
+                    .map(|user| Arc::new(user) as Arc<dyn TokenCredential>)
+            }
+            credentials => source::token_source(credentials, login, transport),
+        };
         let source = source.map_err(|error| {
             Error::new(ErrorKind::Unauthenticated, format!("the credentials cannot be used: {error}"))
         })?;
@@ -175,8 +201,8 @@ impl Authenticator {
         match answer {
             Some((400 | 401 | 403, reason)) => Error::new(ErrorKind::Unauthenticated, reason),
             Some((status, reason)) => Error::transient(labelled(&format!("status {status}"), &reason)),
-            // `az` fails alike whatever the cause, and the usual one needs a person.
-            None if matches!(self.credentials, Credentials::AzureCli { .. }) => {
+            // These fail alike whatever the cause, and the usual one needs a person.
+            None if matches!(self.credentials, Credentials::AzureCli { .. } | Credentials::User(_)) => {
                 Error::new(ErrorKind::Unauthenticated, root_cause(error))
             }
             None => Error::transient(root_cause(error)),
@@ -185,7 +211,7 @@ impl Authenticator {
 }
 
 /// Whether we take the credentials to the identity service ourselves.
-fn is_application(credentials: &Credentials) -> bool {
-    use Credentials::{Certificate, ClientSecret, WorkloadIdentity};
-    matches!(credentials, ClientSecret { .. } | Certificate { .. } | WorkloadIdentity { .. })
+fn goes_to_login(credentials: &Credentials) -> bool {
+    use Credentials::{Certificate, ClientSecret, User, WorkloadIdentity};
+    matches!(credentials, ClientSecret { .. } | Certificate { .. } | WorkloadIdentity { .. } | User(_))
 }

@@ -1,19 +1,20 @@
-//! Uploads a file to one of the cluster's containers, streaming it from disk.
+//! Blobs for the cluster to read, and their upload to one of its containers.
 
 use std::io::{self, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
+use std::pin::pin;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures_util::{TryStreamExt, stream};
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::Method;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
-use url::Url;
 
 use super::http::Request;
-use super::resources::Resources;
 use super::storage::{API_VERSION, Operation, StorageUrl};
 use super::{Client, Error, ErrorKind};
 
@@ -26,84 +27,145 @@ const NAME_CHARS: usize = 512;
 const UPLOAD: Operation = Operation { action: "uploading to", is_repeatable: true };
 
 #[derive(Clone, Debug)]
-pub struct UploadedBlob {
+pub enum Blob {
+    Uploaded(Upload),
+    /// In a user's own storage. `suffix` follows the URL, and opens it.
+    Foreign {
+        address: String,
+        suffix: SecretString,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Upload {
     container: StorageUrl,
     /// The name, after a slash.
     suffix: String,
 }
 
-impl UploadedBlob {
-    /// The URL without its SAS.
+impl Blob {
+    /// The URL without its credentials.
     pub fn address(&self) -> String {
-        format!("{}{}", self.container, self.suffix)
+        match self {
+            Self::Uploaded(Upload { container, suffix }) => format!("{container}{suffix}"),
+            Self::Foreign { address, .. } => address.clone(),
+        }
     }
 
-    /// The URL with the newest SAS there is, since the one it was uploaded with may have expired.
-    pub(super) fn signed(&self, resources: &Resources) -> Url {
-        let listed = resources.containers.iter().find(|url| url.address() == self.container.address());
-        listed.unwrap_or(&self.container).signed(&self.suffix, "")
+    /// The URL with its credentials. An upload takes those in `containers`, since its own may have expired.
+    pub(super) fn signed(&self, containers: &[StorageUrl]) -> SecretString {
+        match self {
+            Self::Uploaded(Upload { container, suffix }) => {
+                let listed = containers.iter().find(|url| url.address() == container.address());
+                listed.unwrap_or(container).signed(suffix, "").as_str().into()
+            }
+            Self::Foreign { address, suffix } => format!("{address}{}", suffix.expose_secret()).into(),
+        }
     }
+}
 
+impl Upload {
     fn put(&self, parameters: &str) -> Request {
         Request::new(Method::PUT, self.container.signed(&self.suffix, parameters))
             .header("x-ms-version", API_VERSION)
     }
 }
 
+/// The content of one request.
+enum Block<'a> {
+    OfFile(&'a Path, Range<u64>),
+    InMemory(Bytes),
+}
+
 impl Client {
     /// `name` must end in what makes it unique and in its extension, from which the service tells compression.
     /// A large file goes `parts` blocks at a time.
-    pub async fn upload(&self, path: &Path, name: &str, parts: usize) -> Result<UploadedBlob, Error> {
+    pub async fn upload(&self, path: &Path, name: &str, parts: usize) -> Result<Blob, Error> {
         let length = tokio::fs::metadata(path).await.map_err(|error| unreadable(path, &error))?.len();
-        let suffix = &format!("/{}", url_safe(name));
+        let blocks = || {
+            let block =
+                |index| Ok(Block::OfFile(path, index * BLOCK_BYTES..length.min((index + 1) * BLOCK_BYTES)));
+            stream::iter((0..length.div_ceil(BLOCK_BYTES)).map(block).collect::<Vec<_>>())
+        };
+        self.upload_blocks(name, parts, blocks).await
+    }
+
+    /// As [`Self::upload`], for content that is made while it is sent. Each try calls `blocks` anew.
+    pub async fn upload_stream<S: Stream<Item = Result<Bytes, Error>>>(
+        &self,
+        name: &str,
+        parts: usize,
+        blocks: impl Fn() -> S,
+    ) -> Result<Blob, Error> {
+        self.upload_blocks(name, parts, || blocks().map_ok(Block::InMemory)).await
+    }
+
+    async fn upload_blocks<'a, S: Stream<Item = Result<Block<'a>, Error>>>(
+        &self,
+        name: &str,
+        parts: usize,
+        blocks: impl Fn() -> S,
+    ) -> Result<Blob, Error> {
+        let (suffix, blocks) = (&format!("/{}", url_safe(name)), &blocks);
         let upload = |container, _| async move {
-            let blob = UploadedBlob { container, suffix: suffix.clone() };
-            if length <= BLOCK_BYTES {
-                self.put_range(blob.put("").header("x-ms-blob-type", "BlockBlob"), path, 0..length).await?;
-            } else {
-                self.put_blocks(&blob, path, length, parts).await?;
+            let upload = Upload { container, suffix: suffix.clone() };
+            let mut blocks = pin!(blocks().fuse());
+            let first = blocks.try_next().await?.unwrap_or(Block::InMemory(Bytes::new()));
+            match blocks.try_next().await? {
+                None => self.put(upload.put("").header("x-ms-blob-type", "BlockBlob"), &first).await?,
+                Some(second) => {
+                    self.put_blocks(&upload, stream::iter([Ok(first), Ok(second)]).chain(blocks), parts)
+                        .await?
+                }
             }
-            Ok(blob)
+            Ok(Blob::Uploaded(upload))
         };
         self.with_storage(UPLOAD, |resources| &resources.containers, upload).await
     }
 
-    async fn put_blocks(
+    async fn put_blocks<'a>(
         &self,
-        blob: &UploadedBlob,
-        path: &Path,
-        length: u64,
+        upload: &Upload,
+        blocks: impl Stream<Item = Result<Block<'a>, Error>>,
         parts: usize,
     ) -> Result<(), Error> {
-        // Ids must be of one length, and the base64 of six digits needs no escaping in a URL.
-        let id = |index: u64| BASE64_STANDARD.encode(format!("{index:06}"));
-        let put_block = |index: u64| async move {
-            let start = index * BLOCK_BYTES;
-            let put = || {
-                let request = blob.put(&format!("comp=block&blockid={}&", id(index)));
-                self.put_range(request, path, start..length.min(start + BLOCK_BYTES))
-            };
-            match put().await {
-                // Worth a second try here, since another account would need the earlier blocks too.
-                Err(error) if index > 0 && error.kind() == ErrorKind::Transient => put().await,
-                outcome => outcome,
+        let mut ids = String::new();
+        let mut index = 0;
+        let put_block = |block: Block<'a>| {
+            // Ids must be of one length, and the base64 of six digits needs no escaping in a URL.
+            let (id, is_first) = (BASE64_STANDARD.encode(format!("{index:06}")), index == 0);
+            ids += &format!("<Latest>{id}</Latest>");
+            index += 1;
+            async move {
+                let put = || self.put(upload.put(&format!("comp=block&blockid={id}&")), &block);
+                match put().await {
+                    // Worth a second try here, since another account would need the earlier blocks too.
+                    Err(error) if !is_first && error.kind() == ErrorKind::Transient => put().await,
+                    outcome => outcome,
+                }
             }
         };
-        let blocks = 0..length.div_ceil(BLOCK_BYTES);
-        stream::iter(blocks.clone().map(Ok)).try_for_each_concurrent(parts, put_block).await?;
+        blocks.try_for_each_concurrent(parts, put_block).await?;
 
-        let ids: String = blocks.map(|index| format!("<Latest>{}</Latest>", id(index))).collect();
         let list = format!(r#"<?xml version="1.0" encoding="utf-8"?><BlockList>{ids}</BlockList>"#);
-        let commit = blob.put("comp=blocklist&").header("content-type", "application/xml").body(list);
+        let commit = upload.put("comp=blocklist&").header("content-type", "application/xml").body(list);
         self.send_to_storage(commit).await.map(drop)
     }
 
-    async fn put_range(&self, request: Request, path: &Path, range: Range<u64>) -> Result<(), Error> {
-        let file = open_at(path, range.start).await.map_err(|error| unreadable(path, &error))?;
-        let length = range.end - range.start;
-        let request = request
-            .header("content-type", "application/octet-stream")
-            .stream(length, ReaderStream::with_capacity(file.take(length), READ_BYTES));
+    async fn put(&self, request: Request, block: &Block<'_>) -> Result<(), Error> {
+        let request = request.header("content-type", "application/octet-stream");
+        let request = match block {
+            Block::OfFile(path, range) => {
+                let file = open_at(path, range.start).await.map_err(|error| unreadable(path, &error))?;
+                let length = range.end - range.start;
+                request.stream(length, ReaderStream::with_capacity(file.take(length), READ_BYTES))
+            }
+            Block::InMemory(bytes) => {
+                // In steps, so that a slow link is seen to move.
+                let steps: Vec<_> = bytes.chunks(READ_BYTES).map(|step| Ok(bytes.slice_ref(step))).collect();
+                request.stream(bytes.len() as u64, stream::iter(steps))
+            }
+        };
         self.send_to_storage(request).await.map(drop)
     }
 }

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, HeaderValue};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
@@ -33,6 +34,9 @@ pub struct ClientSettings {
     pub timeout: Duration,
     /// Hosts besides Microsoft's that may be sent a token; see [`Endpoint::check_trusted`].
     pub trusted_hosts: Vec<String>,
+    /// The names under which the service traces calls.
+    pub application_name: Option<String>,
+    pub user_name: Option<String>,
 }
 
 impl ClientSettings {
@@ -47,6 +51,8 @@ impl ClientSettings {
             network: Network::default(),
             timeout: Self::DEFAULT_TIMEOUT,
             trusted_hosts: Vec::new(),
+            application_name: None,
+            user_name: None,
         }
     }
 }
@@ -56,6 +62,7 @@ impl ClientSettings {
 pub struct Client {
     endpoint: Arc<Endpoint>,
     authenticator: Arc<Authenticator>,
+    trace_names: Arc<[(HeaderName, HeaderValue)]>,
     pub(super) http: Arc<Http>,
     pub(super) resources: Arc<ResourceCache>,
     pub(super) ranking: Arc<Ranking>,
@@ -67,7 +74,17 @@ impl Client {
     pub fn new(settings: ClientSettings) -> Result<Self, Error> {
         settings.endpoint.check_trusted(&settings.trusted_hosts)?;
         let http = Arc::new(Http::new(settings.timeout, settings.network.clone()));
+        let names = [
+            ("x-ms-app", settings.application_name.as_deref().or(Some(APPLICATION))),
+            ("x-ms-user", settings.user_name.as_deref()),
+        ];
+        // A header's value must be ASCII.
+        let trace_names = names.into_iter().filter_map(|(header, name)| {
+            let name = utf8_percent_encode(name?, CONTROLS).to_string();
+            Some((HeaderName::from_static(header), name.try_into().ok()?))
+        });
         Ok(Self {
+            trace_names: trace_names.collect(),
             endpoint: Arc::new(settings.endpoint.clone()),
             authenticator: Arc::new(Authenticator::new(settings, Arc::clone(&http))?),
             http,
@@ -81,6 +98,11 @@ impl Client {
         &self.endpoint
     }
 
+    /// For an endpoint that turns out to be the ingestion service itself.
+    pub fn with_engine_as_ingest(self) -> Self {
+        Self { endpoint: Arc::new(self.endpoint.with_engine_as_ingest()), ..self }
+    }
+
     /// Gets a token, and names the kind of credentials that it came from.
     pub async fn sign_in(&self) -> Result<&'static str, Error> {
         self.authenticator.token().await.map(|_| self.authenticator.credentials.name())
@@ -88,22 +110,30 @@ impl Client {
 
     /// Runs a management command or a query on the engine, and returns its first table.
     pub async fn execute(&self, database: &str, text: &str) -> Result<ResultTable, Error> {
-        self.execute_on(self.endpoint.engine(), database, text).await
+        self.execute_on(self.endpoint.engine(), database, text, None).await
     }
 
+    /// `patience` is for a command that is silent for as long as it works.
     pub(super) async fn execute_on(
         &self,
         service: &Url,
         database: &str,
         text: &str,
+        patience: Option<Duration>,
     ) -> Result<ResultTable, Error> {
         let mut url = service.clone();
         url.set_path(if is_command(text) { "/v1/rest/mgmt" } else { "/v1/rest/query" });
-        let body = json!({"db": database, "csl": text}).to_string();
+        let mut body = json!({"db": database, "csl": text});
+        if let Some(minutes) = patience.map(|patience| patience.as_secs() / 60) {
+            let limit = format!("{:02}:{:02}:00", minutes / 60, minutes % 60);
+            body["properties"] = json!({"Options": {"servertimeout": limit}});
+        }
+        let body = body.to_string();
 
         let request = || {
             Request::new(Method::POST, url.clone())
                 .header("content-type", "application/json; charset=utf-8")
+                .patience(patience)
                 .body(body.clone())
         };
         let reply = self.send_to_cluster(&url, request).await?;
@@ -127,8 +157,10 @@ impl Client {
         let mut request = request
             .header("accept", "application/json")
             .header("x-ms-version", API_VERSION)
-            .header("x-ms-app", APPLICATION)
             .header("x-ms-client-version", APPLICATION_VERSION);
+        for (header, name) in self.trace_names.iter().cloned() {
+            request = request.header_value(header, name);
+        }
         let token = self.authenticator.token().await.map_err(Error::before_sending)?;
         if let Some(token) = &token {
             request = request.header_value(AUTHORIZATION, bearer(token)?);

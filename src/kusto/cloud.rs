@@ -7,6 +7,9 @@ use super::endpoint::{engine_name, is_confidential, is_loopback, origin};
 use super::{Endpoint, Error};
 
 const PUBLIC_RESOURCE: &str = "https://kusto.kusto.windows.net";
+pub(super) const PUBLIC_LOGIN: &str = "https://login.microsoftonline.com";
+/// The application through which Kusto's own tools sign people in.
+const PUBLIC_CLIENT_ID: &str = "db662dc1-0cfe-4e1c-a843-19a68e65be58";
 
 struct Cloud {
     login: &'static str,
@@ -16,7 +19,7 @@ struct Cloud {
 /// The public cloud comes first.
 static CLOUDS: [Cloud; 8] = [
     Cloud {
-        login: "https://login.microsoftonline.com",
+        login: PUBLIC_LOGIN,
         suffixes: &[
             ".kusto.windows.net",
             ".kustomfa.windows.net",
@@ -126,9 +129,14 @@ struct EntraMetadata {
     #[serde(default)]
     login_mfa_required: bool,
     kusto_service_resource_id: String,
+    kusto_client_app_id: Option<String>,
 }
 
 impl Metadata {
+    pub fn client_id(&self) -> &str {
+        self.entra.as_ref().and_then(|entra| entra.kusto_client_app_id.as_deref()).unwrap_or(PUBLIC_CLIENT_ID)
+    }
+
     pub fn scope(&self, endpoint: &Endpoint) -> String {
         let resource = match &self.entra {
             Some(entra) if entra.login_mfa_required => {

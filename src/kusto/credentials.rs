@@ -4,7 +4,7 @@ use secrecy::ExposeSecret;
 
 use super::certificate::Certificate;
 use super::{Credentials, Endpoint, Error};
-use crate::config::CertificateFiles;
+use crate::config::{CertificateFiles, UserSignIn};
 
 impl Credentials {
     /// Replaces `Ambient` with what the environment offers. It remains only on loopback, where it means none.
@@ -50,7 +50,9 @@ impl Credentials {
     pub(super) fn check(&self) -> Result<(), Error> {
         match self {
             Self::Ambient | Self::Token(_) | Self::ManagedIdentity { .. } => Ok(()),
-            Self::AzureCli { tenant_id } => tenant_id.as_deref().map_or(Ok(()), check_tenant),
+            Self::AzureCli { tenant_id } | Self::User(UserSignIn { tenant_id, .. }) => {
+                tenant_id.as_deref().map_or(Ok(()), check_tenant)
+            }
             Self::ClientSecret { tenant_id, secret, .. } if secret.expose_secret().is_empty() => {
                 Err(Error::permanent(format!("the client secret for tenant {tenant_id} is empty")))
             }
@@ -82,7 +84,7 @@ pub(super) fn read_file(path: &std::path::Path) -> Result<Vec<u8>, Error> {
 }
 
 /// An environment variable that is set and not empty.
-pub(super) fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 

@@ -52,6 +52,16 @@ impl Endpoint {
         Ok(Self { ingest, ..self })
     }
 
+    /// Whether `text` is the `ingest-` form of a cluster's URL.
+    pub fn names_ingestion(text: &str) -> bool {
+        origin(text).is_some_and(|url| url.domain().is_some_and(|host| host.starts_with(INGEST_PREFIX)))
+    }
+
+    /// For an address that was taken for the engine's, and says that it is the ingestion service.
+    pub(super) fn with_engine_as_ingest(&self) -> Self {
+        Self { engine: self.engine.clone(), ingest: self.engine.clone() }
+    }
+
     pub fn engine(&self) -> &Url {
         &self.engine
     }

@@ -27,11 +27,17 @@ pub(crate) struct Request {
     inner: reqwest::Request,
     /// Signalled as the body goes out.
     progress: Arc<Notify>,
+    /// In place of the usual time limit on silence.
+    patience: Option<Duration>,
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { inner: reqwest::Request::new(method, url), progress: Arc::default() }
+        Self { inner: reqwest::Request::new(method, url), progress: Arc::default(), patience: None }
+    }
+
+    pub fn patience(self, patience: Option<Duration>) -> Self {
+        Self { patience, ..self }
     }
 
     pub fn header(self, name: &'static str, value: &'static str) -> Self {
@@ -110,22 +116,22 @@ impl Http {
         let id_header = HeaderValue::from_str(&id).expect("a UUID is ASCII");
         request.inner.headers_mut().insert("x-ms-client-request-id", id_header);
 
-        let progress = &request.progress;
+        let (progress, patience) = (&request.progress, request.patience.unwrap_or(self.timeout));
         let outcome = tokio::select! {
             outcome = exchange(client, request.inner, progress, id.clone()) => outcome,
-            () = self.silence(progress) => Err(unanswered(format!("no answer for {:?}", self.timeout))),
+            () = silence(progress, patience) => Err(unanswered(format!("no answer for {patience:?}"))),
         };
         outcome.map_err(|error| error.with_request_id(&id))
     }
 
-    async fn silence(&self, progress: &Notify) {
-        while tokio::time::timeout(self.timeout, progress.notified()).await.is_ok() {}
-    }
-
-    async fn client(&self, url: &Url) -> Result<&reqwest::Client, Error> {
+    pub(super) async fn client(&self, url: &Url) -> Result<&reqwest::Client, Error> {
         let route = Route::to(url);
         self.clients[route as usize].get_or_try_init(|| self.network.client(route, self.timeout)).await
     }
+}
+
+async fn silence(progress: &Notify, patience: Duration) {
+    while tokio::time::timeout(patience, progress.notified()).await.is_ok() {}
 }
 
 async fn exchange(

@@ -1,4 +1,4 @@
-//! The queue message that asks the service to ingest an uploaded blob.
+//! The queue message that asks the service to ingest a blob.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::http::{APPLICATION, APPLICATION_VERSION, Request};
 use super::resources::Resources;
 use super::storage::{API_VERSION, Operation, StorageUrl};
-use super::{Client, Error, Ticket, UploadedBlob};
+use super::{Blob, Client, Error, Ticket};
 use crate::config::{MappingChoice, ReportLevel, ReportMethod};
 use crate::table::mapping::MappingKind;
 
@@ -30,6 +30,8 @@ pub struct Ingestion<'a> {
     pub format: &'a str,
     /// The size before any compression, by which the service fills its batches.
     pub raw_bytes: u64,
+    /// Backdates its extents.
+    pub created_at: Option<Timestamp>,
     pub flush_immediately: bool,
     pub mapping: Option<&'a MappingChoice>,
     pub properties: &'a IngestionProperties,
@@ -39,6 +41,7 @@ pub struct Ingestion<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct IngestionProperties {
     pub retains_blob: bool,
+    pub ignores_size_limit: bool,
     /// Has the service drop a second copy of a blob, by a tag that holds its id.
     pub exactly_once: bool,
     pub tags: Vec<String>,
@@ -55,7 +58,7 @@ impl Client {
     pub async fn post_ingestion(
         &self,
         ingestion: &Ingestion<'_>,
-        blob: &UploadedBlob,
+        blob: &Blob,
         ticket: &Ticket,
     ) -> Result<(), Error> {
         let post = |queue: StorageUrl, resources: Arc<Resources>| {
@@ -70,11 +73,11 @@ impl Client {
     }
 }
 
-fn message(ingestion: &Ingestion, blob: &UploadedBlob, ticket: &Ticket, resources: &Resources) -> Value {
+fn message(ingestion: &Ingestion, blob: &Blob, ticket: &Ticket, resources: &Resources) -> Value {
     let mut message = json!({
         // A status message names its attempt by this id alone.
         "Id": if ticket.is_in_queues() { ticket.key } else { ingestion.id },
-        "BlobPath": blob.signed(resources).as_str(),
+        "BlobPath": blob.signed(&resources.containers).expose_secret(),
         "RawDataSize": ingestion.raw_bytes.max(1),
         "DatabaseName": ingestion.database,
         "TableName": ingestion.table,
@@ -95,6 +98,9 @@ fn message(ingestion: &Ingestion, blob: &UploadedBlob, ticket: &Ticket, resource
         "ClientVersionForTracing": APPLICATION_VERSION,
         "AdditionalProperties": additional_properties(ingestion, resources),
     });
+    if ingestion.properties.ignores_size_limit {
+        message["IgnoreSizeLimit"] = json!(true);
+    }
     if let Some(table) = &ticket.table {
         message["IngestionStatusInTable"] = json!({
             "TableConnectionString": resources.status_table(table).signed("", "").as_str(),
@@ -105,28 +111,35 @@ fn message(ingestion: &Ingestion, blob: &UploadedBlob, ticket: &Ticket, resource
     message
 }
 
-/// Every value is a string, even one that holds JSON.
 fn additional_properties(ingestion: &Ingestion, resources: &Resources) -> Value {
-    let IngestionProperties { exactly_once, tags, ingest_if_not_exists, additional, .. } =
-        ingestion.properties;
-    let mut properties = json!(additional);
+    let mut properties = json!(data_properties(ingestion));
     properties["authorizationContext"] = json!(resources.identity_token.expose_secret());
-    properties["format"] = json!(ingestion.format);
-    if let Some(mapping) = ingestion.mapping {
-        let (key, text) = match mapping {
-            MappingChoice::Stored(name) => ("ingestionMappingReference", name),
-            MappingChoice::Inline(json) => ("ingestionMapping", json),
-        };
-        properties[key] = json!(text);
+    if ingestion.mapping.is_some() {
         properties["ingestionMappingType"] = json!(MappingKind::of_format(ingestion.format).name());
     }
+    properties
+}
+
+/// Those that an `.ingest` command takes too. Every value is a string, even one that holds JSON.
+pub(super) fn data_properties(ingestion: &Ingestion) -> BTreeMap<String, String> {
+    let IngestionProperties { exactly_once, tags, ingest_if_not_exists, additional, .. } =
+        ingestion.properties;
+    let mut properties = additional.clone();
+    properties.insert("format".into(), ingestion.format.into());
+    // .NET times stop at seven digits.
+    let created_at = ingestion.created_at.map(|time| format!("{time:.7}").replace(".0000000", ""));
+    properties.extend(created_at.map(|time| ("creationTime".into(), time)));
+    properties.extend(ingestion.mapping.map(|mapping| match mapping {
+        MappingChoice::Stored(name) => ("ingestionMappingReference".into(), name.clone()),
+        MappingChoice::Inline(json) => ("ingestionMapping".into(), json.clone()),
+    }));
     for (key, given, prefix) in
         [("tags", tags, "ingest-by:"), ("ingestIfNotExists", ingest_if_not_exists, "")]
     {
         let own = exactly_once.then(|| format!("{prefix}{}", ingestion.id));
         let values: Vec<&String> = given.iter().chain(&own).collect();
         if !values.is_empty() {
-            properties[key] = json!(json!(values).to_string());
+            properties.insert(key.into(), json!(values).to_string());
         }
     }
     properties

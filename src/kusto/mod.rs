@@ -9,15 +9,19 @@ mod blob;
 mod certificate;
 mod client;
 mod cloud;
+mod container;
 mod credentials;
+mod direct;
 mod endpoint;
 mod error;
 #[cfg(test)]
 pub(crate) mod fake;
 pub(crate) mod http;
+mod location;
 mod mappings;
 mod message;
 mod network;
+mod policies;
 mod ranking;
 mod resources;
 mod result;
@@ -30,13 +34,17 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-pub use blob::UploadedBlob;
+pub use blob::Blob;
 pub(crate) use client::bearer;
 pub use client::{Client, ClientSettings};
+pub use container::{Container, Object, Reader};
+pub(crate) use credentials::variable;
+pub use direct::{Commanded, ServiceKind};
 pub use endpoint::Endpoint;
 pub(crate) use endpoint::is_confidential;
 pub(crate) use error::is_transient;
 pub use error::{Error, ErrorKind, Role};
+pub use location::{Access, Location};
 pub use message::{Ingestion, IngestionProperties};
 pub use network::Network;
 pub use result::ResultTable;

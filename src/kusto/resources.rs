@@ -130,7 +130,7 @@ impl ResourceCache {
 impl Client {
     pub(super) async fn current_resources(&self) -> Result<Arc<Resources>, Error> {
         let fetch = async {
-            let ask = |command| self.execute_on(self.endpoint().ingest(), NO_DATABASE, command);
+            let ask = |command| self.execute_on(self.endpoint().ingest(), NO_DATABASE, command, None);
             let listing = ask(".get ingestion resources").await?;
             let identity_token = ask(".get kusto identity token").await?.only_text()?;
             Resources::parse(&listing, identity_token.into())

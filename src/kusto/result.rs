@@ -88,6 +88,11 @@ impl ResultTable {
         text(self.rows.first().and_then(|row| row.first()).ok_or_else(|| malformed("it has no row"))?)
     }
 
+    /// The text in a column of the first row.
+    pub(super) fn first_text(&self, column: &str) -> Option<String> {
+        text(&self.rows.first()?[self.position(column)?]).ok()
+    }
+
     fn check_query_status(&self) -> Result<(), Error> {
         let (Some(severity), Some(reason)) = (self.position("Severity"), self.position("StatusDescription"))
         else {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::error::{labelled, scrub};
-use super::{Client, Error, Ingestion, IngestionProperties, UploadedBlob};
+use super::{Blob, Client, Error, Ingestion, IngestionProperties};
 use crate::config::{ReportLevel, ReportMethod};
 
 /// Where one attempt's verdict will be. It holds no secret, so it can be stored.
@@ -67,7 +67,7 @@ impl Ticket {
 
 impl Client {
     /// Makes ready for a report under a new key, so that no earlier attempt's verdict can be taken for this one's.
-    pub async fn open_ticket(&self, ingestion: &Ingestion<'_>, blob: &UploadedBlob) -> Result<Ticket, Error> {
+    pub async fn open_ticket(&self, ingestion: &Ingestion<'_>, blob: &Blob) -> Result<Ticket, Error> {
         let IngestionProperties { report_level: level, report_method, .. } = *ingestion.properties;
         if level == ReportLevel::None || report_method == ReportMethod::Queue {
             return Ok(Ticket { key: Uuid::new_v4(), level, table: None });

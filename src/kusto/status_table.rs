@@ -11,7 +11,7 @@ use super::http::Request;
 use super::message::service_time_now;
 use super::result::malformed;
 use super::storage::{Operation, StorageUrl, error_code, successful};
-use super::{Client, Error, Ingestion, Status, Ticket, UploadedBlob};
+use super::{Blob, Client, Error, Ingestion, Status, Ticket};
 
 const TABLE_API_VERSION: &str = "2019-02-02";
 
@@ -22,7 +22,7 @@ impl Client {
     pub(super) async fn insert_status_row(
         &self,
         ingestion: &Ingestion<'_>,
-        blob: &UploadedBlob,
+        blob: &Blob,
     ) -> Result<Ticket, Error> {
         let insert = |table: StorageUrl, _| async move {
             let key = Uuid::new_v4();

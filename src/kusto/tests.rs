@@ -23,12 +23,13 @@ static INGESTION: LazyLock<Ingestion> = LazyLock::new(|| Ingestion {
     table: "web events",
     format: "parquet",
     raw_bytes: 1000,
+    created_at: None,
     flush_immediately: true,
     mapping: None,
     properties: &PROPERTIES,
 });
 
-async fn upload(client: &Client, content: &str) -> Result<UploadedBlob, Error> {
+async fn upload(client: &Client, content: &str) -> Result<Blob, Error> {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
     client.upload(file.path(), "a b/é.parquet", 1).await

@@ -30,7 +30,7 @@ impl From<SchemaError> for Refusal {
 }
 
 /// Why a blob is not ingested. Each is permanent.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{details}")]
 pub struct Failure {
     pub code: Code,
@@ -61,6 +61,8 @@ pub enum Code {
     InvalidBlobUri,
     BlobForbidden,
     BlobNotFound,
+    DownloadFailed,
+    PastRetention,
     DuplicateMapping,
     MappingNotFound,
     InvalidMapping,
@@ -68,6 +70,7 @@ pub enum Code {
     EmptyBlob,
     InvalidBlob,
     InvalidArchive,
+    EmptyArchive,
     NoRecords,
     FileTooLarge,
     RecordTooLarge,
@@ -96,6 +99,8 @@ impl Code {
             Self::InvalidBlobUri => "BadRequest_InvalidBlobUri",
             Self::BlobForbidden => "Download_Forbidden",
             Self::BlobNotFound => "Download_SourceNotFound",
+            Self::DownloadFailed => "Download_NotTransient",
+            Self::PastRetention => "BadRequest_CreationTimeEarlierThanSoftDeletePeriod",
             Self::DuplicateMapping => "BadRequest_DuplicateMapping",
             Self::MappingNotFound => "BadRequest_MappingReferenceWasNotFound",
             Self::InvalidMapping => "BadRequest_InvalidMapping",
@@ -103,6 +108,7 @@ impl Code {
             Self::EmptyBlob => "BadRequest_EmptyBlob",
             Self::InvalidBlob => "BadRequest_InvalidBlob",
             Self::InvalidArchive => "BadRequest_InvalidArchive",
+            Self::EmptyArchive => "BadRequest_EmptyArchive",
             Self::NoRecords => "BadRequest_NoRecordsOrWrongFormat",
             Self::FileTooLarge => "BadRequest_FileTooLarge",
             Self::RecordTooLarge => "Stream_InputStreamTooLarge",

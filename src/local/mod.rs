@@ -21,6 +21,7 @@ use std::path::Path;
 use actix_web::dev::ServerHandle;
 use actix_web::{App, HttpServer, rt, web};
 use anyhow::{Context, Result, ensure};
+use uuid::Uuid;
 
 use self::access::Signer;
 use self::ingest::Admission;
@@ -30,6 +31,7 @@ use crate::config;
 /// A running cluster. Any number of them, in any number of processes, may share one folder.
 pub struct Cluster {
     url: String,
+    id: Uuid,
     server: ServerHandle,
 }
 
@@ -55,7 +57,8 @@ impl Cluster {
 
         let store = Store::open(dir)
             .with_context(|| format!("cannot open the local cluster in {}", dir.display()))?;
-        let signer = Signer::new(store.signing_key().as_bytes());
+        let id = store.signing_key();
+        let signer = Signer::new(id.as_bytes());
         let state = web::Data::new(State { store, signer, admission: Admission::new() });
 
         // One worker is enough, since everything that touches the disk runs on blocking threads.
@@ -67,11 +70,16 @@ impl Cluster {
             .run();
         let handle = server.handle();
         rt::spawn(server);
-        Ok(Self { url, server: handle })
+        Ok(Self { url, id, server: handle })
     }
 
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// The same for as long as its folder lasts.
+    pub fn id(&self) -> Uuid {
+        self.id
     }
 
     /// Closes every connection at once. An ingestion that this cuts off is committed whole or not at all.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::{Change, Frame, JournalPosition, Seal, State};
 use crate::flow::{Destination, FileRange};
 use crate::table::Rows;
@@ -10,6 +12,7 @@ pub struct Batch {
     pub destination: Arc<Destination>,
     pub rows: Rows,
     pub backing: Backing,
+    pub created_at: Option<Timestamp>,
 }
 
 /// Where a batch's rows could be had again after a crash.
@@ -33,6 +36,7 @@ impl Frame {
         let batch = |(destination, rows)| Batch {
             destination,
             rows,
+            created_at: self.created_at,
             backing: Backing::Files(std::mem::take(&mut ranges)),
         };
         self.batches.into_iter().map(batch).collect()
@@ -41,11 +45,16 @@ impl Frame {
     /// For a frame that is durable in the journal: the change that stores its notes, and its rows less those that are
     /// `sealed` already.
     pub fn into_journaled(self, sealed: Option<&State>) -> (Option<Change>, Vec<Batch>) {
-        let Self { number: frame, batches, notes } = self;
+        let Self { number: frame, batches, notes, created_at } = self;
         let batches = batches.into_iter().map(|(destination, rows)| {
             let skipped = sealed.map_or(0, |state| state.sealed_rows(&destination, frame, rows.len()));
             let rows = if skipped > 0 { rows.slice(skipped, rows.len() - skipped) } else { rows };
-            Batch { destination, rows, backing: Backing::Journal(JournalPosition { frame, rows: skipped }) }
+            Batch {
+                destination,
+                rows,
+                created_at,
+                backing: Backing::Journal(JournalPosition { frame, rows: skipped }),
+            }
         });
         ((!notes.is_empty()).then_some(Change::Note { frame, notes }), batches.collect())
     }

@@ -30,6 +30,7 @@ pub struct NewBlob {
 pub struct Seal {
     pub rows: u64,
     pub flush_immediately: bool,
+    pub created_at: Option<Timestamp>,
     /// Just past its last row that is in the journal.
     pub position: Option<JournalPosition>,
     /// The files whose rows came straight here.
@@ -50,6 +51,9 @@ pub struct BlobInfo {
     pub crc: u32,
     pub opened_at: Timestamp,
     pub flush_immediately: bool,
+    /// Set if its rows are backdated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Timestamp>,
     /// Another instance sealed it, and may send it again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_adopted: bool,
@@ -145,6 +149,7 @@ impl BlobFile {
             crc,
             opened_at: blob.opened_at,
             flush_immediately: seal.flush_immediately,
+            created_at: seal.created_at,
             is_adopted: false,
         })
     }

@@ -1,10 +1,12 @@
 //! The few file operations that the queue needs, so that it can also run on a simulated disk.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+
+use crate::files::create_private_folder;
 
 pub trait DiskFile: Write + Send {
     fn sync(&mut self) -> io::Result<()>;
@@ -131,13 +133,6 @@ impl Folder {
         result
             .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", self.path(name).display())))
     }
-}
-
-fn create_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }
 
 impl DiskFile for File {

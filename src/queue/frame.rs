@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow_ipc::MetadataVersion;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::flow::{Destination, FileRange, Letters};
@@ -21,6 +22,8 @@ pub struct Frame {
     /// At most one for each destination.
     pub batches: Vec<(Arc<Destination>, Rows)>,
     pub notes: Notes,
+    /// Set if its rows are backdated.
+    pub created_at: Option<Timestamp>,
 }
 
 /// What a frame holds besides rows.
@@ -52,6 +55,8 @@ struct Heading {
     /// The count and the compressed size of the letters, and of the copies.
     letters: [(u64, usize); 2],
     ranges: Vec<FileRange>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    created_at: Option<Timestamp>,
 }
 
 impl Frame {
@@ -82,6 +87,7 @@ impl Frame {
         let letters = [&self.notes.letters, &self.notes.copies];
         let heading = serde_json::to_vec(&Heading {
             number: self.number,
+            created_at: self.created_at,
             batches: self
                 .batches
                 .iter()
@@ -122,6 +128,7 @@ impl Frame {
         }
         Ok(Self {
             number: heading.number,
+            created_at: heading.created_at,
             batches,
             notes: Notes { letters: letters?, copies: copies?, ranges: heading.ranges },
         })

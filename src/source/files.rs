@@ -13,13 +13,14 @@ use tokio_util::sync::CancellationToken;
 use super::paths::InputPath;
 use super::resume::Resume;
 use super::{Framer, Intake, Piece, decode};
-use crate::config::Backpressure;
+use crate::config::{Backpressure, TimePattern};
 use crate::flow::{Chunk, Origin, SourceRules};
 
 pub struct FileReader {
     pub intake: Intake,
     pub rules: Arc<SourceRules>,
     pub from_start: bool,
+    pub creation_time: Option<TimePattern>,
     /// Counts bytes as they are stored, before decompression.
     pub progress: ProgressBar,
     pub stop: CancellationToken,
@@ -51,7 +52,12 @@ impl FileReader {
         name: String,
         bytes: u64,
     ) -> io::Result<Framer<impl Read + 'a>> {
-        let origin = Arc::new(Origin { name, ..Origin::default() });
+        let created_at = self.creation_time.as_ref().and_then(|pattern| pattern.find_in(Path::new(&name)));
+        // The start has checked this, but not for a source that a reload adds.
+        if self.creation_time.is_some() && created_at.is_none() {
+            return Err(io::Error::other("the creation time pattern finds no time in its path"));
+        }
+        let origin = Arc::new(Origin { name, created_at, ..Origin::default() });
         let text = decode(self.progress.wrap_read(input))?;
         let framer = Framer::new(text, self.rules.clone(), origin, bytes.try_into().unwrap_or(usize::MAX));
         Ok(framer.reusing(self.intake.buffers.clone()))

@@ -18,7 +18,7 @@ pub mod tls;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use decode::decode;
+pub use decode::{decode, is_compressed};
 pub use framing::{Framer, Piece};
 pub use http::shows_token;
 use tokio::sync::{Notify, watch};

@@ -56,7 +56,12 @@ fn parquet_rows(path: &Path, blob: &QueuedBlob) -> Result<Reader> {
 /// Each row becomes an event that asks for the table that it was meant for.
 pub fn blob(path: &Path, blob: &QueuedBlob, plan: Arc<Plan>, targets: TargetSet) -> Result<Chunks> {
     let table = blob.info.destination.table.clone();
-    let origin = Arc::new(Origin { name: blob.info.file_name(), table, ..Origin::default() });
+    let origin = Arc::new(Origin {
+        name: blob.info.file_name(),
+        table,
+        created_at: blob.info.created_at,
+        ..Origin::default()
+    });
     let chunks: Chunks = if origin.table.is_none() {
         let release = move |rows: parquet::errors::Result<Rows>| held::release(&rows?, &plan);
         let each = |chunks: Result<Vec<Chunk>>| {
@@ -98,6 +103,7 @@ pub fn letters(letters: &Letters, plan: &Plan) -> Result<Chunk> {
             name: letter.origin.into_owned(),
             table: letter.table.map(Into::into),
             access: letter.access,
+            created_at: None,
         };
         let mut chunk =
             Chunk::new(rules, Arc::new(origin), letter.record.unwrap_or_default().into_owned().into_bytes());

@@ -23,9 +23,10 @@ class LocalCluster:
 def isolated_environment() -> Iterator[None]:
     """Keeps the developer's own settings, credentials and proxy out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("ADXFLOW_", "AZURE_"))]:
+        for name in [name for name in os.environ if name.startswith(("ADXFLOW_", "AZURE_", "AWS_"))]:
             patch.delenv(name)
         patch.setenv("no_proxy", "127.0.0.1,localhost")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield
 
 
@@ -35,7 +36,8 @@ def binary() -> Path:
 
 
 @pytest.fixture
-def adxflow(binary: Path, tmp_path: Path) -> Adxflow:
+def adxflow(binary: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Adxflow:
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return Adxflow(binary, tmp_path)
 
 

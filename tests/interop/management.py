@@ -7,6 +7,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import Any
+from uuid import uuid4
 
 IDENTITY_TOKEN = "identity-token-of-the-stand-in"
 PRINCIPAL = "aadapp=11111111-2222-3333-4444-555555555555;66666666-7777-8888-9999-000000000000"
@@ -20,6 +21,7 @@ class Management(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.commands: list[str] = []
+        self.service_type = "DataManagement"
         # The type of each column of each table.
         self.tables: dict[str, dict[str, str]] = {}
         # Handed out in turn, and the last for ever.
@@ -39,7 +41,13 @@ class Management(ThreadingHTTPServer):
                 return _result(AuthorizationContext=[IDENTITY_TOKEN])
             case [".show", "table", *_, "ingestion", "mappings"]:
                 return _result(Name=[], Kind=[], Mapping=[])
-            case [".show", *_, "policy", "streamingingestion"]:
+            case [".show", "version"]:
+                return _result(ServiceType=[self.service_type])
+            case [".ingest", *_]:
+                return _result(OperationId=[str(uuid4())])
+            case [".show", "operations", _]:
+                return _result(State=["Completed"])
+            case [".show", *_, "policy", _]:
                 return _result(Policy=["null"])
             case [".show", "database", *_]:
                 return _result(DatabaseSchema=[self._schema(database)])
@@ -67,6 +75,12 @@ def serve() -> Iterator[Management]:
 
 class _Handler(BaseHTTPRequestHandler):
     server: Management
+
+    def do_PUT(self) -> None:
+        """Takes an upload, for a test that does not look at it."""
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(HTTPStatus.CREATED)
+        self.end_headers()
 
     def do_POST(self) -> None:
         content = self.rfile.read(int(self.headers["Content-Length"]))

@@ -21,8 +21,8 @@ from azure.storage.queue import QueueClient, generate_queue_sas
 from management import Resources
 from program import PATIENCE_SECONDS
 
-_ACCOUNT = "interop"
-_KEY = b64encode(os.urandom(32)).decode()
+ACCOUNT = "interop"
+KEY = b64encode(os.urandom(32)).decode()
 _SERVICES = ("blob", "queue", "table")
 
 
@@ -32,14 +32,14 @@ def azurite(folder: Path) -> Iterator[dict[str, str]]:
     command = ["azurite", "--disableTelemetry", "--inMemoryPersistence", "--silent"]
     for service in _SERVICES:
         command += [f"--{service}Host", "127.0.0.1", f"--{service}Port", "0"]
-    environment = os.environ | {"AZURITE_ACCOUNTS": f"{_ACCOUNT}:{_KEY}"}
+    environment = os.environ | {"AZURITE_ACCOUNTS": f"{ACCOUNT}:{KEY}"}
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
             pattern = re.compile(r"(\w+) service is successfully listening at (\S+)")
             urls = {}
             for found in filter(None, map(pattern.search, process.stdout)):
-                urls[found[1].lower()] = f"{found[2]}/{_ACCOUNT}"
+                urls[found[1].lower()] = f"{found[2]}/{ACCOUNT}"
                 if len(urls) == len(_SERVICES):
                     break
             assert len(urls) == len(_SERVICES), "Azurite ended before it listened"
@@ -76,7 +76,7 @@ class Storage:
     def __init__(self, urls: dict[str, str]) -> None:
         self._urls = urls
         self._name = f"x{uuid4().hex}"
-        self._credential = AzureNamedKeyCredential(_ACCOUNT, _KEY)
+        self._credential = AzureNamedKeyCredential(ACCOUNT, KEY)
         ContainerClient(urls["blob"], self._name, self._credential).create_container()
         TableClient(urls["table"], self._name, credential=self._credential).create_table()
         self._queue = QueueClient(urls["queue"], self._name, self._credential)
@@ -87,12 +87,12 @@ class Storage:
 
     def resources(self, lifetime: timedelta = timedelta(hours=1)) -> Resources:
         name, expiry = self._name, datetime.now(UTC) + lifetime
-        container = generate_container_sas(_ACCOUNT, name, _KEY, permission="rw", expiry=expiry)
-        queue = generate_queue_sas(_ACCOUNT, name, _KEY, permission="a", expiry=expiry)
+        container = generate_container_sas(ACCOUNT, name, KEY, permission="rw", expiry=expiry)
+        queue = generate_queue_sas(ACCOUNT, name, KEY, permission="a", expiry=expiry)
         table = generate_table_sas(self._credential, name, permission="raud", expiry=expiry)
 
         def status_queue(queue: QueueClient) -> str:
-            sas = generate_queue_sas(_ACCOUNT, queue.queue_name, _KEY, permission="rp", expiry=expiry)
+            sas = generate_queue_sas(ACCOUNT, queue.queue_name, KEY, permission="rp", expiry=expiry)
             return f"{queue.url}?{sas}"
 
         return {

@@ -16,6 +16,7 @@ Parse = Callable[[str], tuple[str, list[str]]]
 
 TYPES = ["bool", "int", "long", "real", "decimal", "string", "datetime", "timespan", "guid", "dynamic"]
 CREATE_TABLES = ["--set", "targets.0.properties.create_tables=true"]
+STORAGE_KINDS = ["TempStorage", "SecuredReadyForAggregationQueue", "IngestionsStatusTable"]
 # It knows only the engine's commands, and these two are the ingestion service's.
 UNKNOWN_TO_THE_PARSER = {".get ingestion resources", ".get kusto identity token"}
 
@@ -153,3 +154,25 @@ def test_the_query_that_the_summary_suggests(parse: Parse, adxflow: Adxflow, nam
     _, command, query, *flags = shlex.split(printed.stdout.splitlines()[-1])
     assert parse(query) == ("Query", [name])
     assert adxflow.run(command, query, *flags, "--output", "json").json_lines() == [{"n": 1}]
+
+
+def test_the_commands_of_a_direct_backfill(
+    adxflow: Adxflow, management: Management, parse: Parse, name: str
+) -> None:
+    management.service_type = "Engine"
+    management.resources = [dict.fromkeys(STORAGE_KINDS, f"{management.url}/storage?sig=1")]
+    (adxflow.folder / "day-2001.csv").write_text("1\n")
+    flags = [
+        f"-db:{name}",
+        f"-table:{name}",
+        "-source:.",
+        "-creationTimePattern:'day-'yyyy'.'",
+        "-ignoreFirst",
+    ]
+    printed = adxflow.run("ingest", management.url, *flags, '-tag:it\'s \\ "odd"\n')
+    commands = [*(set(management.commands) - UNKNOWN_TO_THE_PARSER), fix_in(printed)]
+    policies = {
+        f"Show{entity}Policy{kind}" for entity in ("Table", "Database") for kind in ("Retention", "Merge")
+    }
+    others = {"ShowVersion", "ShowDatabaseSchemaAsJson", "IngestIntoTable", "ShowOperations"}
+    assert {parse(command)[0] for command in commands} == {*policies, *others, "AlterMergeTablePolicyMerge"}

@@ -43,8 +43,12 @@ impl Request {
 
     /// The whole reply of the server at `address`, or nothing if it is down.
     pub fn relay(&self, address: &str) -> Vec<u8> {
+        self.relay_as(address, address)
+    }
+
+    pub fn relay_as(&self, address: &str, host: &str) -> Vec<u8> {
         let mut headers = self.headers.clone();
-        headers.insert("host".into(), address.into());
+        headers.insert("host".into(), host.into());
         let start = format!("{} {} HTTP/1.1", self.method, self.target);
         let mut reply = Vec::new();
         _ = TcpStream::connect(address).and_then(|mut stream| {

@@ -98,6 +98,7 @@ async fn send_for_ever(client: &Client, file: &Path, rows: &RefCell<Vec<Ticket>>
             table: "T",
             format: "csv",
             raw_bytes: 1,
+            created_at: None,
             flush_immediately: true,
             mapping: None,
             properties: &Default::default(),

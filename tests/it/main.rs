@@ -14,6 +14,7 @@ mod formats;
 mod gateway;
 mod harness;
 mod import;
+mod ingest;
 mod ingestion;
 mod listeners;
 mod local;

@@ -73,6 +73,10 @@ impl<W: Write> Joiner<W> {
         self.out.write_all(&piece.bytes)
     }
 
+    pub fn output(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     /// For a few bytes, which are not worth compressing.
     pub fn append_text(&mut self, text: &'static [u8]) -> io::Result<()> {
         if self.is_gzip {

@@ -1,6 +1,6 @@
 //! The text formats: JSON, CSV and raw lines, plain or as one gzip member.
 
-mod gzip;
+pub mod gzip;
 mod row;
 mod size;
 

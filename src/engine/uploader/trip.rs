@@ -79,6 +79,7 @@ impl Trip {
             crc: info.crc,
             raw_bytes: info.raw_bytes,
             opened_at: info.opened_at,
+            created_at: info.created_at,
             flush_immediately: properties.flush_immediately.unwrap_or(info.flush_immediately),
             schema: Some(self.blob.schema.clone()).filter(|own| mapping.is_none() && *own != *record::SCHEMA),
             mapping,

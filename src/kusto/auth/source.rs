@@ -64,7 +64,9 @@ pub(super) fn token_source(
             executor: Some(Arc::new(Shell)),
             ..Default::default()
         }))?,
-        Credentials::Ambient | Credentials::Token(_) => unreachable!("these need no sign-in"),
+        Credentials::Ambient | Credentials::Token(_) | Credentials::User(_) => {
+            unreachable!("the library has no part in these")
+        }
     })
 }
 

@@ -44,6 +44,9 @@ impl Context<'_> {
             Command::ShowStreamingFailures => self.streaming_failures()?,
             Command::ShowExtents { table } => self.extents(&table)?,
             Command::Streaming(command) => self.streaming(command)?,
+            Command::Ingest(command) => self.ingest(&command)?,
+            Command::ShowOperation(id) => self.operation(id)?,
+            Command::Policy(command) => self.policy(command)?,
             Command::ShowTables => {
                 let tables = self.store.tables(self.database)?;
                 let rows = tables.iter().map(|table| json!([table.name, self.database, "", ""]));

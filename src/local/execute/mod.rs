@@ -3,6 +3,7 @@
 mod command;
 mod extents;
 mod filter;
+mod ingest;
 mod scan;
 mod streaming;
 

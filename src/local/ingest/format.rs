@@ -58,7 +58,8 @@ impl Format {
     /// For a message that names no format: the blob's extension, or else CSV.
     pub fn of_blob(name: &str) -> Result<Self, Failure> {
         let name = name.to_ascii_lowercase();
-        let extension = name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default();
+        let extension =
+            name.trim_end_matches(".gz").trim_end_matches(".zip").rsplit('.').next().unwrap_or_default();
         match Self::named(extension) {
             Err(_) if !UNSUPPORTED.contains(&extension) => Self::named("csv"),
             known => known,

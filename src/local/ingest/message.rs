@@ -4,13 +4,15 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use url::Url;
+use serde_json::json;
 
 use super::format::Format;
+use super::source::Source;
 use crate::limits;
-use crate::local::access::{Permission, Resource, Signer, blob_name};
+use crate::local::access::{Permission, Resource, Signer};
 use crate::local::error::{Code, Failure};
 use crate::local::extents::Labels;
+use crate::local::kql::IngestCommand;
 use crate::local::status::row_key;
 use crate::table::check_name;
 use crate::table::mapping::{LooseObject, Mapping, MappingKind};
@@ -40,7 +42,8 @@ pub struct Origin {
 }
 
 pub struct Request {
-    pub blob: String,
+    pub source: Source,
+    pub zip_pattern: Option<String>,
     pub retains_blob: bool,
     pub reading: Reading,
     pub labels: Labels,
@@ -69,6 +72,22 @@ impl Message {
         let request = read(text, signer, &mut origin);
         Self { origin, request }
     }
+
+    /// For one blob of an `.ingest` command, whose answer is its only report.
+    pub fn of_command(command: &IngestCommand, database: &str, url: &str, signer: &Signer) -> Self {
+        let origin = Origin {
+            database: database.to_owned(),
+            table: command.table.clone(),
+            source: without_credentials(url),
+            hides_failure: true,
+            ..Origin::default()
+        };
+        let properties =
+            command.properties.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+        let request =
+            check_target(&origin).and_then(|()| read_request(LooseObject::new(properties)?, url, signer));
+        Self { origin, request }
+    }
 }
 
 fn read(text: &str, signer: &Signer, origin: &mut Origin) -> Result<Request, Failure> {
@@ -77,7 +96,7 @@ fn read(text: &str, signer: &Signer, origin: &mut Origin) -> Result<Request, Fai
     let mut properties = LooseObject::new(json)?;
 
     let blob_url = properties.text(&["BlobPath"])?.unwrap_or_default();
-    origin.source = blob_url.split(['?', ';']).next().unwrap_or_default().to_owned();
+    origin.source = without_credentials(&blob_url);
     origin.id = properties.text(&["Id"])?.unwrap_or_default();
     origin.database = properties.text(&["DatabaseName"])?.unwrap_or_default();
     origin.table = properties.text(&["TableName"])?.unwrap_or_default();
@@ -89,13 +108,22 @@ fn read(text: &str, signer: &Signer, origin: &mut Origin) -> Result<Request, Fai
         return Err(Code::InvalidIdentityToken
             .because("authorizationContext must be the result of `.get kusto identity token`"));
     }
-    let blob = own_blob(&blob_url, signer)?;
+    read_request(properties, &blob_url, signer)
+}
+
+fn without_credentials(url: &str) -> String {
+    url.split(['?', ';']).next().unwrap_or_default().to_owned()
+}
+
+fn read_request(mut properties: LooseObject, url: &str, signer: &Signer) -> Result<Request, Failure> {
+    let source = Source::parse(url, signer)?;
     let format = match properties.text(&["format"])? {
         Some(name) => Format::named(&name)?,
-        None => Format::of_blob(&blob)?,
+        None => Format::of_blob(source.name())?,
     };
     let request = Request {
-        blob,
+        source,
+        zip_pattern: properties.text(&["zipPattern"])?,
         retains_blob: properties.flag("RetainBlobOnSuccess")?,
         reading: Reading {
             max_bytes: read_size_limit(&mut properties)?,
@@ -146,18 +174,6 @@ pub(super) fn check_target(origin: &Origin) -> Result<(), Failure> {
     }
     check_name(&origin.database).map_err(|error| Code::InvalidName.because(error))?;
     check_name(&origin.table).map_err(|error| Code::InvalidTableName.because(error))
-}
-
-/// The signature, not the host, says whose blob it is: the port may have changed since the upload.
-fn own_blob(url: &str, signer: &Signer) -> Result<String, Failure> {
-    let url = Url::parse(url).map_err(|error| Code::InvalidBlobUri.because(format!("BlobPath: {error}")))?;
-    let name = blob_name(url.path()).ok_or_else(|| {
-        Code::InvalidBlobUri.because("the local cluster reads only its own container: upload the blob there")
-    })?;
-    signer
-        .check(Resource::Blobs, Permission::Read, url.query().unwrap_or_default(), Timestamp::now())
-        .map_err(|denial| Code::BlobForbidden.because(format!("BlobPath: {denial}")))?;
-    Ok(name)
 }
 
 fn read_size_limit(properties: &mut LooseObject) -> Result<u64, Failure> {

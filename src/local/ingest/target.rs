@@ -18,6 +18,7 @@ use crate::local::store::{StagedFile, Store, Table};
 use crate::table::Schema;
 use crate::table::mapping::{Mapping, MappingKind};
 
+#[derive(Clone)]
 pub struct Target {
     /// Missing if the mapping is to create it.
     pub table: Option<Table>,

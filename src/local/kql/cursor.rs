@@ -1,5 +1,8 @@
 //! The words, names and literals of KQL. Each reader consumes nothing unless it succeeds.
 
+use uuid::Uuid;
+use uuid::fmt::Hyphenated;
+
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     rest: &'a str,
@@ -64,6 +67,16 @@ impl<'a> Cursor<'a> {
         let mut text = self.literal()?;
         text.extend(std::iter::from_fn(|| self.literal()));
         Some(text)
+    }
+
+    pub fn string_or_word(&mut self) -> Option<String> {
+        self.string().or_else(|| self.word().map(str::to_owned))
+    }
+
+    pub fn guid(&mut self) -> Option<Uuid> {
+        let guid = self.rest.get(..Hyphenated::LENGTH)?.parse().ok()?;
+        self.advance(Hyphenated::LENGTH);
+        Some(guid)
     }
 
     pub fn literal(&mut self) -> Option<String> {

@@ -1,13 +1,16 @@
 //! The few commands and queries that the cluster understands.
 
 mod cursor;
+mod ingest;
 mod streaming;
 #[cfg(test)]
 mod tests;
 
 use jiff::SignedDuration;
+use uuid::Uuid;
 
 use self::cursor::Cursor;
+pub use self::ingest::{IngestCommand, PolicyCommand, PolicyVerb};
 pub use self::streaming::{Entity, StreamingCommand, StreamingVerb};
 use super::error::Refusal;
 use crate::table::{Column, Schema};
@@ -39,6 +42,9 @@ pub enum Command {
     ShowStreamingFailures,
     ShowExtents { table: String },
     Streaming(StreamingCommand),
+    Ingest(IngestCommand),
+    ShowOperation(Uuid),
+    Policy(PolicyCommand),
     ShowTables,
     ShowTableSchema { table: String, as_json: bool },
     ShowDatabaseSchema { database: Option<String> },
@@ -121,6 +127,8 @@ fn command(cursor: &mut Cursor) -> Option<Result<Command, Refusal>> {
             .attempt(define_mapping)
             .or_else(|| cursor.attempt(drop_table))
             .or_else(|| cursor.attempt(streaming::command).map(Command::Streaming))
+            .or_else(|| cursor.attempt(ingest::ingest).map(Command::Ingest))
+            .or_else(|| cursor.attempt(ingest::policy).map(Command::Policy))
             .or_else(|| show(cursor))
             .map(Ok),
     }
@@ -168,9 +176,12 @@ fn show(cursor: &mut Cursor) -> Option<Command> {
     if cursor.eat("get ingestion resources") || cursor.eat("show ingestion resources") {
         // Some SDKs say which kinds of storage they would like, and there is only one.
         if cursor.eat("with") {
-            pairs(cursor, "=", |cursor| cursor.string().or_else(|| cursor.word().map(str::to_owned)))?;
+            pairs(cursor, "=", Cursor::string_or_word)?;
         }
         return Some(Command::IngestionResources);
+    }
+    if cursor.eat("show operations") {
+        return cursor.guid().map(Command::ShowOperation);
     }
     if cursor.eat("show table") {
         return show_table(cursor);

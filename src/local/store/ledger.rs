@@ -17,9 +17,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{StagedFile, Staging, files};
-use crate::limits;
+use super::{StagedFile, Staging, versioned};
 use crate::queue::if_present;
+use crate::{files, limits};
 
 const LEDGER_FILE: &str = "__ledger.jsonl";
 /// Small under test, so that tests reach it.
@@ -134,7 +134,7 @@ fn open_with_room(path: &Path, staging: &Staging) -> io::Result<File> {
     };
 
     let (staged, mut new) = staging.create()?;
-    new.write_all(&files::to_versioned_json(&Header { generation: Uuid::new_v4() }))?;
+    new.write_all(&versioned::to_json(&Header { generation: Uuid::new_v4() }))?;
     if let Some(mut old) = old.map(BufReader::new) {
         old.seek(SeekFrom::Start(length / 2))?;
         old.skip_until(b'\n')?;
@@ -151,7 +151,7 @@ fn catch_up(root: &Path, mut file: &File, index: &mut Index) -> Result<()> {
     let mut line = Vec::new();
     reader.rewind()?;
     reader.read_until(b'\n', &mut line)?;
-    let Header { generation } = files::from_versioned_json(&line)?;
+    let Header { generation } = versioned::from_json(&line)?;
     if generation != index.generation {
         *index = Index { generation, end: line.len() as u64, records: BTreeMap::new() };
     }

@@ -1,7 +1,7 @@
 //! The cluster's folder, shared by every process that opens it.
 //!
 //! ```text
-//! <database>/<table>/_table.json   columns, mappings and streaming policy
+//! <database>/<table>/_table.json   columns, mappings and policies
 //! <database>/<table>/*.parquet     one file an ingestion, never changed
 //! __cluster.json                   format version and signing key; also the lock
 //! __ledger.jsonl                   status rows, status messages, failures and tags
@@ -11,10 +11,10 @@
 //! No Kusto name starts with `__`, so a database cannot collide with the rest. The disk is the only truth:
 //! every change is made under the lock and becomes visible by a rename.
 
-mod files;
 mod ledger;
 mod staging;
 mod tables;
+mod versioned;
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -28,6 +28,7 @@ use uuid::Uuid;
 pub use self::ledger::{Entries, Ledger};
 pub use self::staging::{BlockError, StagedFile, Staging};
 pub use self::tables::{StoredMapping, Table};
+use crate::files;
 
 const CLUSTER_FILE: &str = "__cluster.json";
 const STAGING_FOLDER: &str = "__staging";
@@ -47,17 +48,17 @@ pub struct Store {
 impl Store {
     pub fn open(root: &Path) -> Result<Self> {
         let root = std::path::absolute(root)?;
-        files::create_folder(&root)?;
+        files::create_durably(&root, files::create_private_folder)?;
 
         let mut lock = lock(&root)?;
         let mut text = Vec::new();
         lock.read_to_end(&mut text)?;
         // Not synced: losing the key only makes clients fetch new signatures.
         if text.is_empty() {
-            text = files::to_versioned_json(&ClusterFile { signing_key: Uuid::new_v4() });
+            text = versioned::to_json(&ClusterFile { signing_key: Uuid::new_v4() });
             lock.write_all(&text)?;
         }
-        let ClusterFile { signing_key } = files::from_versioned_json(&text).context(CLUSTER_FILE)?;
+        let ClusterFile { signing_key } = versioned::from_json(&text).context(CLUSTER_FILE)?;
 
         let staging = Staging::open(root.join(STAGING_FOLDER))?;
         Ok(Self { root, signing_key, staging, ledger_index: Mutex::default() })

@@ -12,9 +12,8 @@ use std::time::{Duration, Instant};
 use aws_lc_rs::digest::{SHA256, digest};
 use uuid::Uuid;
 
-use super::files;
-use crate::limits;
 use crate::queue::if_present;
+use crate::{files, limits};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 /// Beside a blob's blocks: the list that was last committed.
@@ -65,7 +64,7 @@ pub struct Staging {
 
 impl Staging {
     pub(super) fn open(folder: PathBuf) -> io::Result<Self> {
-        files::create_volatile_folder(&folder)?;
+        files::create_private_folder(&folder)?;
         Ok(Self { folder, last_sweep: Mutex::new(None) })
     }
 
@@ -86,7 +85,7 @@ impl Staging {
 
     pub fn put_block(&self, name: &str, id: &[u8], content: StagedFile) -> Result<(), BlockError> {
         let (folder, id) = (self.blocks_path(name), hex(id));
-        files::create_volatile_folder(&folder)?;
+        files::create_private_folder(&folder)?;
         let mut others = fs::read_dir(&folder)?.flatten().map(|entry| entry.file_name());
         if others.find(|other| other != COMMITTED_LIST).is_some_and(|other| other.len() != id.len()) {
             return Err(BlockError::UnequalIds);
@@ -111,7 +110,7 @@ impl Staging {
         }
         self.put_blob(name, joined)?;
         if_present(fs::remove_dir_all(&folder))?;
-        files::create_volatile_folder(&folder)?;
+        files::create_private_folder(&folder)?;
         let mut committed = files::private().create(true).open(folder.join(COMMITTED_LIST))?;
         Ok(io::Write::write_all(&mut committed, list.as_bytes())?)
     }

@@ -1,14 +1,17 @@
 //! Table definitions, read from disk at every use so that another process's changes are seen at once.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::{Store, files, lock};
+use super::{Store, lock, versioned};
+use crate::files;
 use crate::local::error::Refusal;
 use crate::queue::if_present;
 use crate::table::{Schema, check_name};
@@ -28,6 +31,9 @@ pub struct Table {
     /// The table's own streaming policy. Without one it has its database's, which is always enabled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub is_streaming_enabled: Option<bool>,
+    /// The retention, merge and caching policies, by those names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub policies: BTreeMap<String, Map<String, Value>>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -45,6 +51,7 @@ impl Table {
             schema,
             mappings: Vec::new(),
             is_streaming_enabled: None,
+            policies: BTreeMap::new(),
         }
     }
 
@@ -148,8 +155,8 @@ impl Store {
 
     fn write_definition(&self, folder: &Path, table: &Table) -> std::io::Result<()> {
         let (staged, mut file) = self.staging.create()?;
-        file.write_all(&files::to_versioned_json(table))?;
-        files::create_folder(folder)?;
+        file.write_all(&versioned::to_json(table))?;
+        files::create_durably(folder, files::create_private_folder)?;
         file.sync_data()?;
         staged.publish(&folder.join(DEFINITION_FILE))
     }
@@ -161,7 +168,7 @@ fn check_names(names: &[&str]) -> Result<(), Refusal> {
 
 fn read_definition(folder: &Path) -> Result<Option<Table>> {
     let path = folder.join(DEFINITION_FILE);
-    let read = || if_present(fs::read(&path))?.map(|text| files::from_versioned_json(&text)).transpose();
+    let read = || if_present(fs::read(&path))?.map(|text| versioned::from_json(&text)).transpose();
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 

@@ -73,7 +73,7 @@ fn a_faulty_message_is_accepted_and_then_fails() {
             (json!({}), json!({"BlobPath": local.url("blobs/y.csv").await}), "Download_SourceNotFound"),
             (json!({}), json!({"RawDataSize": 7u64 << 30}), "BadRequest_FileTooLarge"),
             (json!({"format": "orc"}), json!({}), "BadRequest_FormatNotSupported"),
-            (json!({"zipPattern": "*.csv"}), json!({}), "BadRequest_MalformedIngestionProperty"),
+            (json!({"validationPolicy": "{}"}), json!({}), "BadRequest_MalformedIngestionProperty"),
         ] {
             assert_eq!(local.verdict(local.post("x.csv", properties, changes).await).await, code);
         }

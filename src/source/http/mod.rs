@@ -108,7 +108,7 @@ impl Listener {
         }
         let peer = request.peer_addr().map(|peer| peer.ip().to_canonical());
         let name = peer.map_or_else(|| "a request".to_owned(), |peer| format!("a request from {peer}"));
-        Ok(Arc::new(Origin { name, table, access }))
+        Ok(Arc::new(Origin { name, table, access, created_at: None }))
     }
 
     async fn find_table(&self, name: &str, access: &TableAccess) -> Result<(), Refusal> {

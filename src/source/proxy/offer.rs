@@ -84,6 +84,7 @@ pub fn blob_info(offer: &Offer, destination: Destination) -> BlobInfo {
         bytes: offer.bytes,
         crc: offer.crc32,
         opened_at: jiff::Timestamp::now(),
+        created_at: None,
         flush_immediately: offer.flush_immediately,
         is_adopted: true,
     }

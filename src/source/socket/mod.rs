@@ -144,7 +144,7 @@ impl Listener {
 
     fn origin(&self, what: &str, peer: IpAddr) -> Arc<Origin> {
         let name = format!("{what} from {}", peer.to_canonical());
-        Arc::new(Origin { name, table: None, access: self.tables.for_sender(Some(peer)) })
+        Arc::new(Origin { name, table: None, access: self.tables.for_sender(Some(peer)), created_at: None })
     }
 
     /// Ends a sender's turn.

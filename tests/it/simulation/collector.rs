@@ -132,7 +132,7 @@ impl<'a> Collector<'a> {
 
     /// Fills blobs, and seals those that are due.
     pub fn batch(&mut self, world: &mut World) {
-        while let Some(Batch { destination, mut rows, mut backing }) = self.batches.pop_front() {
+        while let Some(Batch { destination, mut rows, mut backing, .. }) = self.batches.pop_front() {
             while !rows.is_empty() {
                 let blob =
                     self.open.entry(destination.clone()).or_insert_with(|| open(world, &destination, &rows));

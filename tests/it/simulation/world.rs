@@ -106,6 +106,7 @@ impl World {
             crc: 0,
             raw_bytes: 1,
             opened_at: self.now,
+            created_at: None,
             flush_immediately: false,
             mapping: None,
             schema: None,

@@ -1,0 +1,86 @@
+//! What a local file holds, judged by its content and not by its name.
+
+use std::fs::{File, Metadata};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
+use jiff::Timestamp;
+use zip::ZipArchive;
+
+use super::job::{Listed, Packing};
+
+/// So much of a gzip file is inflated to learn its ratio.
+const SAMPLE_BYTES: u64 = 256 << 10;
+/// A gzip trailer counts modulo this.
+const TRAILER_WRAP: f64 = (1u64 << 32) as f64;
+
+pub fn listed(name: &Path, metadata: &Metadata) -> io::Result<Listed> {
+    Ok(Listed {
+        name: name.to_string_lossy().into_owned(),
+        bytes: metadata.len(),
+        version: version(metadata)?,
+    })
+}
+
+fn version(metadata: &Metadata) -> io::Result<String> {
+    Ok(Timestamp::try_from(metadata.modified()?).map_err(io::Error::other)?.to_string())
+}
+
+pub fn check_unchanged(path: &Path, file: &Listed) -> io::Result<()> {
+    let metadata = path.metadata()?;
+    if metadata.len() == file.bytes && version(&metadata)? == file.version {
+        return Ok(());
+    }
+    Err(io::Error::other("it changed after it was listed: run again once it is complete"))
+}
+
+/// How the file is packed, and its size when it is not. For a large gzip file that may be an estimate.
+pub fn inspect(path: &Path, bytes: u64) -> io::Result<(Packing, u64)> {
+    let (mut file, mut start) = (File::open(path)?, Vec::new());
+    (&file).take(4).read_to_end(&mut start)?;
+    match start[..] {
+        [0x1f, 0x8b, ..] => Ok((Packing::Gzip, inflated_bytes(&mut file, bytes)?)),
+        [b'P', b'K', 3, 4] => {
+            let sum = ZipArchive::new(file).ok().and_then(|archive| archive.decompressed_size());
+            Ok((Packing::Zip, sum.and_then(|sum| sum.try_into().ok()).unwrap_or(bytes)))
+        }
+        _ if crate::source::is_compressed(&start) => {
+            Err(io::Error::other("the service does not read zstd: unpack it, or send it with `adxflow run`"))
+        }
+        _ => Ok((Packing::Plain, bytes)),
+    }
+}
+
+/// The trailer is exact, but it wraps and counts only the last member. So it is believed if a sample agrees.
+fn inflated_bytes(file: &mut File, bytes: u64) -> io::Result<u64> {
+    file.rewind()?;
+    let (mut sample, mut buffer, mut sampled) =
+        (MultiGzDecoder::new((&*file).take(SAMPLE_BYTES)), vec![0; 32 << 10], 0);
+    // Damage is for the service to report.
+    while let Ok(length @ 1..) = sample.read(&mut buffer) {
+        sampled += length as u64;
+    }
+    if bytes <= SAMPLE_BYTES {
+        return Ok(sampled);
+    }
+    let estimate = sampled as f64 * bytes as f64 / SAMPLE_BYTES as f64;
+    let mut trailer = [0; 4];
+    file.seek(SeekFrom::End(-4))?;
+    file.read_exact(&mut trailer)?;
+    let trailer = f64::from(u32::from_le_bytes(trailer));
+    let nearest = trailer + ((estimate - trailer) / TRAILER_WRAP).round().max(0.0) * TRAILER_WRAP;
+    Ok(if (0.6..2.0).contains(&(nearest / estimate)) { nearest } else { estimate } as u64)
+}
+
+/// The file's text from `offset` on.
+pub fn text_from(path: &Path, packing: Packing, offset: u64) -> io::Result<Box<dyn Read + Send>> {
+    let mut file = File::open(path)?;
+    if packing != Packing::Gzip {
+        file.seek(SeekFrom::Start(offset))?;
+        return Ok(Box::new(file));
+    }
+    let mut text = BufReader::with_capacity(SAMPLE_BYTES as usize, MultiGzDecoder::new(file));
+    io::copy(&mut (&mut text).take(offset), &mut io::sink())?;
+    Ok(Box::new(text))
+}
