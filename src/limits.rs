@@ -16,6 +16,12 @@ pub const MULTILINE_VALUES: usize = 64;
 pub const KEY_BYTES: usize = 256;
 /// The largest HTTP request body, both as sent and once inflated.
 pub const REQUEST_BYTES: usize = 64 * MB;
+/// The most that a request's records may take once each has its own copy of what the request says for all.
+pub const REWRITTEN_BYTES: usize = 128 * MB;
+/// A Splunk HEC source remembers at least this many of the channels that were used last, and at most twice as many.
+pub const HEC_CHANNELS: usize = 8192;
+/// How many of a channel's latest acknowledgements can be asked about.
+pub const HEC_ACKS: u64 = 32_768;
 
 /// How many connections a listener has open at once, unless it says otherwise.
 pub const CONNECTIONS: usize = 10_000;

@@ -74,20 +74,17 @@ impl Args {
         let mut takes_token = false;
         for source in &mut config.sources {
             self.parsing.apply(source);
-            match &mut source.kind {
-                SourceKind::File(files) => {
-                    files.from_start |= self.from_start;
-                    files.creation_time_pattern =
-                        self.creation_time_pattern.clone().or(files.creation_time_pattern.take());
-                }
-                // With --listen, the token is for that source alone.
-                SourceKind::Http(http) | SourceKind::Proxy(http)
-                    if self.listen.is_none_or(|listen| listen == http.listen) =>
-                {
-                    http.token = self.listen_token.clone().map(Into::into).or(http.token.take());
-                    takes_token = true;
-                }
-                _ => {}
+            if let SourceKind::File(files) = &mut source.kind {
+                files.from_start |= self.from_start;
+                files.creation_time_pattern =
+                    self.creation_time_pattern.clone().or(files.creation_time_pattern.take());
+            }
+            // With --listen, the token is for that source alone.
+            if let Some(http) = source.kind.http_mut()
+                && self.listen.is_none_or(|listen| listen == http.listen)
+            {
+                http.token = self.listen_token.clone().map(Into::into).or(http.token.take());
+                takes_token = true;
             }
         }
         if self.listen_token.is_some() && !takes_token {

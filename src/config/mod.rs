@@ -1,6 +1,7 @@
 //! The config as plain data: a YAML file, with flags and variables laid over it.
 
 mod credentials;
+mod elasticsearch;
 mod encoding;
 mod expand;
 mod field_format;

@@ -35,6 +35,9 @@ pub enum SourceKind {
     File(FileSource),
     Stdin {},
     Http(HttpSource),
+    SplunkHec(HttpSource),
+    Otlp(HttpSource),
+    Elasticsearch(HttpSource),
     /// Takes the sealed blobs of targets that have a `function_app`.
     Proxy(HttpSource),
     Syslog(SocketSource),
@@ -46,9 +49,31 @@ impl SourceKind {
     /// `None` if it is no listener.
     pub fn access(&self) -> Option<Access<'_>> {
         match self {
-            Self::Http(http) | Self::Proxy(http) => Some(http.access()),
             Self::Syslog(socket) | Self::Tcp(socket) => Some(socket.access()),
-            Self::File(_) | Self::Stdin {} => None,
+            _ => self.http().map(HttpSource::access),
+        }
+    }
+
+    /// `None` unless its protocol runs over HTTP.
+    pub fn http(&self) -> Option<&HttpSource> {
+        match self {
+            Self::Http(http)
+            | Self::SplunkHec(http)
+            | Self::Otlp(http)
+            | Self::Elasticsearch(http)
+            | Self::Proxy(http) => Some(http),
+            _ => None,
+        }
+    }
+
+    pub fn http_mut(&mut self) -> Option<&mut HttpSource> {
+        match self {
+            Self::Http(http)
+            | Self::SplunkHec(http)
+            | Self::Otlp(http)
+            | Self::Elasticsearch(http)
+            | Self::Proxy(http) => Some(http),
+            _ => None,
         }
     }
 }
@@ -69,7 +94,7 @@ pub struct FileSource {
 #[serde(deny_unknown_fields)]
 pub struct HttpSource {
     pub listen: Listen,
-    /// The bearer token that senders must show.
+    /// The token that senders must show.
     pub token: Option<SecretString>,
     pub auth: Option<Auth>,
     /// The only tables that senders may name.
@@ -79,6 +104,10 @@ pub struct HttpSource {
     /// How many connections may be open at once. 10,000 if unset.
     pub max_connections: Option<NonZeroUsize>,
     pub tls: Option<Tls>,
+    /// For `elasticsearch`: the version that it claims.
+    pub version: Option<String>,
+    /// For `elasticsearch`: a field to add to each document, holding its index.
+    pub index_field: Option<String>,
 }
 
 impl HttpSource {
@@ -91,6 +120,8 @@ impl HttpSource {
             allowed_networks: None,
             max_connections: None,
             tls: None,
+            version: None,
+            index_field: None,
         }
     }
 
@@ -163,10 +194,12 @@ impl Source {
             );
         }
         match &self.kind {
-            SourceKind::Http(http) | SourceKind::Proxy(http) => http.check(),
             SourceKind::Syslog(socket) => socket.check_for_syslog(),
             SourceKind::Tcp(socket) => socket.check_for_lines(),
-            SourceKind::File(_) | SourceKind::Stdin {} => Ok(()),
+            kind => kind.http().map_or(Ok(()), |http| {
+                super::elasticsearch::check(http, matches!(kind, SourceKind::Elasticsearch(_)))?;
+                http.check()
+            }),
         }
     }
 }

@@ -6,7 +6,7 @@ mod text;
 
 pub use names::{Names, Slot, WellKnown};
 pub use store::{Scratch, Store};
-pub use text::{Kind, Text, Value, append_short, write_json_string};
+pub use text::{Kind, Text, Value, append_short, close_json, write_json_string};
 pub(crate) use text::{json_plain_len, json_specials};
 
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +56,8 @@ pub struct Event {
     pub datatype: Datatype,
     /// The time in a place that the format keeps for it, such as a syslog header.
     pub stamp: Option<Value>,
+    /// Those of `fields` that came beside the record, under their own names.
+    pub envelope: Vec<Field>,
     pub edits: Edits,
 }
 

@@ -23,12 +23,24 @@ impl Slot {
 pub struct WellKnown(usize);
 
 impl WellKnown {
-    const NAMES: [&str; 10] =
-        ["SystemS3", "_time", "@timestamp", "timestamp", "time", "ts", "rt", "devTime", "date", "tz"];
+    const NAMES: [&str; 11] = [
+        "SystemS3",
+        "_time",
+        "@timestamp",
+        "timestamp",
+        "time",
+        "ts",
+        "rt",
+        "devTime",
+        "date",
+        "tz",
+        "Timestamp",
+    ];
     /// Names the event's table.
     pub const TABLE: WellKnown = WellKnown(0);
     /// May hold the event's time, in order of preference.
-    pub const TIMES: [WellKnown; 5] = [WellKnown(1), WellKnown(2), WellKnown(3), WellKnown(4), WellKnown(5)];
+    pub const TIMES: [WellKnown; 6] =
+        [WellKnown(1), WellKnown(2), WellKnown(3), WellKnown(4), WellKnown(5), WellKnown(10)];
     pub const CEF_TIME: WellKnown = WellKnown(6);
     pub const LEEF_TIME: WellKnown = WellKnown(7);
     /// The parts of a time that is spread over several fields.

@@ -166,3 +166,10 @@ pub fn write_json_string(mut text: &[u8], out: &mut Vec<u8>) {
     }
     out.push(b'"');
 }
+
+/// Ends an object or an array whose items each end with a comma.
+#[inline]
+pub fn close_json(bracket: u8, out: &mut Vec<u8>) {
+    out.pop_if(|last| *last == b',');
+    out.push(bracket);
+}

@@ -1,5 +1,6 @@
 //! The unit of input: whole records, and where they came from.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -49,6 +50,9 @@ pub struct Header {
 pub struct Syntax {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parser: Option<String>,
+    /// The text of its [`Envelope`].
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub envelope: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header: Option<Arc<Header>>,
 }
@@ -100,6 +104,15 @@ impl FromIterator<usize> for TargetSet {
     }
 }
 
+/// A JSON object at the start of a part, whose fields join those of each record there.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Envelope {
+    /// 0 if there is none.
+    pub len: usize,
+    /// All that follows it is one event, even if it has line breaks or is a list.
+    pub holds_one_event: bool,
+}
+
 /// A stretch of a chunk with one origin. No record runs from one part into the next.
 #[derive(Clone, Debug)]
 pub struct Part {
@@ -112,6 +125,7 @@ pub struct Part {
     pub targets: TargetSet,
     /// It starts inside a top-level JSON array.
     pub in_list: bool,
+    pub envelope: Envelope,
     /// In force at its start.
     pub header: Option<Arc<Header>>,
     /// How many lines of text above the header were left out of it.
@@ -139,6 +153,7 @@ impl Chunk {
             received: ticks_of(Timestamp::now()),
             targets: TargetSet::ALL,
             in_list: false,
+            envelope: Envelope::default(),
             header: None,
             titles: 0,
             is_oversized: false,
@@ -152,6 +167,25 @@ impl Chunk {
 
     pub fn start_of(&self, part: usize) -> usize {
         part.checked_sub(1).map_or(0, |before| self.parts[before].end)
+    }
+
+    /// Where a part's envelope stands. Its records follow.
+    pub fn envelope(&self, part: usize) -> Range<usize> {
+        let start = self.start_of(part);
+        start..start + self.parts[part].envelope.len
+    }
+
+    /// Gives a chunk of one part an envelope, which must be valid UTF-8.
+    pub fn enclose(&mut self, envelope: &[u8]) {
+        self.text.reserve_exact(envelope.len());
+        self.text.splice(..0, envelope.iter().copied());
+        (self.parts[0].end, self.parts[0].envelope.len) = (self.text.len(), envelope.len());
+    }
+
+    /// The same for a stored record. One that has a header is a row of a table, and must be read as one.
+    pub fn restore_envelope(&mut self, syntax: &Syntax) {
+        self.enclose(syntax.envelope.as_bytes());
+        self.parts[0].envelope.holds_one_event = !syntax.envelope.is_empty() && syntax.header.is_none();
     }
 
     pub fn append(&mut self, other: Chunk) {

@@ -3,6 +3,7 @@
 mod cef;
 mod delimited;
 mod detect;
+mod envelope;
 mod framing;
 mod header;
 pub mod json;

@@ -43,6 +43,8 @@ impl Shape {
 }
 
 pub struct Records<'a> {
+    /// The part's only record, until it has been read, and the chunk's text.
+    enclosed: Option<(Range<usize>, &'a [u8])>,
     text: &'a [u8],
     parser: &'a Arc<Parser>,
     shape: Shape,
@@ -56,9 +58,12 @@ pub struct Records<'a> {
 
 impl<'a> Records<'a> {
     pub fn new(chunk: &'a Chunk, part: usize) -> Self {
-        let (start, part, parser) = (chunk.start_of(part), &chunk.parts[part], &chunk.rules.parser);
+        let (start, part, parser) = (chunk.envelope(part).end, &chunk.parts[part], &chunk.rules.parser);
+        let enclosed = part.envelope.holds_one_event.then_some((start..part.end, &chunk.text[..]));
+        let start = if enclosed.is_some() { part.end } else { start };
         let (text, header) = (&chunk.text[..part.end], part.header.as_deref());
         Self {
+            enclosed,
             text,
             parser,
             shape: Shape::of(parser, header),
@@ -74,6 +79,9 @@ impl<'a> Records<'a> {
     #[inline]
     pub fn read(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
         event.stamp = None;
+        if let Some((span, whole)) = self.enclosed.take() {
+            return Some(reader.read_enclosed(self.parser, whole, span, event));
+        }
         if self.shape != Shape::Json {
             return self.read_text(reader, event);
         }
@@ -147,7 +155,7 @@ impl<'a> Records<'a> {
 }
 
 #[inline(always)]
-fn settle(event: &mut Event, raw: Range<usize>, read: Result<Datatype, Fault>) -> Form {
+pub(super) fn settle(event: &mut Event, raw: Range<usize>, read: Result<Datatype, Fault>) -> Form {
     event.raw = Value::new(Kind::Text, raw.start, raw.end);
     event.datatype = read.unwrap_or_default();
     match read {

@@ -135,7 +135,9 @@ impl Subject<'_> {
         }
         self.with_event(|subject, copy| {
             copy.fields.extend_from_slice(&event.fields);
-            *copy = Event { fields: std::mem::take(&mut copy.fields), ..*event };
+            copy.envelope.clone_from(&event.envelope);
+            let (fields, envelope) = (std::mem::take(&mut copy.fields), std::mem::take(&mut copy.envelope));
+            *copy = Event { fields, envelope, ..*event };
             work(subject, copy);
         });
     }

@@ -8,7 +8,7 @@ use super::layout::{Growth, MESSAGE, Match, Route};
 use super::stage::Stage;
 use super::system::PIPE;
 use super::{Layout, TablePlan};
-use crate::event::{Event, Field, Kind, Slot, Value, WellKnown};
+use crate::event::{Datatype, Event, Field, Kind, Slot, Value, WellKnown};
 use crate::parse::json::Scanner;
 use crate::parse::{Form, event_time};
 use crate::table::Cell;
@@ -55,6 +55,13 @@ pub(super) struct Reading<'a> {
     pub part: usize,
     pub received: i64,
     pub datetimes: &'a mut DatetimeReader,
+}
+
+impl Reading<'_> {
+    #[inline]
+    pub fn is_guess(&self) -> bool {
+        self.is_detected && self.form == Form::Parsed && self.event.datatype != Datatype::Json
+    }
 }
 
 pub(super) struct TableBuilder {
@@ -141,7 +148,12 @@ impl TableBuilder {
         if let Some(column) = text_column {
             supply(&mut self.columns[column], row, || reading.event.raw_field());
         }
-        let counts = |cell: &mut Cell| cell.value.kind != Kind::Null || layout.times.is_empty();
+        // An envelope's fields do not show that a guess at the record's format suits the table.
+        let envelope = if reading.is_guess() { &reading.event.envelope[..] } else { &[] };
+        let counts = |cell: &mut Cell| {
+            (cell.value.kind != Kind::Null || layout.times.is_empty())
+                && envelope.iter().all(|field| field.value != cell.value)
+        };
         let is_filled = |column: &usize| self.columns[*column].in_row(row).is_some_and(counts);
         let has_content = layout.content.iter().any(is_filled)
             || self.keeps_leftovers

@@ -69,6 +69,7 @@ impl HeldBuilder {
 pub fn release(rows: &Rows, plan: &Plan) -> anyhow::Result<Vec<Chunk>> {
     let columns: Vec<_> = rows.columns(&SCHEMA).collect();
     let (mut chunks, mut last_run, mut last_context) = (Vec::<Chunk>::new(), None, None);
+    let mut envelope = String::new();
     for row in 0..rows.len() {
         let cells: [Datum; 5] = std::array::from_fn(|column| columns[column].get(row));
         let [
@@ -85,6 +86,7 @@ pub fn release(rows: &Rows, plan: &Plan) -> anyhow::Result<Vec<Chunk>> {
             && let Some(Chunk { text, parts, .. }) = chunks.last_mut()
             && let Some(before) = parts.last().cloned()
         {
+            text.extend_from_slice(envelope.as_bytes());
             text.extend_from_slice(record);
             parts.push(Part { end: text.len(), received, first_line: line as u64, ..before });
             continue;
@@ -92,6 +94,8 @@ pub fn release(rows: &Rows, plan: &Plan) -> anyhow::Result<Vec<Chunk>> {
         let Context { origin, syntax } = serde_json::from_slice(origin)?;
         let mut chunk =
             Chunk::new(plan.rules(std::str::from_utf8(source)?, &syntax), origin, record.to_vec());
+        chunk.restore_envelope(&syntax);
+        envelope = syntax.envelope;
         let part = &mut chunk.parts[0];
         (part.received, part.first_line, part.header) = (received, line as u64, syntax.header);
         let run = Some((source, syntax.parser));

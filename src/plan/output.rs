@@ -106,7 +106,8 @@ impl<'a> Collector<'a> {
         let earlier = self.new_headers.partition_point(|(at, _)| *at < source.raw.start as usize);
         let new = self.new_headers[..earlier].last().filter(|(at, _)| *at >= chunk.start_of(part));
         let header = new.map(|(_, header)| header).or(chunk.parts[part].header.as_ref());
-        Syntax { parser: chunk.rules.parser.name.clone(), header: header.cloned() }
+        let envelope = String::from_utf8_lossy(&chunk.text[chunk.envelope(part)]).into_owned();
+        Syntax { parser: chunk.rules.parser.name.clone(), envelope, header: header.cloned() }
     }
 
     pub fn reject(&mut self, source: RowSource, text: Text, destination: Option<&Destination>, reason: &str) {

@@ -8,7 +8,7 @@ use super::held::HeldBuilder;
 use super::output::Collector;
 use super::{Named, Output, Plan, TablePlan, TargetPlan, Widening};
 use crate::config::ParserKind;
-use crate::event::{Datatype, Event, Kind, Value, WellKnown};
+use crate::event::{Event, Kind, Value, WellKnown};
 use crate::flow::{Part, TableAccess};
 use crate::metrics::{Notice, shown};
 use crate::parse::Form;
@@ -129,7 +129,7 @@ impl<'a> Placer<'a> {
                 };
                 let builder = self.builders.of(table);
                 let mut is_added = builder.add(&mut reading, routing);
-                if !is_added && is_detected && form == Form::Parsed && event.datatype != Datatype::Json {
+                if !is_added && reading.is_guess() {
                     // A guess must not cost a line its place in a table of plain text.
                     reading.form = Form::Text;
                     is_added = builder.add(&mut reading, routing);

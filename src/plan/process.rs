@@ -7,7 +7,7 @@ use super::output::Collector;
 use super::placer::{Builders, Fallback, Placer};
 use super::{Output, Plan, Widening};
 use crate::event::{Event, Kind, Value};
-use crate::flow::{Chunk, TargetSet};
+use crate::flow::{Chunk, Part, TargetSet};
 use crate::limits;
 use crate::metrics::Notice;
 use crate::parse::json::{Malformed, Problem};
@@ -55,7 +55,7 @@ impl Walker {
         if part.is_oversized {
             return visitor.collector().refuse(
                 index,
-                Value::new(Kind::Text, chunk.start_of(index), part.end),
+                Value::new(Kind::Text, chunk.envelope(index).end, part.end),
                 &too_long(),
             );
         }
@@ -65,8 +65,12 @@ impl Walker {
         let Self { reader, event, memory } = self;
         let (source, datetimes) = (&chunk.text[..part.end], RefCell::new(datetimes));
         let mut subject = Subject { source, reader, memory, datetimes, received: part.received };
+        subject.reader.read_envelope(chunk, index, event);
         let mut records = Records::new(chunk, index);
         while let Some(form) = records.read(subject.reader, event) {
+            if !event.envelope.is_empty() {
+                subject.reader.add_envelope(chunk, event);
+            }
             if !records.new_headers.is_empty() {
                 visitor.collector().new_headers.append(&mut records.new_headers);
             }
@@ -93,17 +97,24 @@ impl Worker {
         let ready: TargetSet = (0..plan.targets.len())
             .filter(|target| !is_idle && plan.targets[*target].is_resolved())
             .collect();
+        let (mut fallbacks, mut before) = (Vec::new(), None::<&Part>);
         for (index, part) in chunk.parts.iter().enumerate() {
-            let targets =
-                plan.targets.iter().enumerate().filter(|(target, _)| part.targets.contains(*target));
-            let fallbacks = targets.map(|(index, target)| placer.fallback(index, target, part)).collect();
+            // A request may have a part for each event.
+            let is_like =
+                |before: &Part| Arc::ptr_eq(&before.origin, &part.origin) && before.targets == part.targets;
+            if !before.replace(part).is_some_and(is_like) {
+                let targets =
+                    plan.targets.iter().enumerate().filter(|(target, _)| part.targets.contains(*target));
+                fallbacks.clear();
+                fallbacks.extend(targets.map(|(index, target)| placer.fallback(index, target, part)));
+            }
             self.walker.walk(
                 index,
                 &mut PartPass {
                     plan,
                     placer: &mut placer,
                     part: index,
-                    fallbacks,
+                    fallbacks: &fallbacks,
                     ready: ready.and(part.targets),
                     is_idle,
                 },
@@ -140,7 +151,7 @@ struct PartPass<'p, 'a> {
     plan: &'p Plan,
     placer: &'p mut Placer<'a>,
     part: usize,
-    fallbacks: Vec<Fallback<'p>>,
+    fallbacks: &'p [Fallback<'p>],
     /// The targets that know all their schemas.
     ready: TargetSet,
     /// The source's events meet no pipeline or route.
@@ -156,7 +167,7 @@ impl<'a> Visitor<'a> for PartPass<'_, 'a> {
     fn visit(&mut self, subject: &mut Subject, event: &mut Event, form: Form) {
         let mut is_accepted = true;
         if self.is_idle {
-            for fallback in &self.fallbacks {
+            for fallback in self.fallbacks {
                 is_accepted &= self.placer.place(subject, event, self.part, form, fallback);
             }
         } else {

@@ -52,14 +52,15 @@ impl Intake {
     }
 
     fn count_dropped(&self, chunk: &Chunk, pressure: Pressure) -> u64 {
-        let records = match &chunk.parts[..] {
-            [part] if part.is_oversized => 1,
-            _ => {
-                let (mut records, mut reader, mut event) =
-                    (Records::new(chunk, 0), Reader::default(), Event::default());
-                std::iter::from_fn(|| records.read(&mut reader, &mut event)).count()
+        let (mut reader, mut event) = (Reader::default(), Event::default());
+        let records_in = |part: usize| {
+            if chunk.parts[part].is_oversized {
+                return 1;
             }
-        } as u64;
+            let mut records = Records::new(chunk, part);
+            std::iter::from_fn(|| records.read(&mut reader, &mut event)).count() as u64
+        };
+        let records: u64 = (0..chunk.parts.len()).map(records_in).sum();
         let mut totals = self.metrics.totals();
         let source = totals.source(&chunk.rules.name);
         source.dropped += records;

@@ -2,11 +2,14 @@
 
 mod admission;
 mod decode;
+mod elasticsearch;
 pub mod files;
 mod framing;
 mod guard;
+mod hec;
 mod http;
 pub mod open_files;
+mod otlp;
 pub mod paths;
 mod proxy;
 mod resume;

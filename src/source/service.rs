@@ -7,7 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::socket::{self, Wire};
-use super::{Intake, http, proxy, tls};
+use super::{Intake, elasticsearch, hec, http, otlp, proxy, tls};
 use crate::config::{Source, SourceKind};
 use crate::flow::SourceRules;
 
@@ -37,6 +37,9 @@ pub fn start(source: &Source, setting: Setting) -> Result<Option<Stopped>> {
     check(source, &setting.rules)?;
     Ok(Some(match &source.kind {
         SourceKind::Http(config) => http::start(config, setting)?,
+        SourceKind::SplunkHec(config) => hec::start(config, setting)?,
+        SourceKind::Otlp(config) => otlp::start(config, setting)?,
+        SourceKind::Elasticsearch(config) => elasticsearch::start(config, setting)?,
         SourceKind::Proxy(config) => proxy::start(config, setting)?,
         SourceKind::Syslog(config) => socket::start(config, Wire::Syslog, setting)?,
         SourceKind::Tcp(config) => socket::start(config, Wire::Lines, setting)?,

@@ -1,4 +1,5 @@
-//! The built-in schemas. Their names and types are those of the Azure Monitor table reference (CC-BY-4.0).
+//! The built-in schemas. Their names and types are those of the Azure Monitor table reference (CC-BY-4.0),
+//! but for `OTELLogs`, which is the table of OpenTelemetry's exporter for Azure Data Explorer.
 
 use super::{Column, KustoType, Schema};
 
@@ -27,7 +28,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_table_reads_and_has_a_time() {
+    fn every_table_reads_and_those_of_azure_monitor_have_its_time() {
         let time = Column::new("TimeGenerated", KustoType::Datetime);
         assert_eq!(names().filter(|name| schema(name).unwrap().columns().contains(&time)).count(), 14);
     }

@@ -21,6 +21,7 @@ mod local;
 mod migrating;
 mod parsing;
 mod pipelines;
+mod protocols;
 mod proxy;
 mod queue;
 #[cfg(unix)]

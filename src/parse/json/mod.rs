@@ -3,6 +3,7 @@
 //! The scanner checks the whole grammar and cuts every value from the untouched source, so number text stays
 //! exact and nested values are copied rather than rebuilt. The text must already be valid UTF-8.
 
+mod cursor;
 mod framing;
 mod object;
 mod records;
@@ -13,6 +14,7 @@ mod value;
 #[cfg(test)]
 mod tests;
 
+pub use cursor::Cursor;
 pub use framing::{Boundary, is_cut_off, last_boundary};
 pub use object::Scanner;
 pub use records::{Record, Records};
@@ -24,6 +26,8 @@ use crate::limits;
 pub enum Problem {
     #[error("not a JSON object")]
     NotAnObject,
+    #[error("not a JSON array")]
+    NotAnArray,
     #[error("JSON is cut off")]
     CutOff,
     #[error("expected a JSON value")]

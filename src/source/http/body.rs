@@ -1,102 +1,162 @@
-//! Reads a request's body into chunks, within the limits and the budget. Nothing is taken until all of it is good.
+//! A request's body, within the limits and the budget. Nothing is taken until all of it is good.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::io::{self, Read};
-use std::sync::Arc;
 
-use actix_web::http::header;
-use actix_web::{HttpRequest, web};
 use bytes::{Buf, Bytes};
+use futures_util::{FutureExt, Stream};
 use tokio::runtime::Handle;
+use tokio::task::{spawn_blocking, unconstrained};
 use tokio::time::timeout;
 
 use super::{ADMISSION_WAIT, PacedBody, Refusal};
-use crate::flow::{Budget, Chunk, Origin, Permit, Pressure, SourceRules};
+use crate::flow::{Budget, Permit, Pressure};
 use crate::limits;
 use crate::source::decode::{decode, is_compressed};
-use crate::source::{Framer, Intake};
 
 /// A sender pays ahead for no more than this, so that one that stalls holds little.
 const PREPAID_BYTES: usize = 8 << 20;
+/// Work on a larger body would hold up the other connections of its thread.
+const INLINE_BYTES: usize = 128 << 10;
+/// A guess at how well logs compress, for the first buffer's size.
+const INFLATION: usize = 16;
 
-pub async fn read(
-    request: &HttpRequest,
-    payload: web::Payload,
-    intake: &Intake,
-    rules: &Arc<SourceRules>,
-    origin: Arc<Origin>,
-) -> Result<(Vec<Chunk>, Permit), Refusal> {
-    let header =
-        |name| request.headers().get(name).map(|value| value.to_str().unwrap_or("?").to_ascii_lowercase());
-    let says_compressed = match header(header::CONTENT_ENCODING).as_deref() {
-        None | Some("" | "identity") => false,
-        Some("gzip" | "x-gzip" | "zstd") => true,
-        Some(_) => return Err(Refusal::UnknownEncoding),
-    };
-    let declared = header(header::CONTENT_LENGTH).and_then(|length| length.parse().ok()).unwrap_or(0);
-    let mut account = Account { budget: intake.bodies.clone(), permit: Permit::default() };
-    account.cover(declared, declared.min(PREPAID_BYTES)).await?;
-    let (mut body, bytes) = receive(payload, &mut account).await?;
+/// What a request's headers say about its body.
+pub struct Declared<'a> {
+    pub encoding: Option<&'a [u8]>,
+    pub length: Option<&'a [u8]>,
+}
 
-    let start: Vec<u8> = body.0.iter().flatten().take(4).copied().collect();
-    let is_compressed = is_compressed(&start);
-    if says_compressed && !is_compressed && bytes > 0 {
-        return Err(Refusal::BadBody("it is not compressed as Content-Encoding says".into()));
-    }
-    let (rules, buffers, runtime) = (rules.clone(), intake.buffers.clone(), Handle::current());
-    let frame = move || {
-        let bad_body = |error: io::Error| Refusal::BadBody(error.to_string());
-        let text = decode(&mut body).map_err(bad_body)?.take(limits::REQUEST_BYTES as u64 + 1);
-        let mut framer =
-            Framer::new(text, rules, origin, if is_compressed { 16 * bytes } else { bytes }).reusing(buffers);
-        let mut chunks = Vec::new();
-        while let Some(piece) = framer.next_piece().map_err(bad_body)? {
-            let inflated = piece.stretch.end as usize;
-            if is_compressed || inflated > limits::REQUEST_BYTES {
-                runtime.block_on(account.cover(inflated, inflated))?;
-            }
-            chunks.extend((!piece.chunk.text.is_empty()).then_some(piece.chunk));
+pub struct Body {
+    pieces: Pieces,
+    bytes: usize,
+    says_compressed: bool,
+    account: Account,
+}
+
+impl Body {
+    /// `weight` is how many times its own size the body is likely to need. Paying for that ahead keeps requests
+    /// from each holding a part of the budget and waiting for the rest.
+    pub async fn receive<E: Display>(
+        declared: Declared<'_>,
+        stream: impl Stream<Item = Result<Bytes, E>> + Unpin,
+        budget: &Budget,
+        weight: usize,
+    ) -> Result<Self, Refusal> {
+        let says_compressed = match &declared.encoding.unwrap_or_default().to_ascii_lowercase()[..] {
+            b"" | b"identity" => false,
+            b"gzip" | b"x-gzip" | b"zstd" => true,
+            _ => return Err(Refusal::UnknownEncoding),
+        };
+        let length =
+            declared.length.and_then(|length| str::from_utf8(length).ok()?.parse().ok()).unwrap_or(0);
+        let mut account = Account { budget: budget.clone(), permit: Permit::default(), runtime: None };
+        account.cover((weight * within_limit(length)?).min(PREPAID_BYTES)).await?;
+        let (mut pieces, mut paced) = (Pieces::default(), PacedBody::new(stream));
+        while let Some(piece) = paced.next().await? {
+            account.cover(within_limit(paced.bytes)?).await?;
+            pieces.0.extend((!piece.is_empty()).then_some(piece));
         }
-        Ok((chunks, account.permit))
-    };
-    if is_compressed || bytes > limits::CHUNK_BYTES {
-        web::block(frame).await.map_err(|_| Refusal::Interrupted)?
-    } else {
-        frame()
+        Ok(Self { pieces, bytes: paced.bytes, says_compressed, account })
+    }
+
+    /// Takes off the five bytes that lead a gRPC message, which must be the only one.
+    pub fn into_grpc_message(mut self) -> Result<Self, Refusal> {
+        let mut prefix = [0; 5];
+        let has_prefix = self.pieces.read_exact(&mut prefix).is_ok();
+        let [is_compressed, length @ ..] = prefix;
+        let bytes = u32::from_be_bytes(length) as usize;
+        if !has_prefix || self.bytes - prefix.len() != bytes {
+            return Err(Refusal::BadBody("it is not one whole gRPC message".into()));
+        }
+        Ok(Self { bytes, says_compressed: is_compressed != 0, ..self })
+    }
+
+    /// Gives `work` the body's text, on a thread that may block if there is much of it. `work` returns how many
+    /// bytes its result holds, and the permit covers them.
+    pub async fn read<T: Send + 'static>(
+        self,
+        work: impl FnOnce(Inflated, &mut Account) -> Result<(T, usize), Refusal> + Send + 'static,
+    ) -> Result<(T, Permit), Refusal> {
+        let Self { pieces, bytes, says_compressed, mut account } = self;
+        let start: Vec<u8> = pieces.0.iter().flatten().take(4).copied().collect();
+        let is_compressed = is_compressed(&start);
+        if says_compressed && !is_compressed && bytes > 0 {
+            return Err(Refusal::BadBody("it is not compressed as its headers say".into()));
+        }
+        let is_heavy = is_compressed || bytes > INLINE_BYTES;
+        account.runtime = is_heavy.then(Handle::current);
+        let run = move || {
+            let reader = Box::new(decode(pieces)?.take(limits::REQUEST_BYTES as u64 + 1));
+            let expected_bytes = if is_compressed { INFLATION * bytes } else { bytes };
+            let result = work(Inflated { reader, expected_bytes }, &mut account)?;
+            Ok::<_, Refusal>((result, account))
+        };
+        let ((result, held), mut account) = match is_heavy {
+            true => spawn_blocking(run).await.map_err(|_| Refusal::Interrupted)??,
+            false => run()?,
+        };
+        account.cover(held).await?;
+        Ok((result, account.permit))
     }
 }
 
-struct Account {
+pub struct Inflated {
+    /// Stops one byte past the limit.
+    pub reader: Box<dyn Read>,
+    pub expected_bytes: usize,
+}
+
+impl Inflated {
+    pub fn into_bytes(mut self, account: &mut Account) -> Result<Vec<u8>, Refusal> {
+        let mut bytes = Vec::with_capacity(self.expected_bytes.min(PREPAID_BYTES));
+        let step = limits::CHUNK_BYTES;
+        while self.reader.by_ref().take(step as u64).read_to_end(&mut bytes)? == step {
+            account.cover_now(bytes.len())?;
+        }
+        within_limit(bytes.len()).map(|_| bytes)
+    }
+}
+
+/// For a body's size, as sent or once inflated.
+pub fn within_limit(bytes: usize) -> Result<usize, Refusal> {
+    if bytes > limits::REQUEST_BYTES { Err(Refusal::TooLarge) } else { Ok(bytes) }
+}
+
+/// One request's share of the budget.
+pub struct Account {
     budget: Budget,
     permit: Permit,
+    /// Set while the request is on a thread that may block.
+    runtime: Option<Handle>,
 }
 
 impl Account {
-    /// Checks a body of `size` against the limit, and pays for `bytes` of it in all.
-    async fn cover(&mut self, size: usize, bytes: usize) -> Result<(), Refusal> {
-        if size > limits::REQUEST_BYTES {
-            return Err(Refusal::TooLarge);
-        }
+    /// Pays for `bytes` in all.
+    async fn cover(&mut self, bytes: usize) -> Result<(), Refusal> {
         timeout(ADMISSION_WAIT, self.budget.grow(&mut self.permit, bytes))
             .await
             .map_err(|_| Refusal::Pressure(Pressure::Busy))
     }
-}
 
-async fn receive(payload: web::Payload, account: &mut Account) -> Result<(Body, usize), Refusal> {
-    let (mut body, mut paced) = (Body::default(), PacedBody::new(payload));
-    while let Some(piece) = paced.next().await? {
-        account.cover(paced.bytes, paced.bytes).await?;
-        body.0.extend((!piece.is_empty()).then_some(piece));
+    /// The same from inside [`Body::read`]. A small body that swells gets only the room that is free.
+    pub fn cover_now(&mut self, bytes: usize) -> Result<(), Refusal> {
+        match self.runtime.clone() {
+            Some(runtime) => runtime.block_on(self.cover(bytes)),
+            None => {
+                let covered = unconstrained(self.cover(bytes)).now_or_never();
+                covered.unwrap_or(Err(Refusal::Pressure(Pressure::Busy)))
+            }
+        }
     }
-    Ok((body, paced.bytes))
 }
 
 /// The pieces as they came. Each is freed as soon as it has been read.
 #[derive(Default)]
-struct Body(VecDeque<Bytes>);
+struct Pieces(VecDeque<Bytes>);
 
-impl Read for Body {
+impl Read for Pieces {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let read = self.0.front_mut().map_or(Ok(0), |piece| piece.reader().read(out));
         self.0.pop_front_if(|piece| piece.is_empty());

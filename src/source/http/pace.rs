@@ -1,10 +1,11 @@
 //! A request's body, piece by piece, from a sender that must keep it moving.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use actix_web::web;
 use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
 use tokio::time::{Instant, timeout_at};
 
 use super::Refusal;
@@ -13,15 +14,15 @@ use super::Refusal;
 const BODY_WAIT: Duration = Duration::from_secs(10);
 const MIN_BYTES_PER_SECOND: u64 = 16 << 10;
 
-pub struct PacedBody {
-    payload: web::Payload,
+pub struct PacedBody<S = web::Payload> {
+    payload: S,
     started: Instant,
     /// How much has come.
     pub bytes: usize,
 }
 
-impl PacedBody {
-    pub fn new(payload: web::Payload) -> Self {
+impl<E: Display, S: Stream<Item = Result<Bytes, E>> + Unpin> PacedBody<S> {
+    pub fn new(payload: S) -> Self {
         Self { payload, started: Instant::now(), bytes: 0 }
     }
 

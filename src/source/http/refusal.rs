@@ -3,21 +3,27 @@
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpResponse, ResponseError};
 
+use super::TokenFault;
 use crate::flow::Pressure;
 use crate::limits;
+use crate::parse::json::Malformed;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("the token is missing or wrong: send `Authorization: Bearer TOKEN`")]
-    BadToken,
-    #[error("no such path: post to / or /ingest/TABLE")]
-    NoSuchPath,
+    BadToken(TokenFault),
+    #[error("no such path: post to {0}")]
+    NoSuchPath(&'static str),
     #[error("no such table, or not one that this sender may name")]
     NoSuchTable,
     #[error("send logs with POST")]
     NotPost,
     #[error("the body is larger than {} MB, as sent or once inflated", limits::REQUEST_BYTES >> 20)]
     TooLarge,
+    #[error(
+        "with their own copies of what they share, the records would take too much memory: send fewer at once"
+    )]
+    TooManyRecords,
     #[error("Content-Encoding must be gzip, zstd or identity")]
     UnknownEncoding,
     #[error("the body cannot be read: {0}")]
@@ -33,13 +39,32 @@ pub enum Refusal {
     Other(StatusCode, String),
 }
 
+impl From<std::io::Error> for Refusal {
+    fn from(error: std::io::Error) -> Self {
+        Self::BadBody(error.to_string())
+    }
+}
+
+impl From<Malformed> for Refusal {
+    fn from(Malformed { problem, at }: Malformed) -> Self {
+        Self::BadBody(format!("{problem}, at byte {}", at + 1))
+    }
+}
+
+impl Refusal {
+    /// The same request may well be taken later.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Pressure(_) | Self::TooSlow | Self::Interrupted)
+    }
+}
+
 impl ResponseError for Refusal {
     fn status_code(&self) -> StatusCode {
         match self {
-            Self::BadToken => StatusCode::UNAUTHORIZED,
-            Self::NoSuchPath | Self::NoSuchTable => StatusCode::NOT_FOUND,
+            Self::BadToken(_) => StatusCode::UNAUTHORIZED,
+            Self::NoSuchPath(_) | Self::NoSuchTable => StatusCode::NOT_FOUND,
             Self::NotPost => StatusCode::METHOD_NOT_ALLOWED,
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooLarge | Self::TooManyRecords => StatusCode::PAYLOAD_TOO_LARGE,
             Self::UnknownEncoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::BadBody(_) => StatusCode::BAD_REQUEST,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
@@ -54,7 +79,7 @@ impl ResponseError for Refusal {
         let mut response = HttpResponse::build(self.status_code());
         match self {
             Self::Pressure(_) => response.insert_header((header::RETRY_AFTER, 1)),
-            Self::BadToken => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
+            Self::BadToken(_) => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
             Self::NotPost => response.insert_header((header::ALLOW, "POST, PUT")),
             _ => &mut response,
         }

@@ -1,4 +1,4 @@
-//! What every source over HTTP shares: the server, the token, and who may name which table.
+//! The HTTP server, and its limits on connections.
 
 use std::cell::OnceCell;
 use std::future::ready;
@@ -8,32 +8,28 @@ use std::time::Duration;
 
 use actix_web::dev::{Service, ServiceRequest};
 use actix_web::http::header;
-use actix_web::{App, FromRequest, Handler, HttpRequest, HttpResponse, HttpServer, Responder, web};
+use actix_web::{App, FromRequest, Handler, HttpResponse, HttpServer, Responder, web};
 use anyhow::{Context, Result};
 use futures_util::FutureExt;
-use secrecy::{ExposeSecret, SecretString};
-use subtle::ConstantTimeEq;
-use tokio::time::timeout;
 
-use super::Refusal;
 use crate::config::HttpSource;
-use crate::flow::TableAccess;
 use crate::limits;
 use crate::metrics::Incident;
-use crate::source::guard::{Guard, Seat, TableRule};
+use crate::source::guard::{Guard, Seat};
 use crate::source::service::{Setting, Stopped};
-use crate::source::{Intake, tls};
+use crate::source::tls;
 
-/// How long a request waits for room before it is told to come back.
-pub const ADMISSION_WAIT: Duration = Duration::from_secs(2);
-/// How long a request waits for a fresh look at the cluster.
-const REFRESH_WAIT: Duration = Duration::from_secs(2);
 /// Longer than the idle limit of common load balancers, so that they close first.
 const KEEP_ALIVE: Duration = Duration::from_secs(75);
-const SHUTDOWN_SECONDS: u64 = 2;
+pub const SHUTDOWN_SECONDS: u64 = 2;
 const MAX_WORKERS: usize = 8;
 /// Past this many more than the limit, connections wait to be accepted.
 const CONNECTIONS_BEING_REFUSED: usize = 128;
+
+/// How many threads a server has.
+pub fn workers(setting: &Setting) -> usize {
+    setting.threads.div_ceil(2).min(MAX_WORKERS)
+}
 
 /// Gives every request to `handler`.
 pub fn serve<S, H, A>(config: &HttpSource, setting: &Setting, state: S, handler: H) -> Result<Stopped>
@@ -43,7 +39,7 @@ where
     A: FromRequest + 'static,
 {
     let (state, guard) = (web::Data::new(state), Arc::new(Guard::new(config.access(), setting)));
-    let workers = setting.threads.div_ceil(2).min(MAX_WORKERS);
+    let workers = workers(setting);
     let connections_per_worker = (guard.max_connections + CONNECTIONS_BEING_REFUSED).div_ceil(workers);
     let server = HttpServer::new(move || {
         let guard = guard.clone();
@@ -92,54 +88,4 @@ fn refusal(guard: &Guard, request: &ServiceRequest) -> Option<HttpResponse> {
         _ => HttpResponse::ServiceUnavailable().insert_header((header::RETRY_AFTER, 1)).take(),
     };
     Some(response.force_close().json(serde_json::json!({"error": incident.to_string()})))
-}
-
-/// Decides who is let in to the engine, and when.
-pub struct Door {
-    pub intake: Intake,
-    token: Option<SecretString>,
-    tables: TableRule,
-}
-
-impl Door {
-    pub fn new(config: &HttpSource, intake: Intake) -> Self {
-        Self {
-            intake,
-            token: config.token.clone(),
-            tables: TableRule::new(config.access(), config.token.is_some()),
-        }
-    }
-
-    /// Returns the tables that the sender may name.
-    pub fn authenticate(&self, request: &HttpRequest) -> Result<TableAccess, Refusal> {
-        if self.token.as_ref().is_some_and(|token| !shows_token(request, token)) {
-            return Err(Refusal::BadToken);
-        }
-        Ok(self.tables.for_sender(request.peer_addr().map(|peer| peer.ip())))
-    }
-
-    pub async fn wait_for_room(&self) -> Result<(), Refusal> {
-        let gate = &self.intake.gate;
-        let Some(pressure) = gate.pressure() else { return Ok(()) };
-        timeout(ADMISSION_WAIT, gate.opened()).await.map_err(|_| Refusal::Pressure(pressure))
-    }
-
-    /// Waits briefly for a fresh look at the clusters, since a table may have been made a moment ago.
-    pub async fn refresh_tables(&self, access: &TableAccess) {
-        let mut plan = self.intake.plan.clone();
-        let has_cluster =
-            plan.borrow_and_update().targets.iter().any(|target| target.properties.out.is_none());
-        if *access != TableAccess::Configured && has_cluster {
-            self.intake.refresh_tables.notify_waiters();
-            _ = timeout(REFRESH_WAIT, plan.changed()).await;
-        }
-    }
-}
-
-pub fn shows_token(request: &HttpRequest, token: &SecretString) -> bool {
-    let header = request.headers().get(header::AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
-    header.split_at_checked("Bearer ".len()).is_some_and(|(scheme, shown)| {
-        scheme.eq_ignore_ascii_case(b"Bearer ")
-            && bool::from(shown.trim_ascii().ct_eq(token.expose_secret().as_bytes()))
-    })
 }

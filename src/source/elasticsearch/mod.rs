@@ -1,0 +1,93 @@
+//! The Elasticsearch source: `_bulk`, and enough of the rest for shippers to get that far.
+
+mod bulk;
+mod handshake;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use actix_web::body::BoxBody;
+use actix_web::http::{StatusCode, header};
+use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
+use serde_json::json;
+
+use super::http::{FRAMED, Listener, REWRITTEN, Refusal, peer, require_post, serve};
+use super::service::{Setting, Stopped};
+use crate::config::HttpSource;
+
+/// The last of its line, since Beats may refuse a server that is older than themselves.
+const DEFAULT_VERSION: &str = "8.19.0";
+
+struct Node {
+    listener: Arc<Listener>,
+    version: String,
+    index_field: Option<Arc<str>>,
+}
+
+pub fn start(config: &HttpSource, setting: Setting) -> anyhow::Result<Stopped> {
+    let node = Node {
+        listener: Listener::new(config, &setting),
+        version: config.version.as_deref().unwrap_or(DEFAULT_VERSION).to_owned(),
+        index_field: config.index_field.as_deref().map(Arc::from),
+    };
+    serve(config, &setting, node, handle)
+}
+
+async fn handle(request: HttpRequest, payload: web::Payload, node: web::Data<Node>) -> HttpResponse {
+    let (mut response, body) = match node.answer(&request, payload).await {
+        Ok(body) => (HttpResponse::Ok(), body),
+        Err(refusal) => {
+            let (status, kind) = classify(&refusal);
+            let mut response = HttpResponse::build(status);
+            if status == StatusCode::UNAUTHORIZED {
+                // Some clients show their password only when they are asked for it.
+                response.insert_header((header::WWW_AUTHENTICATE, r#"Basic realm="adxflow""#));
+            } else if refusal.is_passing() {
+                response.insert_header((header::RETRY_AFTER, 1));
+            }
+            let error = json!({"type": kind, "reason": refusal.to_string()});
+            (response, BoxBody::new(json!({"error": error, "status": status.as_u16()}).to_string()))
+        }
+    };
+    response.insert_header(("x-elastic-product", "Elasticsearch")).content_type("application/json").body(body)
+}
+
+fn classify(refusal: &Refusal) -> (StatusCode, &'static str) {
+    match refusal {
+        Refusal::BadToken(_) => (StatusCode::UNAUTHORIZED, "security_exception"),
+        // The one status that every client waits on and retries.
+        _ if refusal.is_passing() => (StatusCode::TOO_MANY_REQUESTS, "es_rejected_execution_exception"),
+        _ => (refusal.status_code(), "illegal_argument_exception"),
+    }
+}
+
+impl Node {
+    async fn answer(&self, request: &HttpRequest, payload: web::Payload) -> Result<BoxBody, Refusal> {
+        let (listener, started) = (&self.listener, Instant::now());
+        let access = listener.door.authenticate(request)?;
+        let path: Vec<&str> = request.path().split('/').filter(|segment| !segment.is_empty()).collect();
+        let index = match path[..] {
+            ["_bulk"] => String::new(),
+            // The second is a type, from before version 7.
+            [index, "_bulk"] | [index, _, "_bulk"] if !index.starts_with('_') => {
+                percent_encoding::percent_decode_str(index).decode_utf8_lossy().into_owned()
+            }
+            _ => {
+                let answer = handshake::answer(request.method(), &path, &self.version);
+                let answer = answer.ok_or(Refusal::NoSuchPath("/_bulk or /INDEX/_bulk"))?;
+                // A sender that is still writing a template would not hear the answer.
+                listener.receive(request, payload, FRAMED).await?;
+                return Ok(BoxBody::new(answer.to_string()));
+            }
+        };
+        require_post(request)?;
+        let origin = listener.admit(peer(request), None, access).await?;
+        let body = listener.receive(request, payload, REWRITTEN).await?;
+        let field = self.index_field.clone();
+        let (load, actions) = listener
+            .rewrite(body, origin, move |body, out| bulk::unpack(body, &index, field.as_deref(), out))
+            .await?;
+        listener.submit(load).await?;
+        Ok(bulk::reply(actions, started.elapsed()))
+    }
+}

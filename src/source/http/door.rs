@@ -1,0 +1,61 @@
+//! Who is let in to the engine, when, and which tables they may name.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use actix_web::HttpRequest;
+use secrecy::SecretString;
+use tokio::time::timeout;
+
+use super::{Refusal, peer, token};
+use crate::config::HttpSource;
+use crate::flow::TableAccess;
+use crate::source::Intake;
+use crate::source::guard::TableRule;
+
+/// How long a request waits for room before it is told to come back.
+pub const ADMISSION_WAIT: Duration = Duration::from_secs(2);
+/// How long a request waits for a fresh look at the cluster.
+const REFRESH_WAIT: Duration = Duration::from_secs(2);
+
+pub struct Door {
+    pub intake: Intake,
+    token: Option<SecretString>,
+    tables: TableRule,
+}
+
+impl Door {
+    pub fn new(config: &HttpSource, intake: Intake) -> Self {
+        let tables = TableRule::new(config.access(), config.token.is_some());
+        Self { intake, token: config.token.clone(), tables }
+    }
+
+    /// Returns the tables that the sender may name.
+    pub fn authenticate(&self, request: &HttpRequest) -> Result<TableAccess, Refusal> {
+        self.access(token::authorization(request), peer(request))
+    }
+
+    pub fn access(&self, authorization: Option<&[u8]>, peer: Option<IpAddr>) -> Result<TableAccess, Refusal> {
+        if let Some(token) = &self.token {
+            token::check(authorization, token).map_err(Refusal::BadToken)?;
+        }
+        Ok(self.tables.for_sender(peer))
+    }
+
+    pub async fn wait_for_room(&self) -> Result<(), Refusal> {
+        let gate = &self.intake.gate;
+        let Some(pressure) = gate.pressure() else { return Ok(()) };
+        timeout(ADMISSION_WAIT, gate.opened()).await.map_err(|_| Refusal::Pressure(pressure))
+    }
+
+    /// Waits briefly for a fresh look at the clusters, since a table may have been made a moment ago.
+    pub async fn refresh_tables(&self, access: &TableAccess) {
+        let mut plan = self.intake.plan.clone();
+        let has_cluster =
+            plan.borrow_and_update().targets.iter().any(|target| target.properties.out.is_none());
+        if *access != TableAccess::Configured && has_cluster {
+            self.intake.refresh_tables.notify_waiters();
+            _ = timeout(REFRESH_WAIT, plan.changed()).await;
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Gathers the records that a protocol takes out of a request into chunks.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Refusal;
+use super::body::Account;
+use crate::flow::{Buffers, Chunk, Envelope, Origin, Part};
+use crate::limits;
+
+/// A chunk is closed with this much room left, so that its buffer seldom has to grow.
+const HEADROOM_BYTES: usize = 16 << 10;
+
+/// Append a record to `text`, and then end it.
+pub struct ChunkWriter<'a> {
+    pub text: Vec<u8>,
+    /// The open chunk, without its text.
+    chunk: Chunk,
+    closed: Vec<Chunk>,
+    /// What each part starts as.
+    blank: Part,
+    /// The table that the last record asked for, if any, and all that the request has.
+    last_table: (Vec<u8>, Arc<Origin>),
+    tables: HashMap<Vec<u8>, Arc<Origin>>,
+    /// The memory of `closed` and `tables`.
+    bytes: usize,
+    buffers: Buffers,
+    account: &'a mut Account,
+}
+
+impl<'a> ChunkWriter<'a> {
+    /// `chunk` is empty, and has the rules and the origin.
+    pub(super) fn new(
+        mut chunk: Chunk,
+        expected_bytes: usize,
+        buffers: Buffers,
+        account: &'a mut Account,
+    ) -> Self {
+        let blank = chunk.parts.remove(0);
+        let is_small = expected_bytes < limits::CHUNK_BYTES / 2;
+        Self {
+            text: if is_small { Vec::with_capacity(expected_bytes) } else { empty(&buffers) },
+            chunk,
+            closed: Vec::new(),
+            last_table: (Vec::new(), blank.origin.clone()),
+            blank,
+            tables: HashMap::new(),
+            bytes: 0,
+            buffers,
+            account,
+        }
+    }
+
+    /// The records from here on ask for this table. An empty name leaves it to the request.
+    #[inline]
+    pub fn choose_table(&mut self, name: &[u8]) {
+        if self.last_table.0 != name {
+            self.last_table.1 = self.origin_for(name);
+            name.clone_into(&mut self.last_table.0);
+        }
+    }
+
+    fn origin_for(&mut self, table: &[u8]) -> Arc<Origin> {
+        let request = &self.blank.origin;
+        if table.is_empty() || table.len() > limits::NAME_CHARS {
+            return request.clone();
+        }
+        if let Some(known) = self.tables.get(table) {
+            return known.clone();
+        }
+        let name = String::from_utf8_lossy(table).into_owned();
+        self.bytes += 2 * (size_of::<Origin>() + name.len()) + request.name.len();
+        let origin = Origin {
+            name: request.name.clone(),
+            table: Some(name),
+            access: request.access.clone(),
+            ..**request
+        };
+        self.tables.entry(table.to_vec()).or_insert(Arc::new(origin)).clone()
+    }
+
+    /// Ends a record that has no line break in it.
+    #[inline]
+    pub fn end_line(&mut self) -> Result<(), Refusal> {
+        self.text.push(b'\n');
+        match self.chunk.parts.last_mut().filter(|part| Arc::ptr_eq(&part.origin, &self.last_table.1)) {
+            Some(part) => part.end = self.text.len(),
+            None => self.chunk.parts.push(self.part()),
+        }
+        self.count_record()
+    }
+
+    /// Ends a record that may hold anything, and that follows an envelope.
+    #[inline]
+    pub fn end_message(&mut self, envelope_len: usize) -> Result<(), Refusal> {
+        let envelope = Envelope { len: envelope_len, holds_one_event: true };
+        self.chunk.parts.push(Part { envelope, ..self.part() });
+        self.count_record()
+    }
+
+    #[inline]
+    fn part(&self) -> Part {
+        Part { end: self.text.len(), origin: self.last_table.1.clone(), header: None, ..self.blank }
+    }
+
+    #[inline]
+    fn count_record(&mut self) -> Result<(), Refusal> {
+        self.blank.first_line += 1;
+        if self.open_bytes() < limits::CHUNK_BYTES - HEADROOM_BYTES {
+            return Ok(());
+        }
+        self.close(empty(&self.buffers));
+        if self.bytes > limits::REWRITTEN_BYTES {
+            return Err(Refusal::TooManyRecords);
+        }
+        self.account.cover_now(self.bytes)
+    }
+
+    fn open_bytes(&self) -> usize {
+        self.text.len() + self.chunk.parts.len() * size_of::<Part>()
+    }
+
+    /// Text that was appended and not ended is left out.
+    fn close(&mut self, next: Vec<u8>) {
+        let Some(end) = self.chunk.parts.last().map(|part| part.end) else { return };
+        self.bytes += self.open_bytes();
+        self.text.truncate(end);
+        self.closed.push(Chunk {
+            rules: self.chunk.rules.clone(),
+            text: std::mem::replace(&mut self.text, next),
+            parts: std::mem::take(&mut self.chunk.parts),
+            repairs: 0,
+        });
+    }
+
+    /// Also returns the memory that the chunks take.
+    pub(super) fn finish(mut self) -> (Vec<Chunk>, usize) {
+        self.close(Vec::new());
+        (self.closed, self.bytes)
+    }
+}
+
+fn empty(buffers: &Buffers) -> Vec<u8> {
+    let mut buffer = buffers.take();
+    buffer.clear();
+    buffer
+}
