@@ -28,6 +28,7 @@ from loadtest.commands import (
     memory,
     outage,
     pipeline,
+    protocols,
     routing,
     scaling,
     sizes,
@@ -63,10 +64,11 @@ class _Command:
 
 
 _TEXT_LOGS = ("access", "syslog", "cef", "pairs", "quoted")
+_COMPARED = [name for name in GENERATORS if name != "short"]
 _MATRIX = "matrix"
 
 _COMMANDS = {
-    "compare": _Command(compare.run, "beside ClickHouse, DuckDB and Polars", "100MB", 5, tuple(GENERATORS)),
+    "compare": _Command(compare.run, "beside ClickHouse, DuckDB and Polars", "100MB", 5, _COMPARED),
     "auto": _Command(auto.run, "`auto` against the named parser", "100MB", 5, ("flat", *_TEXT_LOGS)),
     "pipeline": _Command(pipeline.run, "one filter and three evals", "100MB", 5, pipeline.INPUTS),
     "floor": _Command(
@@ -88,6 +90,7 @@ _COMMANDS = {
     "startup": _Command(startup.run, "three lines to the embedded cluster", "100KB", 20),
     "http": _Command(http.run, "a pipe and HTTP against a file", "500MB", 3),
     "syslog": _Command(syslog.run, "over TCP and TLS", "20MB", 5000, ("syslog",), counted="connections"),
+    "protocols": _Command(protocols.run, "HEC, _bulk and OTLP, and small requests", "20MB", 3, ("short",)),
     "chaos": _Command(chaos.run, "kill -9 with a flaky cluster", "50MB", 200, counted="kills"),
     "outage": _Command(outage.run, "memory, disk and drain", "2GB", 1),
     "backlog": _Command(backlog.run, "start-up on many blobs", "50MB", 10_000, counted="blobs"),

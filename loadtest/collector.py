@@ -77,6 +77,11 @@ class Collector:
     def listen(self, address: str, schema: Schema, folder: Path, flags: Command = ()) -> MeasuredProcess:
         return self.measure(["--listen", address, *_to_folder(schema, folder), *flags], folder)
 
+    def receive(self, source_type: str, address: str, schema: str, folder: Path) -> MeasuredProcess:
+        sources = json.dumps([{"name": "in", "type": source_type, "properties": {"listen": address}}])
+        flags: Command = ["--set", f"sources={sources}", "--out", output_folder(folder), "--schema", schema]
+        return self.measure(flags, folder)
+
     def deliver_locally(self, workload: Workload, folder: Path) -> Usage:
         with self.measure([workload.path], folder) as process:
             return process.wait()

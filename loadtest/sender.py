@@ -3,7 +3,7 @@
 import json
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
@@ -19,6 +19,7 @@ HOST = "127.0.0.1"
 CONNECTIONS = 4
 REQUEST_SIZE = 4 * MB
 REFUSALS = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+JSON_LINES = "application/x-ndjson"
 _PATIENCE_SECONDS = 60
 
 # Posts a file to a port.
@@ -65,28 +66,31 @@ def post_file(path: Path, port: int) -> int:
             with lock:
                 return file.read(REQUEST_SIZE) + file.readline()
 
-        senders = [pool.submit(_post_all, iter(next_body, b""), port) for _ in range(CONNECTIONS)]
-        return sum(sender.result() for sender in senders)
+        senders = [pool.submit(post_all, iter(next_body, b""), port) for _ in range(CONNECTIONS)]
+        return sum(json.loads(reply)["accepted"] for sender in senders for reply in sender.result())
 
 
-def _post_all(bodies: Iterator[bytes], port: int) -> int:
+def post_all(
+    bodies: Iterable[bytes], port: int, path: str = "/", content_type: str = JSON_LINES
+) -> list[str]:
+    """Posts one after another on one connection, and returns the replies."""
     with closing(HTTPConnection(HOST, port, timeout=_PATIENCE_SECONDS)) as connection:
         try:
-            return sum(post(connection, body) for body in bodies)
+            return [post(connection, body, path, content_type) for body in bodies]
         except (OSError, HTTPException) as error:
             raise LoadTestError(f"a request to the collector failed: {error!r}") from error
 
 
-def post(connection: HTTPConnection, body: bytes) -> int:
+def post(connection: HTTPConnection, body: bytes, path: str = "/", content_type: str = JSON_LINES) -> str:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < deadline:
         # A refusal comes before the body is read, and may close the connection. The reply still tells why.
         with suppress(BrokenPipeError, ConnectionResetError):
-            connection.request("POST", "/", body, {"Content-Type": "application/x-ndjson"})
+            connection.request("POST", path, body, {"Content-Type": content_type})
         response = connection.getresponse()
         reply = response.read().decode()
         if response.status == HTTPStatus.OK:
-            return int(json.loads(reply)["accepted"])
+            return reply
         if response.status not in REFUSALS:
             raise LoadTestError(f"the collector answered {response.status}: {reply}")
         connection.close()

@@ -6,12 +6,13 @@ Lines are formatted as text, several times faster than `json.dumps`, so values a
 from collections.abc import Callable, Iterator
 from random import Random
 
-from loadtest.generators import application, disorder, dns, firewall, hosts, web, windows
+from loadtest.generators import application, disorder, dns, firewall, hosts, requests, web, windows
 
 GENERATORS: dict[str, Callable[[Random], Iterator[str]]] = {
     "flat": dns.lines,
     "wide": windows.lines,
     "nested": application.lines,
+    "short": requests.lines,
     "shuffled": disorder.shuffled_lines,
     "access": web.access_lines,
     "syslog": hosts.syslog_lines,
