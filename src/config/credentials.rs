@@ -201,8 +201,8 @@ impl Properties {
 
     /// `ADXFLOW_TOKEN` replaces the file's credentials, and workload identity fills its gaps from the pod's variables.
     pub(super) fn take_credential_variables(&mut self, variable: Lookup) {
-        let variable = |name| variable(name).filter(|value| !value.is_empty());
-        if let Some(token) = variable("ADXFLOW_TOKEN").filter(|_| self.function_app.is_none()) {
+        let token = variable("ADXFLOW_TOKEN").filter(|token| !token.is_empty());
+        if let Some(token) = token.filter(|_| self.function_app.is_none()) {
             *self = Self {
                 token: Some(token.into()),
                 auth: None,
@@ -219,6 +219,11 @@ impl Properties {
                 ..std::mem::take(self)
             };
         }
+        self.take_pod_variables(variable);
+    }
+
+    pub(super) fn take_pod_variables(&mut self, variable: Lookup) {
+        let variable = |name| variable(name).filter(|value| !value.is_empty());
         if self.auth_method() == Ok(Some(AuthMethod::WorkloadIdentity)) {
             self.tenant_id = self.tenant_id.take().or_else(|| variable("AZURE_TENANT_ID"));
             self.client_id = self.client_id.take().or_else(|| variable("AZURE_CLIENT_ID"));

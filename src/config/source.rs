@@ -6,7 +6,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use super::node::{Content, Node};
-use super::{Access, DEFAULT_PARSER, Error, Listen, Network, SocketSource, TimePattern, Tls, on};
+use super::{
+    Access, DEFAULT_PARSER, Error, KafkaSource, Listen, Network, SocketSource, TimePattern, Tls, on,
+};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,6 +45,7 @@ pub enum SourceKind {
     Syslog(SocketSource),
     /// Plain lines.
     Tcp(SocketSource),
+    Kafka(Box<KafkaSource>),
 }
 
 impl SourceKind {
@@ -196,6 +199,7 @@ impl Source {
         match &self.kind {
             SourceKind::Syslog(socket) => socket.check_for_syslog(),
             SourceKind::Tcp(socket) => socket.check_for_lines(),
+            SourceKind::Kafka(kafka) => kafka.check(),
             kind => kind.http().map_or(Ok(()), |http| {
                 super::elasticsearch::check(http, matches!(kind, SourceKind::Elasticsearch(_)))?;
                 http.check()

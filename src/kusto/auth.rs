@@ -1,6 +1,7 @@
 //! Turns credentials into bearer tokens, and keeps one for as long as it is good.
 
 mod browser;
+mod resource;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use azure_core::credentials::TokenCredential;
 use azure_core::error::ErrorKind as AzureErrorKind;
 use azure_core::http::HttpClient;
 use reqwest::{Method, StatusCode};
+pub use resource::ResourceTokens;
 use secrecy::SecretString;
 use tokio::sync::Mutex;
 
@@ -76,7 +78,7 @@ impl Authenticator {
     }
 
     /// For a resource that publishes no sign-in metadata.
-    pub fn for_storage(settings: ClientSettings, scope: &str, http: Arc<Http>) -> Result<Self, Error> {
+    pub fn for_resource(settings: ClientSettings, scope: &str, http: Arc<Http>) -> Result<Self, Error> {
         let mut authenticator =
             Self::new(ClientSettings { scope: Some(scope.to_owned()), ..settings }, http)?;
         authenticator.authority_host.get_or_insert_with(|| PUBLIC_LOGIN.to_owned());
@@ -85,16 +87,21 @@ impl Authenticator {
 
     pub async fn token(&self) -> Result<Option<SecretString>, Error> {
         match &self.credentials {
-            Credentials::Ambient => return Ok(None),
-            Credentials::Token(token) => return Ok(Some(token.clone())),
-            _ => {}
+            Credentials::Ambient => Ok(None),
+            Credentials::Token(token) => Ok(Some(token.clone())),
+            _ => self.signed_in_token().await.map(|(token, _)| Some(token)),
         }
+    }
+
+    /// With the time at which it expires.
+    async fn signed_in_token(&self) -> Result<(SecretString, SystemTime), Error> {
         let mut guard = self.session.lock().await;
         let session = match &mut *guard {
             Some(session) => session,
             empty => empty.insert(self.start_session().await?),
         };
-        self.current_token(session).await.map(Some)
+        let token = self.current_token(session).await?;
+        Ok((token, session.token.as_ref().map_or_else(SystemTime::now, |token| token.expires_at)))
     }
 
     /// Drops the cached token, and says whether asking again can give another.

@@ -69,7 +69,7 @@ impl Container {
                 return Err(Error::permanent(message));
             }
             let settings = ClientSettings { credentials, authority_host, ..settings };
-            let authenticator = Authenticator::for_storage(settings, STORAGE_SCOPE, http.clone())?;
+            let authenticator = Authenticator::for_resource(settings, STORAGE_SCOPE, http.clone())?;
             authenticator.token().await?;
             identity = Some(Arc::new(authenticator));
         }

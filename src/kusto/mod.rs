@@ -34,6 +34,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
+pub use auth::ResourceTokens;
 pub use blob::Blob;
 pub(crate) use client::bearer;
 pub use client::{Client, ClientSettings};

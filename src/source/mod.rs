@@ -8,6 +8,8 @@ mod framing;
 mod guard;
 mod hec;
 mod http;
+#[cfg(feature = "kafka")]
+mod kafka;
 pub mod open_files;
 mod otlp;
 pub mod paths;

@@ -29,6 +29,10 @@ pub fn check(source: &Source, rules: &SourceRules) -> Result<()> {
     if matches!(source.kind, SourceKind::Syslog(_)) {
         socket::check_syslog_parser(rules)?;
     }
+    #[cfg(feature = "kafka")]
+    if let SourceKind::Kafka(config) = &source.kind {
+        super::kafka::check(&source.name, config)?;
+    }
     source.kind.access().and_then(|access| access.tls).map(tls::server_config).transpose().map(drop)
 }
 
@@ -43,6 +47,19 @@ pub fn start(source: &Source, setting: Setting) -> Result<Option<Stopped>> {
         SourceKind::Proxy(config) => proxy::start(config, setting)?,
         SourceKind::Syslog(config) => socket::start(config, Wire::Syslog, setting)?,
         SourceKind::Tcp(config) => socket::start(config, Wire::Lines, setting)?,
+        #[cfg(feature = "kafka")]
+        SourceKind::Kafka(config) => super::kafka::start(config, setting)?,
+        #[cfg(not(feature = "kafka"))]
+        SourceKind::Kafka(_) => unreachable!("the config's check refuses it"),
         SourceKind::File(_) | SourceKind::Stdin {} => return Ok(None),
     }))
+}
+
+/// Tries the server that a source reads from, and says what it found. `None` if there is no such server.
+pub async fn probe(source: &Source) -> Option<Result<String>> {
+    match &source.kind {
+        #[cfg(feature = "kafka")]
+        SourceKind::Kafka(config) => Some(super::kafka::probe(&source.name, config).await),
+        _ => None,
+    }
 }

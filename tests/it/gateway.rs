@@ -68,7 +68,7 @@ pub fn reply(status: u16, body: impl ToString) -> Vec<u8> {
 /// A private CA, and a server certificate from it.
 pub struct Tls {
     pub ca_pem: String,
-    server: Arc<ServerConfig>,
+    pub server: Arc<ServerConfig>,
 }
 
 impl Tls {

@@ -16,6 +16,8 @@ mod harness;
 mod import;
 mod ingest;
 mod ingestion;
+#[cfg(all(unix, feature = "kafka"))]
+mod kafka;
 mod listeners;
 mod local;
 mod migrating;

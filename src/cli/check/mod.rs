@@ -58,7 +58,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         connector.target(target)?;
     }
     for source in &config.sources {
-        service::check(source, &plan.sources[&source.name])?;
+        service::check(source, &plan.sources[&source.name])
+            .with_context(|| format!("source `{}`", source.name))?;
     }
     let report = &mut Report::default();
     let (sources, targets) =
@@ -66,6 +67,12 @@ pub async fn run(args: Args) -> Result<Exit> {
     report.pass("config", format_args!("{sources}, {targets}"));
     if args.offline {
         return Ok(Exit::Done);
+    }
+
+    for source in &config.sources {
+        if let Some(found) = service::probe(source).await.and_then(|found| report.require("brokers", found)) {
+            report.pass("brokers", found);
+        }
     }
 
     // With a scratch table about, a signal must leave time to drop it.

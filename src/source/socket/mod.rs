@@ -56,12 +56,11 @@ struct Desk {
     batch: Batch,
 }
 
-pub fn check_syslog_parser(SourceRules { name, parser, .. }: &SourceRules) -> Result<(), config::Error> {
+pub fn check_syslog_parser(SourceRules { parser, .. }: &SourceRules) -> Result<(), config::Error> {
     if parser.header == Some(true) || parser.kind == ParserKind::Elff && parser.fields.is_empty() {
-        return Err(config::Error::new(format!(
-            "source `{name}`: syslog has no header line to take names from: \
-             give its parser `fields`, or use `type: tcp`"
-        )));
+        return Err(config::Error::new(
+            "syslog has no header line to take names from: give its parser `fields`, or use `type: tcp`",
+        ));
     }
     Ok(())
 }

@@ -1,0 +1,123 @@
+//! Gathers messages into a chunk, and notes how far they reach in each partition.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rdkafka::{Message, Offset, TopicPartitionList};
+
+use super::envelope;
+use crate::config::{KafkaSource, ParserKind};
+use crate::flow::{Buffers, Chunk, Origin, Part, SourceRules, TableAccess};
+use crate::limits;
+use crate::source::service::Setting;
+
+/// Keeps a chunk of tiny messages from being mostly parts.
+const MAX_PARTS: usize = 4096;
+
+/// How a source's messages become chunks.
+pub struct Layout {
+    rules: Arc<SourceRules>,
+    buffers: Buffers,
+    access: TableAccess,
+    unrolls: bool,
+}
+
+impl Layout {
+    pub fn new(config: &KafkaSource, setting: &Setting) -> Self {
+        Self {
+            rules: setting.rules.clone(),
+            buffers: setting.intake.buffers.clone(),
+            access: config
+                .allowed_tables
+                .as_deref()
+                .map_or(TableAccess::Any, |only| TableAccess::Only(only.into())),
+            unrolls: config.unroll_records
+                && matches!(setting.rules.parser.kind, ParserKind::Auto | ParserKind::Json),
+        }
+    }
+}
+
+/// A partition with messages in the batch.
+struct Reach {
+    topic: String,
+    partition: i32,
+    origin: Arc<Origin>,
+    next_offset: i64,
+}
+
+pub struct Batch<'a> {
+    layout: &'a Layout,
+    chunk: Chunk,
+    reaches: Vec<Reach>,
+    /// Of the last message. Messages come in runs.
+    latest: usize,
+    pub opened: Instant,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(layout: &'a Layout) -> Self {
+        let mut text = layout.buffers.take();
+        text.clear();
+        let chunk = Chunk::new(layout.rules.clone(), Arc::default(), text);
+        Self { layout, chunk, reaches: Vec::new(), latest: 0, opened: Instant::now() }
+    }
+
+    pub fn has_room_for(&self, message: &impl Message) -> bool {
+        let bytes = message.payload().map_or(0, <[u8]>::len);
+        self.chunk.text.len() + bytes < limits::CHUNK_BYTES && self.chunk.parts.len() < MAX_PARTS
+    }
+
+    /// A message's line number is its offset, so that a dead letter says where to find it.
+    pub fn push(&mut self, message: &impl Message) {
+        let payload = message.payload().unwrap_or_default();
+        let records = self.layout.unrolls.then(|| envelope::records(payload)).flatten();
+        let is_oversized = records.is_none() && payload.len() > limits::RECORD_BYTES;
+        let follows_on = self.advance(message);
+        let last = self.chunk.parts.last().expect("a chunk has a part");
+        if !follows_on || self.chunk.text.ends_with(b"\n\n") || last.is_oversized || is_oversized {
+            let (origin, first_line) =
+                (self.reaches[self.latest].origin.clone(), message.offset().unsigned_abs());
+            let part = Part { origin, first_line, is_oversized, ..last.clone() };
+            if self.chunk.text.is_empty() {
+                self.chunk.parts.clear();
+            }
+            self.chunk.parts.push(part);
+        }
+        let text = if is_oversized {
+            &payload[..limits::OVERSIZED_SAMPLE_BYTES]
+        } else {
+            records.unwrap_or(payload)
+        };
+        self.chunk.text.extend_from_slice(text);
+        // A blank line ends the part of a message that has several lines.
+        self.chunk.text.extend_from_slice(if text.contains(&b'\n') { b"\n\n" } else { b"\n" });
+        self.chunk.parts.last_mut().expect("a chunk has a part").end = self.chunk.text.len();
+    }
+
+    /// Returns whether the message comes straight after the last one, in the same partition.
+    fn advance(&mut self, message: &impl Message) -> bool {
+        let (topic, partition, offset) = (message.topic(), message.partition(), message.offset());
+        let is_its = |reach: &Reach| reach.partition == partition && reach.topic == topic;
+        let is_same = self.reaches.get(self.latest).is_some_and(is_its);
+        if !is_same {
+            self.latest = self.reaches.iter().position(is_its).unwrap_or_else(|| {
+                let name = format!("topic {topic}, partition {partition}");
+                let origin =
+                    Arc::new(Origin { name, access: self.layout.access.clone(), ..Origin::default() });
+                self.reaches.push(Reach { topic: topic.to_owned(), partition, origin, next_offset: offset });
+                self.reaches.len() - 1
+            });
+        }
+        std::mem::replace(&mut self.reaches[self.latest].next_offset, offset + 1) == offset && is_same
+    }
+
+    /// With the offsets to commit once the chunk is on disk.
+    pub fn finish(self) -> (Chunk, TopicPartitionList) {
+        let mut offsets = TopicPartitionList::with_capacity(self.reaches.len());
+        for Reach { topic, partition, next_offset, .. } in self.reaches {
+            let mut entry = offsets.add_partition(&topic, partition);
+            entry.set_offset(Offset::Offset(next_offset)).expect("an offset is not negative");
+        }
+        (self.chunk, offsets)
+    }
+}
