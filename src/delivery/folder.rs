@@ -21,7 +21,8 @@ pub(super) fn place(source: &Path, folder: &Path, name: &str) -> io::Result<()> 
 fn copy_whole(source: &Path, folder: &Path, name: &str) -> io::Result<()> {
     let partial = folder.join(format!(".{name}.partial"));
     let copied = fs::copy(source, &partial)
-        .and_then(|_| File::open(&partial)?.sync_all())
+        // Windows syncs only a file that is open for writing.
+        .and_then(|_| File::options().write(true).open(&partial)?.sync_all())
         .and_then(|()| fs::rename(&partial, folder.join(name)));
     if copied.is_err() {
         // The first error is the one to report, and the next try overwrites what is left.

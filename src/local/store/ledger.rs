@@ -166,7 +166,8 @@ fn catch_up(root: &Path, mut file: &File, index: &mut Index) -> Result<()> {
         let record = serde_json::from_slice::<Record<Option<IgnoredAny>>>(&line).ok();
         if !line.ends_with(b"\n") {
             if !record.as_ref().map_or(Ok(false), |record| stands(root, record))? {
-                return Ok(file.set_len(index.end)?);
+                // Windows cannot shorten a file through a handle that appends.
+                return Ok(files::private().open(root.join(LEDGER_FILE))?.set_len(index.end)?);
             }
             file.write_all(b"\n")?;
             line.push(b'\n');
