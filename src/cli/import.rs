@@ -8,8 +8,11 @@ use anyhow::{Result, ensure};
 use super::Exit;
 use crate::{config, import};
 
+const EXAMPLE: &str = "Example:\n  adxflow import cribl /opt/cribl/local/cribl > adxflow.yml";
+
 /// Print a config made from another product's
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLE)]
 pub struct Args {
     #[command(subcommand)]
     product: Product,
@@ -21,7 +24,7 @@ enum Product {
     ///
     /// It lists on stderr whatever it could not carry over. If events would pass through such a gap, it exits with 1,
     /// and the config does not run until the gap is filled. Secrets are never printed: variables stand for them.
-    #[command(after_help = "Example:\n  adxflow import cribl /opt/cribl/local/cribl > adxflow.yml")]
+    #[command(after_help = EXAMPLE)]
     Cribl {
         /// A folder that holds those files, or the files themselves
         #[arg(value_name = "PATH", required = true)]

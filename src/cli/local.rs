@@ -14,6 +14,9 @@ use crate::local::Cluster;
 ///
 /// It prints its URL and runs until SIGTERM or SIGINT. It has no authentication, so it listens only on loopback.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  adxflow local
+  adxflow local --listen 0 --data-dir scratch")]
 pub struct Args {
     /// A loopback address or a bare port. Port 0 picks a free one
     #[arg(long, value_name = "ADDR", env = "ADXFLOW_LISTEN", default_value = "127.0.0.1:7070")]

@@ -5,6 +5,7 @@ mod check;
 mod connect;
 mod flags;
 mod folding;
+mod generate;
 mod import;
 mod ingest;
 mod local;
@@ -56,6 +57,7 @@ enum Command {
     Local(local::Args),
     Queue(Box<queue::Args>),
     Import(import::Args),
+    Generate(generate::Args),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,6 +94,7 @@ pub fn main() -> ExitCode {
             Command::Local(args) => local::run(args).await,
             Command::Queue(args) => queue::run(*args).await,
             Command::Import(args) => import::run(args),
+            Command::Generate(args) => generate::run(args),
         }
     });
     // Dropping it would wait for threads that have nothing left to save.

@@ -74,12 +74,12 @@ pub fn run(args: Args) -> Result<Exit> {
     }
     let (mut worker, mut previewer, mut totals) =
         (Worker::default(), Previewer::default(), Totals::default());
-    sample::read(&config, &compiled, &inputs, u64::MAX, |chunk| {
+    sample::read(&config, &compiled, &inputs, u64::MAX, |mut chunk| {
         let mut lines = Vec::new();
         let output = if args.rows {
-            worker.process_alone(&mut plan, chunk)?
+            worker.process_alone(&mut plan, &mut chunk)?
         } else {
-            previewer.write(&plan, chunk, &mut lines)
+            previewer.write(&plan, &mut chunk, &mut lines)
         };
         write_rows(&output, &mut lines);
         io::stdout().write_all(&lines)?;

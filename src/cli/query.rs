@@ -50,7 +50,8 @@ pub async fn run(args: Args) -> Result<Exit> {
 
     let mut connector = Connector::new(&config);
     let result = connector.client(target)?.execute(database, &args.text).await?;
-    args.output.write(&result, &mut BufWriter::new(io::stdout().lock()))?;
+    let screen_width = console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    args.output.write(&result, screen_width, &mut BufWriter::new(io::stdout().lock()))?;
     Ok(Exit::Done)
 }
 

@@ -19,6 +19,9 @@ use crate::queue::{DeadLetters, Folder, Journal, QueuedBlob, Refusal, Shelf, Sta
 
 /// Look into and manage the queue and the dead letters
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  adxflow queue status
+  adxflow queue replay -c adxflow.yml")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -31,16 +34,20 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show what is waiting for each table, and why
+    #[command(after_help = "Example:\n  adxflow queue status --data-dir /var/lib/adxflow")]
     Status,
     /// Print the dead letters, one JSON object a line
+    #[command(after_help = "Examples:\n  adxflow queue dead\n  adxflow queue dead --records > refused.log")]
     Dead {
         /// Print only the undelivered records, as they were received
         #[arg(long)]
         records: bool,
     },
     /// Put held blobs and undelivered dead letters through the present config, and deliver them
+    #[command(after_help = "Example:\n  adxflow queue replay -c adxflow.yml")]
     Replay,
     /// Delete everything that is queued
+    #[command(after_help = "Example:\n  adxflow queue clear --dead")]
     Clear {
         /// Delete the dead letters too
         #[arg(long)]

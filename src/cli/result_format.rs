@@ -14,8 +14,10 @@ const COLUMN_WIDTH: usize = 60;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum ResultFormat {
-    /// Aligned columns
+    /// Aligned columns, or records if they are wider than the terminal
     Table,
+    /// A block for each row, with a line for each cell that has a value
+    Records,
     /// One object a row, a line each
     Json,
     /// A header line, then one record a row
@@ -23,9 +25,16 @@ pub enum ResultFormat {
 }
 
 impl ResultFormat {
-    pub fn write(self, result: &ResultTable, out: &mut impl Write) -> io::Result<()> {
+    /// `screen_width` is `None` unless `out` is a terminal.
+    pub fn write(
+        self,
+        result: &ResultTable,
+        screen_width: Option<usize>,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
         match self {
-            Self::Table => write_table(result, out),
+            Self::Table => write_table(result, screen_width, out),
+            Self::Records => write_records(result, out),
             Self::Json => write_json(result, out),
             Self::Csv => write_csv(result, out),
         }?;
@@ -58,7 +67,7 @@ fn write_csv(result: &ResultTable, out: &mut impl Write) -> io::Result<()> {
     writer.flush()
 }
 
-fn write_table(result: &ResultTable, out: &mut impl Write) -> io::Result<()> {
+fn write_table(result: &ResultTable, screen_width: Option<usize>, out: &mut impl Write) -> io::Result<()> {
     let header: Vec<String> = result.columns.iter().map(|column| printable(&column.name)).collect();
     let rows: Vec<Vec<String>> = result
         .rows
@@ -72,7 +81,7 @@ fn write_table(result: &ResultTable, out: &mut impl Write) -> io::Result<()> {
         .collect();
     let rule = widths.iter().map(|width| "-".repeat(*width)).collect();
 
-    for row in [&header, &rule].into_iter().chain(&rows) {
+    let line = |row: &Vec<String>| {
         let cells = row.iter().zip(&widths).zip(&result.columns).map(|((text, width), column)| {
             let padding = " ".repeat(width.saturating_sub(text.width()));
             match column.kind {
@@ -80,7 +89,24 @@ fn write_table(result: &ResultTable, out: &mut impl Write) -> io::Result<()> {
                 _ => format!("{text}{padding}"),
             }
         });
-        writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    let lines: Vec<String> = [&header, &rule].into_iter().chain(&rows).map(line).collect();
+    let would_wrap = screen_width.is_some_and(|screen| lines.iter().any(|line| line.width() > screen));
+    if would_wrap && header.len() > 1 && !rows.is_empty() {
+        return write_records(result, out);
+    }
+    lines.iter().try_for_each(|line| writeln!(out, "{line}"))
+}
+
+fn write_records(result: &ResultTable, out: &mut impl Write) -> io::Result<()> {
+    let names: Vec<String> = result.columns.iter().map(|column| printable(&column.name)).collect();
+    let width = names.iter().map(|name| name.width()).fold(0, usize::max);
+    for (index, row) in result.rows.iter().enumerate() {
+        writeln!(out, "--- row {} of {}", index + 1, result.rows.len())?;
+        for (name, text) in names.iter().zip(text_cells(result, row)).filter(|(_, text)| !text.is_empty()) {
+            writeln!(out, "{name}{}  {}", " ".repeat(width - name.width()), printable(&text))?;
+        }
     }
     Ok(())
 }
@@ -124,12 +150,16 @@ mod tests {
     use crate::table::Schema;
 
     fn print(format: ResultFormat) -> String {
+        print_on(None, format)
+    }
+
+    fn print_on(screen_width: Option<usize>, format: ResultFormat) -> String {
         let schema: Schema = "n:long,ok:bool,text:string,d:dynamic".parse().unwrap();
         let rows = "[[9007199254740993,1,\"日本\",{\"a\":\n1.10}],[null,false,\"a,\\u001b\\n\",\"x\"]]";
         let result =
             ResultTable { columns: schema.columns().to_vec(), rows: serde_json::from_str(rows).unwrap() };
         let mut out = Vec::new();
-        format.write(&result, &mut out).unwrap();
+        format.write(&result, screen_width, &mut out).unwrap();
         String::from_utf8(out).unwrap()
     }
 
@@ -146,6 +176,16 @@ mod tests {
     fn csv_quotes_what_it_must() {
         let text = "n,ok,text,d\n9007199254740993,true,日本,\"{\"\"a\"\": 1.10}\"\n,false,\"a,\x1b\n\",\"\"\"x\"\"\"\n";
         assert_eq!(print(ResultFormat::Csv), text);
+    }
+
+    #[test]
+    fn a_table_that_would_wrap_is_shown_as_records() {
+        assert_eq!(print_on(Some(48), ResultFormat::Table), print(ResultFormat::Table));
+        let narrow = print_on(Some(47), ResultFormat::Table);
+        assert!(
+            narrow.ends_with("--- row 2 of 2\nok    false\ntext  a,\\u{1b}\\n\nd     \"x\"\n"),
+            "{narrow}"
+        );
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub fn read(
     plan: &Plan,
     inputs: &[Vec<InputPath>],
     mut bytes: u64,
-    mut take: impl FnMut(&mut Chunk) -> Result<()>,
+    mut take: impl FnMut(Chunk) -> Result<()>,
 ) -> Result<()> {
     for (source, inputs) in config.sources.iter().zip(inputs) {
         for input in inputs {
@@ -28,8 +28,8 @@ pub fn read(
             if input.bytes().is_none() {
                 framer = framer.live();
             }
-            while let Some(mut piece) = framer.next_piece().with_context(describe)? {
-                take(&mut piece.chunk)?;
+            while let Some(piece) = framer.next_piece().with_context(describe)? {
+                take(piece.chunk)?;
             }
             bytes -= framer.offset();
         }

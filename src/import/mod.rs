@@ -13,7 +13,7 @@ mod pipelines;
 mod routes;
 mod settings;
 mod trial;
-mod yaml;
+pub mod yaml;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;

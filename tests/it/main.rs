@@ -4,6 +4,7 @@ mod admin;
 mod allocations;
 mod check;
 mod collector;
+mod commands;
 #[cfg(unix)]
 mod credentials;
 mod damage;

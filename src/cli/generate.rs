@@ -1,0 +1,54 @@
+//! `adxflow generate`: files that are made from the command line's and the config's own definitions.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::{Cli, Exit};
+
+/// Make shell completions, man pages, or a description of the config
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  adxflow generate completions bash
+  adxflow generate config-schema > adxflow.schema.json")]
+pub struct Args {
+    #[command(subcommand)]
+    file: File,
+}
+
+#[derive(clap::Subcommand)]
+enum File {
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:
+  adxflow generate completions bash > ~/.local/share/bash-completion/completions/adxflow
+  adxflow generate completions fish > ~/.config/fish/completions/adxflow.fish")]
+    Completions {
+        /// The shell that is to read it
+        shell: Shell,
+    },
+    /// Write a man page for each command
+    #[command(after_help = "Example:\n  adxflow generate man ~/.local/share/man/man1")]
+    Man {
+        /// The folder for the pages, which is made if it is missing
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let mut text = Vec::new();
+    match args.file {
+        // Into memory, since the generator panics at a closed pipe.
+        File::Completions { shell } => {
+            clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut text);
+        }
+        File::Man { folder } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .with_context(|| format!("cannot write to {}", folder.display()))?,
+    }
+    io::stdout().write_all(&text)?;
+    Ok(Exit::Done)
+}
