@@ -55,6 +55,9 @@ pub struct Syntax {
     pub envelope: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header: Option<Arc<Header>>,
+    /// As [`Part::is_one_record`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_one_record: bool,
 }
 
 /// The tables that a sender may name.
@@ -132,6 +135,8 @@ pub struct Part {
     pub titles: usize,
     /// It is only the start of one record that is past the size limit.
     pub is_oversized: bool,
+    /// All of it is one record, whatever line breaks it holds, unless it is a list or series of JSON objects.
+    pub is_one_record: bool,
 }
 
 #[derive(Debug)]
@@ -157,6 +162,7 @@ impl Chunk {
             header: None,
             titles: 0,
             is_oversized: false,
+            is_one_record: false,
         };
         Self { rules, text, parts: vec![part], repairs: 0 }
     }
@@ -192,6 +198,24 @@ impl Chunk {
         let base = self.text.len();
         self.text.extend_from_slice(&other.text);
         self.parts.extend(other.parts.into_iter().map(|part| Part { end: base + part.end, ..part }));
+    }
+
+    /// Appends a message that its protocol has framed, with the last part's origin and time. Messages of one line
+    /// share a part, and any other gets its own. The chunk starts out empty.
+    pub fn append_message(&mut self, message: &[u8]) {
+        let message = message.strip_suffix(b"\n").unwrap_or(message);
+        let is_one_record =
+            memchr::memchr2(b'\n', b'\r', message.strip_suffix(b"\r").unwrap_or(message)).is_some();
+        let last = self.parts.len() - 1;
+        let (before, part) = (&self.text[self.start_of(last)..], &self.parts[last]);
+        if !before.is_empty() && (is_one_record || part.is_one_record) {
+            let first_line = part.first_line + memchr::memchr_iter(b'\n', before).count() as u64;
+            self.parts.push(Part { first_line, ..part.clone() });
+        }
+        self.text.extend_from_slice(message);
+        self.text.push(b'\n');
+        let part = self.parts.last_mut().expect("a chunk has a part");
+        (part.end, part.is_one_record) = (self.text.len(), is_one_record);
     }
 
     /// Replaces invalid UTF-8 with U+FFFD, as the service would.

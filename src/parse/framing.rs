@@ -1,5 +1,6 @@
 //! What has to be known, and in order, to cut one stream into chunks that can be parsed apart.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::delimited::{Dialect, is_line_break};
@@ -15,6 +16,8 @@ pub struct Framing {
     /// The stream's name says that it is a table.
     is_called_a_table: bool,
     has_looked: bool,
+    /// Unknown until the stream's first line has ended.
+    lines_end_with_cr: Option<bool>,
     /// In force where the next chunk starts.
     header: Option<Arc<Header>>,
     /// What is still to be cut of the header line and all above it.
@@ -28,14 +31,37 @@ impl Framing {
         let is_called_a_table =
             extensions.any(|found| ["csv", "tsv"].iter().any(|known| found.eq_ignore_ascii_case(known)));
         let has_looked = !(parser.kind == ParserKind::Auto || parser.kind.is_delimited());
-        Self { parser, is_called_a_table, has_looked, header: None, preamble_len: 0, titles: 0 }
+        Self {
+            parser,
+            is_called_a_table,
+            has_looked,
+            lines_end_with_cr: None,
+            header: None,
+            preamble_len: 0,
+            titles: 0,
+        }
     }
 
     /// Looks for a header at the start of the stream. Returns `false` if it takes more text to tell, which it
     /// never does if `is_all`.
     pub fn look(&mut self, text: &[u8], is_all: bool) -> bool {
-        self.has_looked = self.has_looked || self.find_header(text, is_all);
+        self.lines_end_with_cr = self.lines_end_with_cr.or_else(|| lines::end_with_cr(text, is_all));
+        self.has_looked = self.has_looked || self.find_header(&self.as_parsed(text), is_all);
         self.has_looked
+    }
+
+    /// Rows end at a CR as it is, and may hold one in quotes.
+    fn replaces_cr(&self) -> bool {
+        self.lines_end_with_cr == Some(true) && !(self.has_looked && self.shape() == Shape::Rows)
+    }
+
+    /// The text with the line endings that a worker will see.
+    pub fn as_parsed<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        let mut text = Cow::Borrowed(text);
+        if self.replaces_cr() {
+            lines::replace_cr(text.to_mut());
+        }
+        text
     }
 
     fn find_header(&mut self, text: &[u8], is_all: bool) -> bool {
@@ -52,7 +78,7 @@ impl Framing {
                 return true;
             }
             match lines.next() {
-                None if !is_all && !text.contains(&b'\r') => return false,
+                None if !is_all => return false,
                 Some(line)
                     if text[line.clone()].contains(&b'=') && !text[line.clone()].starts_with(b"sep=") =>
                 {
@@ -79,9 +105,10 @@ impl Framing {
 
     /// `text` starts at a boundary, inside a top-level JSON array if `in_list`.
     pub fn last_boundary(&self, text: &[u8], in_list: bool) -> Boundary {
+        let text = &*self.as_parsed(text);
         let at = match self.shape() {
             Shape::Json => return json::last_boundary(text, in_list),
-            Shape::Lines | Shape::Elff => lines::whole_len(text),
+            Shape::Message | Shape::Lines | Shape::Elff => lines::whole_len(text),
             Shape::Rows => Dialect::new(&self.parser, self.header.as_deref())
                 .last_boundary(text, self.preamble_len.min(text.len())),
         };
@@ -95,6 +122,9 @@ impl Framing {
 
     /// Readies the next piece of the stream for a worker. The preamble is blanked, so that lines keep their numbers.
     pub fn hand_over(&mut self, text: &mut [u8], part: &mut Part) {
+        if self.replaces_cr() {
+            lines::replace_cr(text);
+        }
         let preamble_len = self.preamble_len.min(text.len());
         text[..preamble_len].iter_mut().filter(|byte| !is_line_break(**byte)).for_each(|byte| *byte = b' ');
         self.preamble_len -= preamble_len;

@@ -24,3 +24,34 @@ pub fn spans(text: &[u8], start: usize) -> impl Iterator<Item = Range<usize>> {
 pub fn whole_len(text: &[u8]) -> usize {
     memchr::memrchr(b'\n', text).map_or(0, |line_break| line_break + 1)
 }
+
+/// Where the last line that is not blank ends.
+pub fn end_of_last(text: &[u8]) -> usize {
+    let end = text.trim_ascii_end().len();
+    end + memchr::memchr2(b'\n', b'\r', &text[end..]).unwrap_or(text.len() - end)
+}
+
+/// Whether a stream that starts like this ends its lines with a bare CR. `None` if it takes more text to tell.
+/// Where lines end with LF, a CR among them is text.
+pub fn end_with_cr(text: &[u8], has_ended: bool) -> Option<bool> {
+    let first_break = memchr::memchr2(b'\n', b'\r', text)?;
+    match memchr::memchr(b'\n', &text[first_break..]).map(|len| first_break + len) {
+        // An editor may have added it.
+        Some(lf) if has_ended && lf + 1 == text.len() => {
+            Some(text[first_break..lf].trim_ascii().contains(&b'\r'))
+        }
+        Some(_) => Some(false),
+        None => (has_ended || first_break + 1 < text.len()).then_some(true),
+    }
+}
+
+/// Turns each bare CR into LF.
+pub fn replace_cr(text: &mut [u8]) {
+    let mut at = 0;
+    while let Some(len) = memchr::memchr(b'\r', &text[at..]) {
+        at += len + 1;
+        if text.get(at) != Some(&b'\n') {
+            text[at - 1] = b'\n';
+        }
+    }
+}

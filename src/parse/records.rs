@@ -25,6 +25,8 @@ pub enum Form {
 pub(super) enum Shape {
     /// JSON in any layout, and lines of text between.
     Json,
+    /// One record, which may be JSON.
+    Message,
     Lines,
     /// Lines, and directives between them.
     Elff,
@@ -51,6 +53,8 @@ pub struct Records<'a> {
     json: json::Records<'a>,
     dialect: Dialect,
     at: usize,
+    /// The next record takes all the text that is left.
+    is_one_record: bool,
     header: Option<Arc<Header>>,
     /// Each header that has taken over in this part, and where.
     pub new_headers: Vec<(usize, Arc<Header>)>,
@@ -62,14 +66,19 @@ impl<'a> Records<'a> {
         let enclosed = part.envelope.holds_one_event.then_some((start..part.end, &chunk.text[..]));
         let start = if enclosed.is_some() { part.end } else { start };
         let (text, header) = (&chunk.text[..part.end], part.header.as_deref());
+        let shape = match Shape::of(parser, header) {
+            Shape::Json if part.is_one_record && !json::is_series(&text[start..]) => Shape::Message,
+            shape => shape,
+        };
         Self {
             enclosed,
             text,
             parser,
-            shape: Shape::of(parser, header),
+            shape,
             json: json::Records::new(text, start, part.in_list),
             dialect: Dialect::new(parser, header),
             at: start,
+            is_one_record: part.is_one_record,
             header: part.header.clone(),
             new_headers: Vec::new(),
         }
@@ -109,7 +118,11 @@ impl<'a> Records<'a> {
                     let start =
                         self.at + self.text[self.at..].iter().position(|byte| !is_line_break(*byte))?;
                     let mut parsing = reader.parsing(self.parser, self.text, event);
-                    let (end, read) = parsing.row(start..self.text.len(), self.dialect, self.header.as_ref());
+                    let (mut end, mut read) =
+                        parsing.row(start..self.text.len(), self.dialect, self.header.as_ref());
+                    if self.is_one_record && lines::next(self.text, end).is_some() {
+                        (end, read) = (lines::end_of_last(self.text), Err(Fault::Not("one row")));
+                    }
                     self.at = end;
                     (start..end, read)
                 }
@@ -118,6 +131,7 @@ impl<'a> Records<'a> {
                     let mut parsing = reader.parsing(self.parser, self.text, event);
                     (line.clone(), parsing.elff(line, self.header.as_ref()))
                 }
+                Shape::Message => return self.read_message(reader, event),
                 Shape::Lines | Shape::Json => {
                     let line = self.next_line()?;
                     (line.clone(), reader.read(self.parser, self.text, line, event))
@@ -131,9 +145,22 @@ impl<'a> Records<'a> {
         }
     }
 
+    fn read_message(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
+        let mut span = self.next_line()?;
+        span.start = span.end - self.text[span.clone()].trim_ascii_start().len();
+        let read = match self.text[span.start] {
+            b'{' => reader.parsing(self.parser, self.text, event).json(span.clone()),
+            _ => reader.read(self.parser, self.text, span.clone(), event),
+        };
+        Some(settle(event, span, read))
+    }
+
     #[inline]
     fn next_line(&mut self) -> Option<Range<usize>> {
-        let line = lines::next(self.text, self.at)?;
+        let mut line = lines::next(self.text, self.at)?;
+        if self.is_one_record && (self.shape != Shape::Elff || self.text[line.start] != b'#') {
+            line.end = lines::end_of_last(self.text);
+        }
         self.at = line.end + 1;
         Some(line)
     }

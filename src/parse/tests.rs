@@ -7,6 +7,7 @@ use crate::table::time::{DatetimeReader, write_datetime};
 
 mod damage;
 mod formats;
+mod messages;
 mod tables;
 
 /// A name, or the settings of a parser in YAML.
@@ -52,9 +53,10 @@ fn see(reader: &mut Reader, chunks: &[Chunk], arrival: &str) -> Vec<Seen> {
     let (mut event, mut seen, mut datetimes) = (Event::default(), Vec::new(), DatetimeReader::new(None));
     let arrival = datetimes.read(arrival.as_bytes()).unwrap();
     datetimes.arrived_at(arrival);
-    for chunk in chunks {
+    for (chunk, part) in chunks.iter().flat_map(|chunk| (0..chunk.parts.len()).map(move |part| (chunk, part)))
+    {
         reader.scanner.start_text();
-        let mut records = Records::new(chunk, 0);
+        let mut records = Records::new(chunk, part);
         while let Some(form) = records.read(reader, &mut event) {
             let (names, text) = (reader.scanner.names(), reader.scanner.text(&chunk.text));
             let member = |field: &Field| {

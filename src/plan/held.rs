@@ -98,6 +98,7 @@ pub fn release(rows: &Rows, plan: &Plan) -> anyhow::Result<Vec<Chunk>> {
         envelope = syntax.envelope;
         let part = &mut chunk.parts[0];
         (part.received, part.first_line, part.header) = (received, line as u64, syntax.header);
+        part.is_one_record = syntax.is_one_record;
         let run = Some((source, syntax.parser));
         match chunks.last_mut() {
             Some(last) if run == last_run => last.append(chunk),

@@ -107,7 +107,8 @@ impl<'a> Collector<'a> {
         let new = self.new_headers[..earlier].last().filter(|(at, _)| *at >= chunk.start_of(part));
         let header = new.map(|(_, header)| header).or(chunk.parts[part].header.as_ref());
         let envelope = String::from_utf8_lossy(&chunk.text[chunk.envelope(part)]).into_owned();
-        Syntax { parser: chunk.rules.parser.name.clone(), envelope, header: header.cloned() }
+        let is_one_record = chunk.parts[part].is_one_record;
+        Syntax { parser: chunk.rules.parser.name.clone(), envelope, header: header.cloned(), is_one_record }
     }
 
     pub fn reject(&mut self, source: RowSource, text: Text, destination: Option<&Destination>, reason: &str) {

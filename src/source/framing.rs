@@ -178,12 +178,12 @@ impl<R: Read> Framer<R> {
         let stretch = Stretch { start: self.offset, end: self.offset + len as u64, crc };
         let (first_line, was_in_list) = (self.line, std::mem::replace(&mut self.in_list, in_list));
         self.offset = stretch.end;
-        if !self.is_done {
-            self.line += memchr::memchr_iter(b'\n', &text).count() as u64;
-        }
         let mut chunk = Chunk::new(self.rules.clone(), self.origin.clone(), text);
         (chunk.parts[0].first_line, chunk.parts[0].in_list) = (first_line, was_in_list);
         self.framing.hand_over(&mut chunk.text, &mut chunk.parts[0]);
+        if !self.is_done {
+            self.line += memchr::memchr_iter(b'\n', &chunk.text).count() as u64;
+        }
         Piece { chunk, stretch, is_last: self.is_done && self.error.is_none(), is_unfinished: false }
     }
 
@@ -193,7 +193,9 @@ impl<R: Read> Framer<R> {
         let mut record_end = self.framing.oversized_end(&self.buffer, start);
         let mut whole: Option<Piece> = None;
         loop {
-            let end = record_end.find(&self.buffer[start..self.filled]).map(|len| start + len);
+            let end = record_end
+                .find(&self.framing.as_parsed(&self.buffer[start..self.filled]))
+                .map(|len| start + len);
             let in_list = self.in_list || end.is_some_and(|end| self.buffer[end] == b',');
             let next = self.cut(end.unwrap_or(self.filled), in_list);
             let piece = match whole.take() {

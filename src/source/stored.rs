@@ -112,7 +112,7 @@ pub fn letters(letters: &Letters, plan: &Plan) -> Result<Chunk> {
         let part = &mut chunk.parts[0];
         part.targets = target.map_or(TargetSet::ALL, |target| TargetSet::from_iter([target]));
         (part.first_line, part.is_oversized) = (letter.line.unwrap_or(1), letter.cut_short);
-        part.header = letter.syntax.header;
+        (part.header, part.is_one_record) = (letter.syntax.header, letter.syntax.is_one_record);
         part.received = ticks_of(letter.time);
         match &mut all {
             Some(all) => all.append(chunk),

@@ -41,6 +41,22 @@ pub fn is_cut_off(text: &[u8]) -> bool {
             .is_err_and(|malformed| malformed.at as usize == text.len())
 }
 
+/// Whether a message is an array of objects, or an object with another after it.
+pub fn is_series(message: &[u8]) -> bool {
+    match message.trim_ascii() {
+        [b'[', inside @ .., b']'] => matches!(inside.trim_ascii_start(), [] | [b'{', ..]),
+        // Most messages are one object, and this spares them a second scan.
+        text @ [b'{', ..] if memchr::memchr_iter(b'}', text).any(|end| opens_object(&text[end + 1..])) => {
+            read_value(&mut Scratch::default(), text, 0, 0).is_ok_and(|(_, end)| opens_object(&text[end..]))
+        }
+        _ => false,
+    }
+}
+
+fn opens_object(text: &[u8]) -> bool {
+    text.trim_ascii_start().starts_with(b"{")
+}
+
 /// Spares line-delimited input a second scan. Inside JSON, a line break always has punctuation on one side.
 fn last_top_level_line(text: &[u8]) -> Option<usize> {
     let mut end = text.len();

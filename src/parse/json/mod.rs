@@ -15,7 +15,7 @@ mod value;
 mod tests;
 
 pub use cursor::Cursor;
-pub use framing::{Boundary, is_cut_off, last_boundary};
+pub use framing::{Boundary, is_cut_off, is_series, last_boundary};
 pub use object::Scanner;
 pub use records::{Record, Records};
 pub use recovery::BadRecordEnd;

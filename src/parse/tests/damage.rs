@@ -74,7 +74,8 @@ fn damaged_rows_parse_alike_wherever_they_are_cut() {
     let parsers =
         ["type: csv, header: false, delimiter: ','", "type: delimited, fields: [a, b]", "elff"].map(parser);
     for _ in 0..ROUNDS {
-        let text = damaged(&mut random) + &damaged(&mut random);
+        // The first line ending settles what a CR is.
+        let text = format!("\n{}{}", damaged(&mut random), damaged(&mut random));
         for parser in &parsers {
             let read = |step| {
                 all_fields(see(&mut Reader::default(), &chunks(parser, text.as_bytes(), step), ARRIVAL))

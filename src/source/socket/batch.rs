@@ -57,12 +57,6 @@ impl Batch {
         }
     }
 
-    /// Adds a message to the last part.
-    pub fn add_message(&mut self, message: &[u8]) {
-        self.chunk.text.extend_from_slice(message);
-        self.fill_part(b"\n");
-    }
-
     /// Fills the part that was just started, and returns it with its text.
     pub fn fill_part(&mut self, text: &[u8]) -> (&mut [u8], &mut Part) {
         let start = self.chunk.text.len();

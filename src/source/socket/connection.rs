@@ -188,7 +188,7 @@ impl<'a> Connection<'a> {
             match frame {
                 Frame::Message([]) => {}
                 Frame::Message(message) => {
-                    batch.add_message(message);
+                    batch.chunk.append_message(message);
                     self.line += 1;
                 }
                 Frame::Lines(lines) => {

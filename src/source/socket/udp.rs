@@ -85,7 +85,7 @@ async fn take_turn(listener: &Listener, socket: &UdpSocket, origins: &mut HashMa
             }
             batch.start_part(origins.entry(peer).or_insert_with(|| listener.origin("a datagram", peer)), 1);
         }
-        batch.add_message(message);
+        batch.chunk.append_message(message);
         if batch.room() == 0 {
             break;
         }
