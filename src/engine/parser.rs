@@ -14,10 +14,15 @@ use crate::metrics::{Notice, QUEUE_SOURCE};
 use crate::plan::{Output, Plan, Widening};
 use crate::queue::{Frame, Notes};
 
+/// Below this, much of what a chunk costs is the cost of having a frame at all.
+const TINY_BYTES: usize = 64 << 10;
+
 pub struct Parser {
     shared: Rc<Shared>,
     waiting: VecDeque<Job>,
     running: usize,
+    /// Jobs of tiny requests that have started and are not on disk yet.
+    unsynced: usize,
     lane: Lane,
 }
 
@@ -25,6 +30,12 @@ pub struct Parser {
 struct Job {
     chunk: Chunk,
     errand: Errand,
+}
+
+impl Job {
+    fn is_tiny_request(&self) -> bool {
+        self.chunk.text.len() < TINY_BYTES && !self.errand.acks.is_empty()
+    }
 }
 
 /// What goes with a chunk but is no concern of the worker.
@@ -72,7 +83,7 @@ impl Handler<Post<Input>> for Parser {
 
 impl Parser {
     pub fn new(shared: Rc<Shared>) -> Self {
-        Self { shared, waiting: VecDeque::new(), running: 0, lane: Lane::start() }
+        Self { shared, waiting: VecDeque::new(), running: 0, unsynced: 0, lane: Lane::start() }
     }
 
     fn enqueue(&mut self, chunk: Chunk, ack: Option<Ack>, ranges: Vec<FileRange>, permit: Permit) {
@@ -113,13 +124,32 @@ impl Parser {
         job.errand.permits.push(permit);
     }
 
-    /// A small chunk waits while the workers are busy, to be joined by others.
+    /// A small chunk waits while the workers are busy, to be joined by others. Tiny requests also wait while those
+    /// before them are synced, unless that would hold up another job: they would wait for that fsync anyway.
     fn dispatch(&mut self, context: &mut Context<Self>) {
         let threads = self.shared.sizes.threads;
         let is_large = |job: &Job| job.chunk.text.len() > limits::CHUNK_BYTES / 2;
-        while let Some(job) = self.waiting.pop_front_if(|job| self.running < threads || is_large(job)) {
+        loop {
+            let may_linger = self.unsynced > 0 && self.waiting.len() == 1;
+            let is_due = |job: &mut Job| {
+                is_large(job) || self.running < threads && !(may_linger && job.is_tiny_request())
+            };
+            let Some(mut job) = self.waiting.pop_front_if(is_due) else { return };
+            if job.is_tiny_request() {
+                self.watch_sync(&mut job, context);
+            }
             self.start(job, context);
         }
+    }
+
+    fn watch_sync(&mut self, job: &mut Job, context: &mut Context<Self>) {
+        let (ack, synced) = Ack::new();
+        job.errand.acks.push((ack, 0..0));
+        self.unsynced += 1;
+        context.spawn(synced.into_actor(self).map(|_, parser, context| {
+            parser.unsynced -= 1;
+            parser.dispatch(context);
+        }));
     }
 
     fn start(&mut self, Job { chunk, errand }: Job, context: &mut Context<Self>) {

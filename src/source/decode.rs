@@ -13,6 +13,11 @@ pub fn is_compressed(start: &[u8]) -> bool {
     start.starts_with(&GZIP_MAGIC) || is_zstd(start)
 }
 
+/// Whether [`decode`] would change nothing: there is no compression and no byte-order mark.
+pub fn is_plain(start: &[u8]) -> bool {
+    !is_compressed(start) && start.first().is_none_or(u8::is_ascii)
+}
+
 fn is_zstd(start: &[u8]) -> bool {
     // Parallel compressors begin with a skippable frame.
     start.starts_with(&ZSTD_MAGIC) || matches!(start, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::{ADMISSION_WAIT, PacedBody, Refusal};
 use crate::flow::{Budget, Permit, Pressure};
 use crate::limits;
-use crate::source::decode::{decode, is_compressed};
+use crate::source::decode::{decode, is_compressed, is_plain};
 
 /// A sender pays ahead for no more than this, so that one that stalls holds little.
 const PREPAID_BYTES: usize = 8 << 20;
@@ -88,7 +88,11 @@ impl Body {
         let is_heavy = is_compressed || bytes > INLINE_BYTES;
         account.runtime = is_heavy.then(Handle::current);
         let run = move || {
-            let reader = Box::new(decode(pieces)?.take(limits::REQUEST_BYTES as u64 + 1));
+            // A decoder's buffer would cost more than a small request.
+            let reader: Box<dyn Read> = match is_plain(&start) {
+                true => Box::new(pieces),
+                false => Box::new(decode(pieces)?.take(limits::REQUEST_BYTES as u64 + 1)),
+            };
             let expected_bytes = if is_compressed { INFLATION * bytes } else { bytes };
             let result = work(Inflated { reader, expected_bytes }, &mut account)?;
             Ok::<_, Refusal>((result, account))
@@ -103,7 +107,7 @@ impl Body {
 }
 
 pub struct Inflated {
-    /// Stops one byte past the limit.
+    /// Stops no more than a byte past the limit.
     pub reader: Box<dyn Read>,
     pub expected_bytes: usize,
 }
