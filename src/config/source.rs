@@ -48,6 +48,16 @@ pub enum SourceKind {
     Kafka(Box<KafkaSource>),
 }
 
+macro_rules! over_http {
+    ($http:ident) => {
+        Self::Http($http)
+            | Self::SplunkHec($http)
+            | Self::Otlp($http)
+            | Self::Elasticsearch($http)
+            | Self::Proxy($http)
+    };
+}
+
 impl SourceKind {
     /// `None` if it is no listener.
     pub fn access(&self) -> Option<Access<'_>> {
@@ -59,25 +69,11 @@ impl SourceKind {
 
     /// `None` unless its protocol runs over HTTP.
     pub fn http(&self) -> Option<&HttpSource> {
-        match self {
-            Self::Http(http)
-            | Self::SplunkHec(http)
-            | Self::Otlp(http)
-            | Self::Elasticsearch(http)
-            | Self::Proxy(http) => Some(http),
-            _ => None,
-        }
+        if let over_http!(http) = self { Some(http) } else { None }
     }
 
     pub fn http_mut(&mut self) -> Option<&mut HttpSource> {
-        match self {
-            Self::Http(http)
-            | Self::SplunkHec(http)
-            | Self::Otlp(http)
-            | Self::Elasticsearch(http)
-            | Self::Proxy(http) => Some(http),
-            _ => None,
-        }
+        if let over_http!(http) = self { Some(http) } else { None }
     }
 }
 
