@@ -195,7 +195,7 @@ def _run_alone(arguments: argparse.Namespace, collector: Collector) -> str | Rep
 def _run_part(arguments: argparse.Namespace, collector: Collector, name: str) -> Report:
     """Real logs and `--generate` concern `compare` alone. The other parts keep their own inputs."""
     command, part = _COMMANDS[name], matrix.PARTS[name]
-    size = arguments.size or byte_size(part.size or command.size)
+    size = (arguments.size or byte_size(part.size or command.size)) // command.repeats
     real, chosen = (
         (_real_workloads(arguments, command, size), arguments.generate) if name == "compare" else ([], [])
     )

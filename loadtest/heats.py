@@ -18,7 +18,8 @@ _SAMPLE_SIZE = 25 * MB
 # A setup that takes at most this many times as long as the best may only have had bad luck.
 _MARGIN = 1.25
 _MOST_CONTENDERS = 3
-_CODE = ("heats.py", "layouts.py", "peers/*.*")
+_PEER_FILES = ("peer", "sql_peer", "worker", "clickhouse", "syslog", "duck", "polar")
+_CODE = ("heats.py", "layouts.py", *(f"peers/{name}.*" for name in _PEER_FILES))
 
 
 def entrants(workload: Workload) -> list[Setup]:
