@@ -72,7 +72,7 @@ def _race(collector: Collector, host: str, contents: Iterable[Iterable[bytes]]) 
         source = folder / "in"
         source.mkdir()
         trailers = [_write(source / f"{index}.csv", parts) for index, parts in enumerate(contents)]
-        progress(f"queuing {len(trailers):,} files with adxflow, then with the SDK")
+        progress(f"queuing with adxflow, then with the SDK (files: {len(trailers):,})")
         ours = collector.ingest(f"http://{host}", str(source), folder)
         _require_queued(host, trailers)
         command = [

@@ -115,8 +115,10 @@ impl Container {
     pub async fn reference(&self, name: &str, cluster_identity: Option<&str>) -> Result<Blob, Error> {
         let suffix = match (cluster_identity, &self.identity) {
             (Some(id), _) => format!(";managed_identity={id}").into(),
-            (None, Some(identity)) => format!(";token={}", token(identity).await?.expose_secret()).into(),
-            (None, None) => self.location.suffix.clone(),
+            (None, Some(identity)) if !matches!(self.location.access, Access::ManagedIdentity) => {
+                format!(";token={}", token(identity).await?.expose_secret()).into()
+            }
+            (None, _) => self.location.suffix.clone(),
         };
         Ok(Blob::Foreign { address: self.location.url_of(name), suffix })
     }

@@ -155,7 +155,7 @@ impl Sender<'_> {
             }
             return Ok(());
         }
-        batch.iter().for_each(|job| self.note_possible_duplicate(job));
+        batch.iter_mut().for_each(|job| self.note_possible_duplicate(job));
         self.mark_all(batch, &Mark::Unsent)
     }
 

@@ -37,7 +37,7 @@ pub struct Job {
     pub(super) mark: Mark,
     /// An earlier run sent it, and this one has not.
     pub(super) is_inherited: bool,
-    /// How often the service has failed it in this run.
+    /// How often it has failed or gone without a verdict in this run.
     pub(super) failures: u8,
     /// Why it has no verdict, if that is known.
     pub(super) trouble: Option<String>,

@@ -18,7 +18,7 @@ use super::{Batching, Job, Record, Source};
 use crate::config::MappingChoice;
 use crate::kusto::{Blob, Client, Error, Failure, FailureCause, Ingestion, IngestionProperties, Role};
 
-/// How often one run sends a job that the service fails for a reason that may pass.
+/// How often one run sends a job that gets no verdict, or fails for a reason that may pass.
 const TRIES: u8 = 3;
 
 /// How files are sent.
@@ -219,7 +219,8 @@ impl<'a> Sender<'a> {
         job.trouble = Some(message);
     }
 
-    pub(super) fn note_possible_duplicate(&self, job: &Job) {
+    pub(super) fn note_possible_duplicate(&self, job: &mut Job) {
+        job.failures += 1;
         tracing::warn!(
             "{}: the cluster gave no verdict; it is sent again and may repeat",
             self.source.name_of(job)
@@ -227,7 +228,12 @@ impl<'a> Sender<'a> {
         self.possible_duplicates.update(|count| count + 1);
     }
 
+    /// Sending counts as progress, so a job that never gets a verdict must stop being sent for the load to time out.
     pub(super) fn resend_after(&self, job: &Job) -> Duration {
-        if job.mark.is_surely_sent() { self.sending.resend_after } else { self.sending.resend_in_doubt_after }
+        match job.mark.is_surely_sent() {
+            _ if job.failures + 1 >= TRIES => Duration::MAX,
+            true => self.sending.resend_after,
+            false => self.sending.resend_in_doubt_after,
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_blocking;
 
 use super::format::Layout;
@@ -20,6 +20,8 @@ use crate::kusto::{Blob, Client, Error, ErrorKind};
 
 /// What one thread compresses at a time.
 const CHUNK_BYTES: u64 = 1 << 20;
+/// So many more chunks than cores are in hand, so that no core waits for the disk.
+const SPARE_CHUNKS: usize = 6;
 /// What one request carries, and how many requests a file has in flight.
 const BLOCK_BYTES: usize = 4 << 20;
 const BLOCKS_AT_ONCE: usize = 3;
@@ -29,8 +31,9 @@ const MEMORY: usize = 72 << 20;
 
 pub struct Uploader {
     memory: Semaphore,
-    cores: Arc<Semaphore>,
-    threads: usize,
+    /// A permit for each chunk that is being read or compressed.
+    chunks: Arc<Semaphore>,
+    chunks_at_once: usize,
 }
 
 /// A file, or a piece of one, as it is read.
@@ -44,7 +47,12 @@ struct Reading {
 impl Uploader {
     pub fn new() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        Self { memory: Semaphore::new(MEMORY), cores: Arc::new(Semaphore::new(threads)), threads }
+        let chunks_at_once = threads + SPARE_CHUNKS;
+        Self {
+            memory: Semaphore::new(MEMORY),
+            chunks: Arc::new(Semaphore::new(chunks_at_once)),
+            chunks_at_once,
+        }
     }
 
     /// `stem` makes the blob's name unique. `reached` is told how far the reading is, from nought again on each try.
@@ -74,28 +82,29 @@ impl Uploader {
                 if reading.bytes_left == 0 {
                     return Ok(None);
                 }
+                let permit = self.chunks.clone().acquire_owned().await.map_err(io::Error::other)?;
                 let (chunk, reading) = spawn_blocking(|| reading.next_chunk()).await??;
                 reached(job.bytes() - reading.bytes_left);
-                io::Result::Ok(Some((chunk, reading)))
+                io::Result::Ok(Some(((chunk, permit), reading)))
             });
-            let pieces =
-                chunks.map_ok(move |chunk| self.compress(chunk, codec)).try_buffered(2 * self.threads);
+            let pieces = chunks
+                .map_ok(move |(chunk, permit)| compress(chunk, codec, permit))
+                .try_buffered(self.chunks_at_once);
             blocks(pieces, codec).map_err(unreadable)
         };
         client
             .upload_stream(&format!("{stem}.{}{extension}", job.format.name()), BLOCKS_AT_ONCE, blocks)
             .await
     }
+}
 
-    async fn compress(&self, chunk: Vec<u8>, codec: Codec) -> io::Result<Piece> {
-        let core = self.cores.clone().acquire_owned().await;
-        let work = move || {
-            let (_core, mut writer) = (core, PieceWriter::new(codec));
-            writer.write(&chunk)?;
-            writer.finish()
-        };
-        spawn_blocking(work).await?
-    }
+async fn compress(chunk: Vec<u8>, codec: Codec, permit: OwnedSemaphorePermit) -> io::Result<Piece> {
+    let work = move || {
+        let (_permit, mut writer) = (permit, PieceWriter::new(codec));
+        writer.write(&chunk)?;
+        writer.finish()
+    };
+    spawn_blocking(work).await?
 }
 
 impl Reading {

@@ -17,6 +17,7 @@ use indicatif::ProgressStyle;
 use tokio_util::sync::CancellationToken;
 
 pub use self::args::Args;
+use self::args::Output;
 use self::cluster::Cluster;
 use self::connection::Connection;
 pub use self::spelling::respell;
@@ -29,23 +30,34 @@ const BAR: &str =
     "{msg} {wide_bar} {decimal_bytes} of {decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left";
 
 pub async fn run(args: Args) -> Result<Exit> {
+    let started = Instant::now();
+    load(&args).await.inspect_err(|error| {
+        // A script that reads the report gets one whatever went wrong.
+        if args.output == Output::Json && !args.list_only {
+            let report = Report { stopped: Some(format!("{error:#}")), ..Report::default() };
+            _ = summary::print_report(&args, &report, started.elapsed());
+        }
+    })
+}
+
+async fn load(args: &Args) -> Result<Exit> {
     if let Some(folder) = &args.trace {
         logging::trace_to(folder).with_context(|| format!("cannot write a trace to {}", folder.display()))?;
     }
     let connection = args.connection.as_deref().map(Connection::parse).transpose()?.unwrap_or_default();
     let (origin, selection) = (args.origin(&connection)?, args.selection()?);
     if args.list_only {
-        return list(&args, origin, &selection).await;
+        return list(args, origin, &selection).await;
     }
     let mut sending = args.sending(&connection)?;
-    let mut cluster = Cluster::new(&args, &connection)?;
+    let mut cluster = Cluster::new(args, &connection)?;
     let source = Source::open(origin).await?;
     if sending.cluster_identity.is_none() {
         source.check_expiry(sending.timeout)?;
     }
-    cluster.connect(&args, &mut sending).await?;
+    cluster.connect(args, &mut sending).await?;
 
-    let load = Load { args: &args, cluster, source, selection, stop: signals::stop_requests()? };
+    let load = Load { args, cluster, source, selection, stop: signals::stop_requests()? };
     let mut exit = load.once(&sending, args.interactive).await?;
     let again = Sending { is_from_start: true, ..sending };
     for _ in 0..u64::try_from(args.repeat).unwrap_or(u64::MAX) {

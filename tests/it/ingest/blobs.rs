@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::Loader;
+use super::{Loader, report};
 use crate::faults::send;
 use crate::gateway::{Gateway, reply};
 
@@ -73,7 +73,8 @@ fn an_oversized_blob_is_named_before_anything_is_sent() {
 fn a_sas_must_outlast_the_timeout_at_the_start_and_at_each_message() {
     let (loader, storage) = (Loader::new(), storage(9, &[]));
     let lasting = |seconds| source(&storage, &sas(SignedDuration::from_secs(seconds)));
-    loader.load(&[&lasting(-5)]).exits(1).says("expired at");
+    let expired = report(&loader.load(&[&lasting(-5), "--output=json"]).exits(1));
+    assert!(expired["stopped"].as_str().unwrap().contains("expired at"));
     loader.load(&[&lasting(600)]).exits(1).says("-ingestTimeout");
     assert!(storage.requests("").is_empty());
 

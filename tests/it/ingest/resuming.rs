@@ -65,11 +65,7 @@ fn what_is_in_flight_times_out_as_unconfirmed_and_is_not_sent_again() {
     waiting.signal("KILL");
 
     loader.load_into(&front.url, &["-dontWait"]).exits(0).says("2 files skipped: in flight");
-    loader
-        .load_into(&front.url, &["-ingestTimeout:500ms"])
-        .exits(1)
-        .says("2 files unconfirmed")
-        .says("1.csv");
+    loader.load_into(&front.url, &["-ingestTimeout:1s"]).exits(1).says("2 files unconfirmed").says("1.csv");
     is_slow.store(false, Ordering::Relaxed);
     loader.load_into(&front.url, &[]).exits(0).says("2 files skipped: loaded");
     assert_eq!(loader.numbers(), [0, 1, 9]);
@@ -119,4 +115,14 @@ fn a_passing_failure_is_tried_three_times_and_a_partial_one_never_again() {
         }
         assert_eq!(front.messages().len(), posts);
     }
+}
+
+#[test]
+fn resending_for_want_of_a_verdict_does_not_put_off_the_timeout_for_ever() {
+    let loader = Loader::with_files(1);
+    let front =
+        loader.front(|request, _| is_status_read(request).then(|| reply(200, json!({"Status": "Pending"}))));
+    let finished = loader.load_into(&front.url, &["--resend-after=10ms", "-ingestTimeout:3s"]);
+    finished.exits(1).says("1 file unconfirmed").says("may repeat");
+    assert_eq!(front.messages().len(), 3);
 }
