@@ -48,6 +48,8 @@ def s3_server(folder: Path) -> Iterator[tuple[str, S3FileSystem]]:
                     region="us-east-1",
                     endpoint_override=url,
                     allow_bucket_creation=True,
+                    # Small objects then go in one request, which moto needs.
+                    allow_delayed_open=True,
                 ),
             )
         finally:
