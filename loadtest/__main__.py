@@ -27,12 +27,14 @@ from loadtest.commands import (
     latency,
     matrix,
     memory,
+    metrics,
     outage,
     pipeline,
     protocols,
     routing,
     scaling,
     sizes,
+    soak,
     startup,
     syslog,
     tables,
@@ -99,6 +101,8 @@ _COMMANDS = {
     "tables": _Command(tables.run, "memory with many tables", "2MB", 500, ("wide",), counted="tables"),
     "durability": _Command(durability.run, "the journal against `memory` mode", "500MB", 3),
     "ingest": _Command(ingest.run, "beside the Python SDK", "2GB", 5000, ("quoted",), "files", ingest.COPIES),
+    "metrics": _Command(metrics.run, "scraped each second, against no --admin", "1GB", 7),
+    "soak": _Command(soak.run, "mixed sources, reloads and cluster faults", "2MB", 1800, counted="seconds"),
 }
 
 # Each command takes one of these flags.
@@ -110,7 +114,7 @@ _COUNTS = {
     "files": "for ingest: small files, and 20 times as many blobs",
     "copies": "for sizes",
     "connections": "for syslog: the idle ones",
-    "seconds": "for idle and latency",
+    "seconds": "for idle, latency and soak",
 }
 
 
@@ -118,6 +122,12 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError("give a whole number above zero")
     return int(text)
+
+
+def _minutes_as_seconds(text: str) -> int:
+    if not text.replace(".", "", 1).isdecimal():
+        raise argparse.ArgumentTypeError("give a number, such as 30 or 0.5")
+    return _count(str(round(float(text) * 60)))
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -147,6 +157,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--size", type=byte_size, help="each input is cut or grown to this, such as 2MB")
     for counted, about in _COUNTS.items():
         parser.add_argument(f"--{counted}", type=_count, metavar="N", help=about)
+    parser.add_argument(
+        "--minutes", dest="seconds", type=_minutes_as_seconds, metavar="N", help="in place of --seconds"
+    )
     parser.add_argument("--seed", type=int, default=1, help="for inputs and faults (default: 1)")
     parser.add_argument(
         "--parts", nargs="+", choices=matrix.PARTS, metavar="COMMAND", help="for matrix: only these"

@@ -51,10 +51,16 @@ class Deployment:
     port: int
     cluster: Cluster
 
-    def configure(self, properties: Mapping[str, object], cluster_port: int | None = None) -> None:
+    def configure(
+        self,
+        properties: Mapping[str, object],
+        cluster_port: int | None = None,
+        blocks: Mapping[str, object] | None = None,
+    ) -> None:
+        """`properties` are the target's, and `blocks` the rest of the config."""
         address = {"endpoint": f"http://{HOST}:{cluster_port or self.cluster.port}", "database": _DATABASE}
         target = {"name": "cluster", "type": "azdx", "properties": {**address, **properties}}
-        self._config.write_text(json.dumps({"targets": [target]}))
+        self._config.write_text(json.dumps({"targets": [target], **(blocks or {})}))
 
     def start(self, arguments: Command = ()) -> Service:
         return self.collector.serve(["run", "--config", self._config, *arguments], self.folder)

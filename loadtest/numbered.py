@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, StrEnum, auto
 from threading import Lock
 
+from pyarrow import parquet
+
+from loadtest.deployment import Deployment
 from loadtest.schema import Column, Kind
 
 NUMBER = Column("EventNumber", Kind.LONG)
@@ -57,6 +60,15 @@ def for_table(table: str, line: bytes) -> bytes:
 
 def numbers_in(records: Iterable[str]) -> list[int]:
     return [int(number) for number in re.findall(rf'"{NUMBER.name}":(\d+)', "\n".join(records))]
+
+
+def stored_numbers(deployment: Deployment) -> dict[str, list[int]]:
+    stored = {DEAD_LETTERS: numbers_in(deployment.dead_records())}
+    for table in TABLES:
+        stored[table] = []
+        for file in deployment.cluster.files(table):
+            stored[table] += parquet.ParquetFile(file).read([NUMBER.name]).column(0).to_pylist()
+    return stored
 
 
 class Ledger:

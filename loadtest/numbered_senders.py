@@ -1,7 +1,7 @@
 """HTTP senders that post numbered events to a collector that keeps dying, and never send one again."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http import HTTPStatus
@@ -31,7 +31,7 @@ def sending(lines: Sequence[bytes], port: int, ledger: Ledger, rng: Random) -> I
                         connection.connect()
                     numbers = ledger.issue(rng.choice(_REQUEST_EVENTS))
                     body = b"".join(numbered_line(number, lines[number % len(lines)]) for number in numbers)
-                    ledger.record(numbers, _post(connection, body))
+                    ledger.record(numbers, post(connection, body))
                 except (OSError, HTTPException):
                     connection.close()
                 time.sleep(rng.uniform(0, _LONGEST_PAUSE_SECONDS))
@@ -46,8 +46,10 @@ def sending(lines: Sequence[bytes], port: int, ledger: Ledger, rng: Random) -> I
         sender.result()
 
 
-def _post(connection: HTTPConnection, body: bytes) -> Answer:
-    connection.request("POST", "/", body)
+def post(
+    connection: HTTPConnection, body: bytes, path: str = "/", headers: Mapping[str, str] | None = None
+) -> Answer:
+    connection.request("POST", path, body, headers or {})
     response = connection.getresponse()
     reply = response.read().decode()
     if response.status == HTTPStatus.OK:

@@ -57,6 +57,12 @@ class Service:
         user_ticks, system_ticks = after_name[11:13]
         return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
+    def open_files(self) -> int:
+        return self._count("fd")
+
+    def threads(self) -> int:
+        return self._count("task")
+
     def take_peak_rss(self) -> int:
         """The peak since the start, or since the last call."""
         peak = self._memory("VmHWM")
@@ -67,6 +73,9 @@ class Service:
         """Returns whether it was still running."""
         self._process.kill()
         return self._process.wait() == -signal.SIGKILL
+
+    def hang_up(self) -> None:
+        self._process.send_signal(signal.SIGHUP)
 
     def stop(self) -> None:
         self._process.terminate()
@@ -83,6 +92,10 @@ class Service:
         self.require_running()
         [kib] = re.findall(rf"{field}:\s+(\d+) kB", Path(f"/proc/{self._process.pid}/status").read_text())
         return int(kib) * 1024
+
+    def _count(self, folder: str) -> int:
+        self.require_running()
+        return sum(1 for _ in Path(f"/proc/{self._process.pid}/{folder}").iterdir())
 
     def _log_end(self) -> str:
         return self.log()[-_SHOWN_LOG_CHARS:]

@@ -8,14 +8,11 @@ from contextlib import contextmanager
 from itertools import islice
 from random import Random
 
-from pyarrow import parquet
-
 from loadtest.bounds import Bounds
 from loadtest.collector import Collector
 from loadtest.deployment import Deployment, fresh_deployment
 from loadtest.flaky import Fault, FlakyProxy
 from loadtest.numbered import (
-    DEAD_LETTERS,
     FAILURES,
     NUMBER,
     TABLES,
@@ -23,7 +20,7 @@ from loadtest.numbered import (
     Finding,
     Ledger,
     numbered_line,
-    numbers_in,
+    stored_numbers,
 )
 from loadtest.numbered_senders import SENDERS, sending
 from loadtest.process import Command, scratch_folder
@@ -133,7 +130,7 @@ class _Chaos:
             proxy.calm()
             with deployment.start(inputs) as service:
                 service.wait(_FINISHED)
-            self.findings += ledger.audit(_stored_numbers(deployment))
+            self.findings += ledger.audit(stored_numbers(deployment))
 
     def _tuning(self) -> Command:
         return [*self._rng.choice(_SEALING), *_SMALL_SEGMENTS]
@@ -142,12 +139,3 @@ class _Chaos:
         self.kills += 1
         if self.kills % _KILLS_PER_FILE == 0:
             progress(f"{self._workload.name}, {source}: {self.kills} kills")
-
-
-def _stored_numbers(deployment: Deployment) -> dict[str, list[int]]:
-    stored = {DEAD_LETTERS: numbers_in(deployment.dead_records())}
-    for table in TABLES:
-        stored[table] = []
-        for file in deployment.cluster.files(table):
-            stored[table] += parquet.ParquetFile(file).read([NUMBER.name]).column(0).to_pylist()
-    return stored
