@@ -1,6 +1,6 @@
 //! SIGHUP: reads the config again, and puts it in the place of the running one or refuses it whole.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::connect::Connector;
@@ -12,6 +12,8 @@ use crate::config::{Config, Source, SourceKind};
 use crate::engine::Engine;
 use crate::plan::Plan;
 use crate::source::paths::InputPath;
+use crate::source::ports::Port;
+use crate::source::service;
 
 /// The parts of a run that a reload works on.
 pub struct Collector<'a> {
@@ -49,6 +51,7 @@ impl Collector<'_> {
         );
         let (plan, inputs) = (Plan::compile(&config)?, run::find_inputs(&config)?);
         let kept = self.unchanged_sources(&config, &plan)?;
+        self.check_sources(&config, &plan)?;
         let targets =
             config.targets.iter().map(|target| self.connector.target(target)).collect::<Result<_>>()?;
         let prepared = self.stop.run_until_cancelled(self.engine.prepare(plan, targets, FIRST_ANSWER_WAIT));
@@ -76,6 +79,19 @@ impl Collector<'_> {
         logging::follow(&config);
         self.admin.into_iter().for_each(|admin| admin.follow(&config));
         (*self.config, self.inputs) = (config, inputs);
+        Ok(())
+    }
+
+    /// Finds what would keep a source from starting, as far as that can be done without stopping any.
+    fn check_sources(&self, next: &Config, plan: &Plan) -> Result<()> {
+        let held: Vec<_> = self.config.sources.iter().flat_map(Port::all_of).collect();
+        for source in &next.sources {
+            let in_source = || format!("source `{}`", source.name);
+            service::check(source, &plan.sources[&source.name]).with_context(in_source)?;
+            for port in Port::all_of(source).filter(|new| !held.iter().any(|old| old.may_clash(new))) {
+                port.try_bind().with_context(in_source)?;
+            }
+        }
         Ok(())
     }
 

@@ -209,7 +209,7 @@ impl Config {
         let mut config = Self::deserialize(&root)?;
         for (source, node) in config.sources.iter_mut().zip(root.get("sources").map_or(&[][..], Node::items))
         {
-            source.fingerprint = reload::fingerprint(node);
+            source.take_fingerprint(node);
         }
         config.settle_routes()?;
         config.targets.retain(|target| target.status);

@@ -3,34 +3,39 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::node::{Content, Node};
-use super::{Config, Error, Queue};
+use super::{Config, Error, Queue, Source};
 
 /// A larger file is no certificate or key.
 const NAMED_FILE_BYTES: u64 = 1 << 20;
 
-/// Of a source's `properties`, and of the files that they name, so that a renewed certificate is a change.
-pub(super) fn fingerprint(source: &Node) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    source.get("properties").into_iter().for_each(|properties| hash(properties, true, &mut hasher));
-    hasher.finish()
+impl Source {
+    /// Covers its `properties` and the files that they name, so that a new authority or credential is a change.
+    pub(super) fn take_fingerprint(&mut self, node: &Node) {
+        // A listener follows its own certificate, and keeps its connections.
+        let unread: &[&str] = if self.kind.access().is_some() { &["cert", "key"] } else { &["paths"] };
+        let mut hasher = DefaultHasher::new();
+        node.get("properties").into_iter().for_each(|properties| hash(properties, Some(unread), &mut hasher));
+        self.fingerprint = hasher.finish();
+    }
 }
 
-fn hash(node: &Node, reads_files: bool, hasher: &mut DefaultHasher) {
+/// Files are read except under the keys of `unread`, and not at all if it is `None`.
+fn hash(node: &Node, unread: Option<&[&str]>, hasher: &mut DefaultHasher) {
     std::mem::discriminant(&node.content).hash(hasher);
     match &node.content {
         Content::Null => {}
         Content::Text(text) => {
             let is_small_file = |file: std::fs::Metadata| file.is_file() && file.len() <= NAMED_FILE_BYTES;
-            let is_read = reads_files && std::fs::metadata(text).is_ok_and(is_small_file);
+            let is_read = unread.is_some() && std::fs::metadata(text).is_ok_and(is_small_file);
             (text, is_read.then(|| std::fs::read(text).ok())).hash(hasher);
         }
-        Content::List(items) => items.iter().for_each(|item| hash(item, reads_files, hasher)),
+        Content::List(items) => items.iter().for_each(|item| hash(item, unread, hasher)),
         Content::Map(entries) => {
             let mut entries: Vec<_> = entries.iter().map(|(key, value)| (key.as_text(), value)).collect();
             entries.sort_by_key(|(key, _)| *key);
             for (key, value) in entries {
                 key.hash(hasher);
-                hash(value, reads_files && key != Some("paths"), hasher);
+                hash(value, unread.filter(|keys| !keys.contains(&key.unwrap_or_default())), hasher);
             }
         }
     }

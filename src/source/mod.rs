@@ -13,6 +13,7 @@ mod kafka;
 pub mod open_files;
 mod otlp;
 pub mod paths;
+pub mod ports;
 mod proxy;
 mod resume;
 pub mod service;

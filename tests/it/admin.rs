@@ -155,6 +155,19 @@ fn a_full_queue_is_unready_but_healthy_and_its_drops_are_counted() {
 }
 
 #[test]
+fn a_stage_that_keeps_input_waiting_is_named() {
+    let sandbox = Sandbox::new();
+    let mut watched =
+        Watched::start(&sandbox, &["-", "--listen", "0", "--out", "out", "--mailbox-size", "1KB"]);
+    let events = numbered(0..20_000);
+    eventually("a stage sets the pace", || {
+        watched.running.feed(&events);
+        watched.status()["verdict"]["stage"].is_string()
+    });
+    assert!(watched.scrape().sum("mailbox_blocked_seconds_total", "parser") > 0.0);
+}
+
+#[test]
 fn senders_cannot_make_up_labels_and_late_tables_share_one() {
     let sandbox = Sandbox::new();
     let tables: Vec<Value> =

@@ -1,6 +1,6 @@
 //! What every listener has: TLS, client certificates, allowed networks and limits.
 
-mod authority;
+pub mod authority;
 mod syslog;
 
 use std::io::{Read, Write};

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::admin::Watched;
 use crate::gateway::{Gateway, reply};
 use crate::harness::{Sandbox, eventually, free_address, numbered, numbers, post};
+use crate::listeners::authority::Authority;
 
 fn start(sandbox: &Sandbox, config: &Value) -> Watched {
     sandbox.write("c.yml", config.to_string());
@@ -141,7 +142,12 @@ fn a_bad_config_is_refused_whole_and_the_old_one_runs_on() {
         (with("routes", json!([{"filter": "n >"}])), "route"),
         (with("memory", json!("1GB")), "`memory` cannot change while it runs"),
         (with("queue", json!({"size": "1GB", "mode": "memory"})), "`queue.size`, `queue.mode` cannot change"),
-        (with("sources", json!([files, http("new", &address), taken])), "source `web`: cannot listen on"),
+        (with("sources", json!([taken])), "source `web`: cannot listen on"),
+        // Found only once the first two have started.
+        (
+            with("sources", json!([files, http("new", &address), http("twin", &address)])),
+            "source `twin`: cannot listen on",
+        ),
         (with("targets", json!([cluster_target(&running_cluster.address())])), ".create-merge table ['T']"),
     ];
     for (n, (config, reason)) in (0..).zip(&refused) {
@@ -151,8 +157,40 @@ fn a_bad_config_is_refused_whole_and_the_old_one_runs_on() {
     }
     watched.wait_for("last_reload_refused", "", 1);
     watched.running.signal("TERM").exits(0).says("the old one runs on");
-    assert_eq!(sorted(&sandbox.rows("T")), (0..8).collect::<Vec<_>>());
+    assert_eq!(sorted(&sandbox.rows("T")), (0..9).collect::<Vec<_>>());
     assert!(sandbox.files("out/Other").is_empty());
+}
+
+#[test]
+fn a_tls_connection_outlasts_a_renewal_and_a_refusal_but_not_a_new_authority() {
+    let (sandbox, address, occupant) =
+        (Sandbox::new(), free_address(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let config = |listen: &str| {
+        let tls = json!({"cert": "cert.pem", "key": "key.pem", "client_ca": "ca.pem"});
+        let lines = json!({"name": "lines", "type": "tcp", "properties": {"listen": listen, "tls": tls}});
+        json!({"sources": [http("web", "0"), lines], "targets": [folder("T")]})
+    };
+    let first = Authority::of(&sandbox);
+    let watched = start(&sandbox, &config(&address));
+    let send = |connection: &mut dyn Write, n: u64| {
+        connection.write_all(numbered(n..n + 1).as_bytes()).unwrap();
+        watched.wait_for("events_parsed_total", "lines", n + 1);
+    };
+    let mut connection = first.connect(&address, Some(&first));
+    send(&mut connection, 0);
+    let (certificate, key) = first.issue();
+    sandbox.write("cert.pem", certificate.pem());
+    sandbox.write("key.pem", key.serialize_pem());
+    assert_eq!(reload(&sandbox, &watched, config(&address)), None);
+    assert!(reload(&sandbox, &watched, config(&occupant.local_addr().unwrap().to_string())).is_some());
+    sandbox.write("ca.pem", "half written");
+    assert!(reload(&sandbox, &watched, config(&address)).unwrap().contains("tls.client_ca"));
+    send(&mut connection, 1);
+
+    let second = Authority::of(&sandbox);
+    assert_eq!(reload(&sandbox, &watched, config(&address)), None);
+    assert_eq!(connection.read(&mut [0]).unwrap_or_default(), 0);
+    send(&mut second.connect(&address, Some(&second)), 2);
 }
 
 #[test]

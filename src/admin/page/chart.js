@@ -3,8 +3,9 @@
 import { brief, byId, duration } from "./common.js";
 
 const MARGIN = { left: 46, right: 6, top: 8, bottom: 22 };
-/** The seconds that the chart spans, and those that each point is an average of. Blobs are delivered in bursts. */
-const SCALES = [[60, 4], [300, 20], [900, 60]];
+const SHORTEST_MINUTES = 1;
+/** Blobs are delivered in bursts, so each point is an average over this share of the chart. */
+const SMOOTHING_SHARE = 1 / 15;
 
 function shape(tag, attributes, text = "") {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -22,16 +23,17 @@ function rates(history, column, seconds) {
 
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
-  return [1, 2, 4, 6, 8, 10].find((step) => step * power >= value) * power;
+  return [1, 1.5, 2, 3, 4, 6, 8, 10].find((step) => step * power >= value) * power;
 }
 
 export function drawChart(history) {
   const chart = byId("chart");
-  const [span, smoothing] = SCALES.find(([span]) => span >= (history[0]?.[0] ?? 0)) ?? SCALES.at(-1);
-  const [received, delivered] = [1, 2].map((column) => rates(history, column, smoothing));
+  const span = 60 * Math.max(SHORTEST_MINUTES, Math.round((history[0]?.[0] ?? 0) / 60));
+  const smoothing = span * SMOOTHING_SHARE;
+  const [received, delivered] = [1, 2].map((column) => rates(history, column, smoothing).filter(([age]) => age <= span));
   const top = roundUp(Math.max(1, ...[...received, ...delivered].map(([, rate]) => rate)));
   const { width, height } = chart.getBoundingClientRect();
-  const x = (age) => width - MARGIN.right - (Math.min(age, span) / span) * (width - MARGIN.left - MARGIN.right);
+  const x = (age) => width - MARGIN.right - (age / span) * (width - MARGIN.left - MARGIN.right);
   const y = (rate) => height - MARGIN.bottom - (rate / top) * (height - MARGIN.top - MARGIN.bottom);
   const points = (series) => series.map(([age, rate]) => `${x(age)},${y(rate)}`).join(" ");
 
@@ -39,7 +41,7 @@ export function drawChart(history) {
     shape("line", { x1: x(span), x2: x(0), y1: y(rate), y2: y(rate) }),
     shape("text", { x: MARGIN.left - 8, y: y(rate) + 4, "text-anchor": "end" }, brief(rate)),
   ]);
-  const times = [[span, "start"], [span * 0.6, "middle"], [span * 0.2, "middle"], [0, "end"]].map(([age, anchor]) =>
+  const times = [[span, "start"], [0, "end"]].map(([age, anchor]) =>
     shape("text", { x: x(age), y: height - 4, "text-anchor": anchor }, age ? `${duration(age)} ago` : "now"),
   );
   const floor = received.length ? [[received.at(-1)[0], 0], [received[0][0], 0]] : [];

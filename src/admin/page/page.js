@@ -32,7 +32,8 @@ function showVerdict({ level, headline, detail }) {
 }
 
 function showStages({ stages, rates, queue, tables, verdict }) {
-  const waited = ({ blocked }) => `Full ${Math.min(100, Math.round(100 * blocked))}% of the time`;
+  const waited = ({ blocked }) =>
+    blocked < 0.01 ? "Keeping up" : `Full ${Math.min(100, Math.round(100 * blocked))}% of the time`;
   const deliveries = tables.map((table) => table.last_delivery).filter((age) => age !== null);
   const lastDelivery = deliveries.length ? `Last ${ago(Math.min(...deliveries))}` : "Nothing delivered yet";
   const [inputRate, inputUnit] = bytes(rates.bytes).split(" ");
@@ -51,7 +52,7 @@ function showStages({ stages, rates, queue, tables, verdict }) {
     return element(
       "li",
       isCause ? `card cause ${verdict.level}` : "card",
-      element("h2", "", name, isCause ? span(`pill ${verdict.level}`, "Holding up") : null),
+      element("h2", "", name, isCause ? span(`pill ${verdict.level}`, "Bottleneck") : null),
       element("div", "figure", figure, span("quiet", ` ${unit}`)),
       span("below", remark),
       meter,
