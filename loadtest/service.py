@@ -57,6 +57,10 @@ class Service:
         user_ticks, system_ticks = after_name[11:13]
         return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
+    def own_memory(self) -> int:
+        """RSS without the program's pages, which the system drops and reads again as it likes."""
+        return self._memory("RssAnon")
+
     def open_files(self) -> int:
         return self._count("fd")
 

@@ -27,7 +27,7 @@ _SAMPLE_LINES = 2000
 # A shorter run is still warming up when it ends.
 _TELLING_SECONDS = 300
 # How much each may grow from the second fifth of the run to the last.
-_SLACK = {"RSS in MB": 8, "File handles": 8, "Threads": 4}
+_SLACK = {"Anonymous RSS in MB": 8, "File handles": 8, "Threads": 4}
 
 
 def run(collector: Collector, workloads: Sequence[Workload], seconds: int) -> str:
@@ -79,7 +79,7 @@ def _watch(rig: Rig, seconds: int, has_failed: Event) -> list[dict[str, float]]:
     reload_seconds = min(_RELOAD_SECONDS, seconds / _FEWEST_RELOADS)
     while time.monotonic() - started < seconds and not has_failed.wait(_SAMPLE_SECONDS):
         scrape(rig.admin_port)
-        held = (rig.service.rss() / MB, rig.service.open_files(), rig.service.threads())
+        held = (rig.service.own_memory() / MB, rig.service.open_files(), rig.service.threads())
         samples.append(dict(zip(_SLACK, held, strict=True)))
         elapsed = time.monotonic() - started
         if elapsed >= reload_seconds * (rig.reloads.total() + 1):
