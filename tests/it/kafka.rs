@@ -127,7 +127,7 @@ fn each_shape_of_message_becomes_its_events_and_a_bad_one_is_named_by_its_offset
         Some("{\"n\":6}\n{\"n\":7}\n"),
         Some(&oversized),
         Some(r#"{"records":[{"n":99}],"n":8}"#),
-        Some("a trace"),
+        Some("a trace\n  of two lines"),
     ] {
         broker.send(2, message);
     }
@@ -139,7 +139,7 @@ fn each_shape_of_message_becomes_its_events_and_a_bad_one_is_named_by_its_offset
     let lines: Vec<_> = letters.iter().map(|letter| letter["line"].as_u64().unwrap()).collect();
     assert_eq!(lines, [2, 8, 10], "{letters:?}");
     assert_eq!(letters[2]["origin"], "topic logs, partition 2");
-    assert_eq!(letters[2]["record"], "a trace");
+    assert_eq!(letters[2]["record"], "a trace\n  of two lines");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::envelope;
+use super::diagnostics;
 use crate::config::{KafkaSource, ParserKind};
 use crate::flow::{Buffers, Chunk, Origin, Part, SourceRules, TableAccess};
 use crate::limits;
@@ -70,14 +70,14 @@ impl<'a> Batch<'a> {
     /// A message's line number is its offset, so that a dead letter says where to find it.
     pub fn push(&mut self, message: &impl Message) {
         let payload = message.payload().unwrap_or_default();
-        let records = self.layout.unrolls.then(|| envelope::records(payload)).flatten();
+        let records = self.layout.unrolls.then(|| diagnostics::records(payload)).flatten();
         let is_oversized = records.is_none() && payload.len() > limits::RECORD_BYTES;
         let follows_on = self.advance(message);
         let last = self.chunk.parts.last().expect("a chunk has a part");
-        if !follows_on || self.chunk.text.ends_with(b"\n\n") || last.is_oversized || is_oversized {
+        if !follows_on || last.is_one_record || last.is_oversized || is_oversized {
             let (origin, first_line) =
                 (self.reaches[self.latest].origin.clone(), message.offset().unsigned_abs());
-            let part = Part { origin, first_line, is_oversized, ..last.clone() };
+            let part = Part { origin, first_line, is_oversized, is_one_record: false, ..last.clone() };
             if self.chunk.text.is_empty() {
                 self.chunk.parts.clear();
             }
@@ -88,10 +88,7 @@ impl<'a> Batch<'a> {
         } else {
             records.unwrap_or(payload)
         };
-        self.chunk.text.extend_from_slice(text);
-        // A blank line ends the part of a message that has several lines.
-        self.chunk.text.extend_from_slice(if text.contains(&b'\n') { b"\n\n" } else { b"\n" });
-        self.chunk.parts.last_mut().expect("a chunk has a part").end = self.chunk.text.len();
+        self.chunk.append_message(text);
     }
 
     /// Returns whether the message comes straight after the last one, in the same partition.

@@ -2,7 +2,7 @@
 
 mod batch;
 mod context;
-mod envelope;
+mod diagnostics;
 mod member;
 mod settings;
 

@@ -23,7 +23,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_an_object_of_nothing_but_records_is_an_envelope() {
+    fn only_an_object_of_nothing_but_records_is_unrolled() {
         let array_of =
             |message: &'static str| records(message.as_bytes()).map(|array| str::from_utf8(array).unwrap());
         assert_eq!(array_of(" { \"records\" :\n[{\"a\":1}] }\n"), Some("[{\"a\":1}]"));
