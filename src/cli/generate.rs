@@ -8,6 +8,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::{Cli, Exit};
+use crate::config::describe;
 
 /// Make shell completions, man pages, or a description of the config
 #[derive(clap::Args)]
@@ -36,6 +37,12 @@ enum File {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
+    /// Print a JSON Schema of the config, for editors
+    #[command(after_help = "Example:\n  adxflow generate config-schema > adxflow.schema.json")]
+    ConfigSchema,
+    /// Print every key of the config, in Markdown
+    #[command(after_help = "Example:\n  adxflow generate config-reference | less")]
+    ConfigReference,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -48,6 +55,8 @@ pub fn run(args: Args) -> Result<Exit> {
         File::Man { folder } => std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
             .with_context(|| format!("cannot write to {}", folder.display()))?,
+        File::ConfigSchema => text = describe::json_schema().into_bytes(),
+        File::ConfigReference => text = describe::reference().into_bytes(),
     }
     io::stdout().write_all(&text)?;
     Ok(Exit::Done)

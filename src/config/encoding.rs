@@ -5,6 +5,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::target::Mode;
@@ -13,7 +14,7 @@ use super::{Properties, Size, TableConfig};
 const BLOCK_SIZES: RangeInclusive<u64> = 1..=1 << 30;
 const PAGE_SIZES: RangeInclusive<u64> = 1000..=1 << 30;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
     Parquet,
@@ -27,7 +28,7 @@ pub enum Format {
     Raw,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Compression {
     None,
@@ -37,11 +38,12 @@ pub enum Compression {
     Zstd,
     Brotli,
     #[serde(alias = "lz4_raw")]
+    #[schemars(extend("aliases" = ["lz4_raw"]))]
     Lz4,
 }
 
 /// How Parquet and Avro store a `datetime`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TimestampUnit {
     Millis,
@@ -50,24 +52,32 @@ pub enum TimestampUnit {
     Nanos,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ParquetOptions {
     /// If false, each table in the config must have a `schema`.
     pub automatic_schema: Option<bool>,
+    /// The format's version. Only 2.6 has nanoseconds.
     pub version: ParquetVersion,
+    /// The layout of data pages.
     pub data_page_version: DataPageVersion,
+    /// The most rows in a row group.
     pub row_group_rows: Option<NonZeroUsize>,
+    /// The size that data pages aim at, before compression. 1MB if unset.
     pub page_size: Option<Size>,
+    /// Writes each column's least and greatest value and its count of nulls.
     pub statistics: bool,
+    /// Writes the same for each page, with its place in the file.
     pub page_indexes: bool,
+    /// Puts a CRC-32 in each page's header.
     pub page_checksums: bool,
     /// Goes in the footer of each file.
     pub metadata: BTreeMap<String, String>,
+    /// Logs the start of the first few records that have a value which does not fit.
     pub log_invalid_rows: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum ParquetVersion {
     #[serde(rename = "1.0")]
     V1_0,
@@ -78,13 +88,15 @@ pub enum ParquetVersion {
     V2_6,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DataPageVersion {
     #[default]
     #[serde(alias = "V1")]
+    #[schemars(extend("aliases" = ["V1"]))]
     V1,
     #[serde(alias = "V2")]
+    #[schemars(extend("aliases" = ["V2"]))]
     V2,
 }
 

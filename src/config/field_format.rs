@@ -1,10 +1,11 @@
 //! The standard names that a target gives to fields.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Properties, TableConfig};
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FieldFormat {
     Asim,

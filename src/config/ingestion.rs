@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
@@ -24,37 +25,43 @@ const RESERVED_PROPERTIES: [(&str, &str); 6] = [
 ];
 
 /// Which verdicts the service reports on queued blobs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReportLevel {
     #[default]
     FailuresAndSuccesses,
     FailuresOnly,
     #[serde(alias = "do_not_report")]
+    #[schemars(extend("aliases" = ["do_not_report"]))]
     None,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReportMethod {
     #[default]
     Table,
     Queue,
     #[serde(alias = "both")]
+    #[schemars(extend("aliases" = ["both"]))]
     QueueAndTable,
 }
 
 /// When a streaming request is made again.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Retry {
+    /// Lets a reply's `Retry-After` replace the wait.
     pub honor_retry_after: bool,
     /// Retried whatever the reply says, as 429 always is.
     pub status_codes: Vec<u16>,
     /// Whether a request that may have been ingested is made again.
     pub timeouts: bool,
+    /// The wait after the first failure.
     pub first_wait: Span,
+    /// How much each wait grows.
     pub multiplier: f64,
+    /// The longest wait, from 10 to 180 s.
     pub limit: Span,
 }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::expand::Lookup;
 use super::{AuthMethod, Credentials, Properties, on};
@@ -23,7 +24,7 @@ const RESERVED_OPTIONS: [(&[&str], &str); 3] = [
 ];
 
 /// A member of a consumer group, on Kafka or Event Hubs.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KafkaSource {
     /// Each as `host:port`. The namespace of `connection_string` if unset.
@@ -42,6 +43,7 @@ pub struct KafkaSource {
     /// Signs in with a name and a password.
     pub sasl: Option<Sasl>,
     /// Signs in to Event Hubs with a shared access key.
+    #[schemars(with = "Option<String>")]
     pub connection_string: Option<SecretString>,
     /// Signs in with Entra tokens. `{}` means the `AZURE_*` variables if they are set, else managed identity.
     pub entra: Option<Entra>,
@@ -52,10 +54,11 @@ pub struct KafkaSource {
     pub allowed_tables: Option<Vec<String>>,
     /// More librdkafka settings, by their own names.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub options: BTreeMap<String, SecretString>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StartFrom {
     #[default]
@@ -63,7 +66,7 @@ pub enum StartFrom {
     Latest,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BrokerTls {
     /// `false` sends everything in the clear, credentials too.
@@ -76,10 +79,11 @@ pub struct BrokerTls {
     /// A PEM file with its private key, if `cert` does not hold that.
     pub key: Option<PathBuf>,
     /// For an encrypted key.
+    #[schemars(with = "Option<String>")]
     pub key_password: Option<SecretString>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sasl {
     /// How the password is proved.
@@ -87,21 +91,25 @@ pub struct Sasl {
     /// The name to sign in with.
     pub username: String,
     /// Its password.
+    #[schemars(with = "String")]
     pub password: SecretString,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 pub enum SaslMechanism {
     #[serde(rename = "plain", alias = "PLAIN")]
+    #[schemars(extend("aliases" = ["PLAIN"]))]
     Plain,
     #[serde(rename = "scram-sha-256", alias = "SCRAM-SHA-256")]
+    #[schemars(extend("aliases" = ["SCRAM-SHA-256"]))]
     ScramSha256,
     #[serde(rename = "scram-sha-512", alias = "SCRAM-SHA-512")]
+    #[schemars(extend("aliases" = ["SCRAM-SHA-512"]))]
     ScramSha512,
 }
 
 /// These keys work as a target's do.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Entra {
     /// The kind of credentials, if the other keys do not imply it.
@@ -111,12 +119,14 @@ pub struct Entra {
     /// An application, or a user-assigned managed identity.
     pub client_id: Option<String>,
     /// The application's secret.
+    #[schemars(with = "Option<String>")]
     pub client_secret: Option<SecretString>,
     /// A PEM or PKCS#12 file.
     pub certificate: Option<PathBuf>,
     /// A PEM file, if `certificate` does not hold the key.
     pub certificate_key: Option<PathBuf>,
     /// For an encrypted certificate or key.
+    #[schemars(with = "Option<String>")]
     pub certificate_password: Option<SecretString>,
     /// For an application that trusts a subject and issuer rather than one certificate.
     pub send_certificate_chain: bool,

@@ -1,6 +1,7 @@
 //! The config as plain data: a YAML file, with flags and variables laid over it.
 
 mod credentials;
+pub mod describe;
 mod elasticsearch;
 mod encoding;
 mod expand;
@@ -41,6 +42,7 @@ pub use parser::{Character, DEFAULT_PARSER, Parser, ParserKind};
 pub use pipeline::{Action, MaskRule, Pairs, ParserFunction, ParserMode, Pipeline, Route};
 pub use queue::{Backpressure, JournalCompression, Queue, QueueMode};
 pub use schedule::Schedule;
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 pub use socket::{Protocol, SocketSource};
@@ -73,16 +75,16 @@ impl Error {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Config {
     /// Holds the queue, file positions and dead letters.
     pub data_dir: PathBuf,
-    /// Parse and encode workers together.
+    /// Parse and encode workers together. All cores if unset.
     pub threads: NonZeroUsize,
     /// The budget for data in flight.
     pub memory: Size,
-    /// How much input may wait for the parsers.
+    /// How much input may wait for the parsers. 2MB a thread if unset.
     pub mailbox_size: Option<Size>,
     /// How long a collector that is told to stop goes on delivering.
     pub grace_period: Span,
@@ -91,8 +93,11 @@ pub struct Config {
     /// Serves the metrics, the probes and the status page.
     pub admin: Option<Listen>,
     /// The bearer token for all of that but the probes.
+    #[schemars(with = "Option<String>")]
     pub admin_token: Option<SecretString>,
+    /// What happens to pushed events for which there is no room.
     pub backpressure: Backpressure,
+    /// Where and how events are kept until the cluster confirms them.
     pub queue: Queue,
     /// Turns on the targets that name it.
     pub environment: Option<String>,
@@ -100,11 +105,15 @@ pub struct Config {
     pub schemas: BTreeMap<String, String>,
     /// Parsers with settings of their own, by the names that sources call them.
     pub parsers: BTreeMap<String, Parser>,
+    /// Where events come from.
     pub sources: Vec<Source>,
+    /// Lists of functions, which sources, routes and targets run by name.
     pub pipelines: Vec<Pipeline>,
+    /// Tried in order. An event that none takes goes to every target.
     pub routes: Vec<Route>,
     /// What expressions read as `C.vars`.
     pub vars: BTreeMap<String, serde_json::Value>,
+    /// Where events go. The embedded cluster if there are none.
     pub targets: Vec<Target>,
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
@@ -12,7 +13,7 @@ use super::node::{Node, Place};
 pub const DEFAULT_PARSER: &str = "auto";
 const TYPES: &str = "auto, none, json, csv, tsv, delimited, kv, clf, elff, syslog, cef, leef";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ParserKind {
     #[default]
@@ -36,12 +37,13 @@ impl ParserKind {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Parser {
     /// What a source calls it. `None` for the default.
     #[serde(skip)]
     pub name: Option<String>,
+    /// The format.
     #[serde(rename = "type")]
     pub kind: ParserKind,
     /// The names of the values, in order.
@@ -51,16 +53,21 @@ pub struct Parser {
     pub time_field: Option<String>,
     /// Whether the first line holds names. Unset, its look decides.
     pub header: Option<bool>,
+    /// What stands between values. It depends on `type` if unset.
     pub delimiter: Option<Character>,
+    /// What encloses a value. A double quote if unset.
     pub quote: Option<Character>,
+    /// What goes before a delimiter, a quote or itself. A backslash for `delimited` if unset.
     pub escape: Option<Character>,
     /// A value that is left out.
     pub null_value: Option<String>,
     /// Turns all but letters and digits in a key into `_`.
     #[serde(default)]
     pub clean_fields: bool,
+    /// For `kv`: characters that do not end a key.
     #[serde(default)]
     pub allowed_key_chars: Vec<Character>,
+    /// For `kv`: characters that do not end a value.
     #[serde(default)]
     pub allowed_value_chars: Vec<Character>,
 }

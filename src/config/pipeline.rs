@@ -2,130 +2,178 @@
 
 use std::num::NonZeroU64;
 
-use serde::{Deserialize, Deserializer, de};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::node::{Content, Node};
 use super::{Config, Error, Parser, TableConfig, on};
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pipeline {
+    /// What sources, routes and targets call it.
     pub name: String,
+    /// A note for people.
     #[serde(default)]
     pub description: String,
+    /// Run in order. Each has the key of one function.
     #[serde(default)]
     pub functions: Vec<Function>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Route {
+    /// For messages.
     #[serde(default)]
     pub name: String,
+    /// A note for people.
     #[serde(default)]
     pub description: String,
+    /// An expression that is true for the events that it takes. Every event if unset.
     pub filter: Option<String>,
+    /// Run on the events that it takes.
     #[serde(default)]
     pub pipelines: Vec<String>,
     /// Every target if unset.
     pub targets: Option<Vec<String>>,
+    /// Beats any table that the sender or the event names.
     pub table: Option<String>,
+    /// If false, it takes a copy, and the later routes are tried too.
     #[serde(default = "on", rename = "final")]
     pub is_final: bool,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Function {
+    /// An expression that is true for the events that it works on. Every event if unset.
     pub filter: Option<String>,
+    /// A note for people.
     #[serde(default)]
     pub description: String,
     /// An event that passes the filter skips the rest of the pipeline.
     #[serde(default, rename = "final")]
     pub is_final: bool,
+    /// Leaves it out.
     #[serde(default)]
     pub disabled: bool,
     #[serde(rename = "function")]
     pub action: Action,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
+    /// Reads fields from a text, or writes them as one.
     Parser(Box<ParserFunction>),
+    /// Sets and removes fields.
     Eval {
+        /// Each field to set, and its expression.
         #[serde(default)]
         add: Pairs,
+        /// Patterns for the fields that stay. It beats `remove`.
         #[serde(default)]
         keep: Vec<String>,
+        /// Patterns for the fields that go.
         #[serde(default)]
         remove: Vec<String>,
     },
+    /// Drops the event.
     Drop {},
+    /// Each field's old name, and its new one.
     Rename(Pairs),
+    /// Replaces what regular expressions match.
     Mask {
+        /// Applied in order.
         rules: Vec<MaskRule>,
         /// Every field if unset. `_raw` is always covered.
         fields: Option<Vec<String>>,
     },
+    /// Adds a field for each named group.
     RegexExtract {
+        /// Regular expressions with named groups.
         regex: Vec<String>,
+        /// The field to read. `_raw` if unset.
         source_field: Option<String>,
+        /// Replaces a field that the event has already.
         #[serde(default)]
         overwrite: bool,
     },
+    /// Sets `_time`.
     Timestamp {
+        /// The field to read. `_raw` if unset.
         source_field: Option<String>,
         /// Finds the time in the text. Its first group counts, if it has one.
         regex: Option<String>,
         /// In `strptime`'s terms.
         format: Option<String>,
+        /// For a time that names no zone.
         timezone: Option<String>,
     },
+    /// Makes numbers of the texts that are one.
     Numerify {
+        /// Patterns for the fields to try. All if unset.
         fields: Option<Vec<String>>,
     },
+    /// Adds the columns of a row of a CSV file.
     Lookup {
+        /// The CSV file, with a header line.
         file: String,
+        /// The field whose value is looked for.
         field: String,
         /// The file's column that `field` is looked for in. The one of the same name if unset.
         column: Option<String>,
         /// The columns to add. All the others if unset.
         add: Option<Vec<String>>,
     },
+    /// Keeps some of the events.
     Sampling {
+        /// One in this many is kept.
         rate: NonZeroU64,
     },
+    /// Makes an event of each element of an array.
     Unroll {
+        /// The array.
         field: String,
     },
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MaskRule {
+    /// What to replace.
     pub regex: String,
     /// An expression, in which `g0` is the match and `g1` on are its groups.
     pub replace: String,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ParserFunction {
+    /// Whether to read fields, write the text again with the chosen ones, or write the event's.
     pub mode: ParserMode,
     /// `type`, and the keys that an entry of `parsers` takes.
     pub settings: Option<Parser>,
+    /// A named parser, in place of `type`.
     pub library: Option<String>,
+    /// For the type `regex`: regular expressions with named groups.
     pub regex: Vec<String>,
+    /// For the type `grok`: its patterns.
     pub pattern: Vec<String>,
+    /// The field to read. `_raw` if unset.
     pub source_field: Option<String>,
+    /// Gets the new fields or the text. The top level, or `source_field`, if unset.
     pub destination_field: Option<String>,
+    /// Patterns for the only fields that stay.
     pub keep: Vec<String>,
+    /// Patterns for the fields that go.
     pub remove: Vec<String>,
+    /// An expression of `index`, `name` and `value` that is true for the fields that stay.
     pub fields_filter: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ParserMode {
     #[default]

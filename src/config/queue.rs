@@ -4,7 +4,8 @@ use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Error, Size};
 use crate::limits;
@@ -12,23 +13,24 @@ use crate::limits;
 const SIZES: RangeInclusive<u64> = 1_000_000..=limits::QUEUE_BYTES;
 const SEGMENT_SIZES: RangeInclusive<u64> = 64_000..=256_000_000;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Queue {
-    /// The data folder if unset.
+    /// Its folder. `data_dir` if unset.
     pub path: Option<PathBuf>,
-    /// Half the free disk if unset.
+    /// The most disk that it may take. Half of what is free if unset.
     pub size: Option<Size>,
     /// The size of each file of the journal.
     pub segment_size: Option<Size>,
     /// Of the journal. Blobs have their format's.
     pub compression: JournalCompression,
+    /// With `memory` there is no journal, and a crash loses what is not sealed.
     pub mode: QueueMode,
     /// Oldest first. If false, new data goes ahead of what an outage left.
     pub strict_ordering: bool,
     /// Without strict ordering, the rows a second at which the backlog goes.
     pub drain_rate: Option<NonZeroU64>,
-    /// Copies of delivered records get a quarter as much again.
+    /// The most disk for dead letters. Copies of delivered records get a quarter as much again.
     pub dead_letter_size: Size,
 }
 
@@ -47,14 +49,14 @@ impl Default for Queue {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JournalCompression {
     None,
     Zstd,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum QueueMode {
     Disk,
@@ -63,7 +65,7 @@ pub enum QueueMode {
 }
 
 /// What happens to pushed events for which there is no room.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Backpressure {
     #[default]

@@ -3,18 +3,21 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Access, Listen, Network, Span, Tls};
 
 const DEFAULT_IDLE_TIMEOUT: Span = Span::seconds(3600);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SocketSource {
+    /// A bare port means loopback.
     pub listen: Listen,
     /// If unset, `syslog` takes both UDP and TCP, or only TLS if `tls` is set.
     pub protocol: Option<Protocol>,
+    /// Turns TLS on.
     pub tls: Option<Tls>,
     /// The only networks that senders may be in.
     pub allowed_networks: Option<Vec<Network>>,
@@ -26,7 +29,7 @@ pub struct SocketSource {
     pub idle_timeout: Option<Span>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Protocol {
     Udp,

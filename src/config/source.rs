@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
@@ -10,20 +11,25 @@ use super::{
     Access, DEFAULT_PARSER, Error, KafkaSource, Listen, Network, SocketSource, TimePattern, Tls, on,
 };
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
+    /// For messages, metrics and dead letters.
     pub name: String,
+    /// A note for people.
     #[serde(default)]
     pub description: String,
+    /// `false` turns it off.
     #[serde(default = "on")]
     pub status: bool,
     /// A type, or a name from `parsers` or the library. `auto` if unset.
     pub parser: Option<String>,
+    /// Run on each of its events, in order.
     #[serde(default)]
     pub pipelines: Vec<String>,
     /// For times that name no zone: an IANA name, or `local`. UTC if unset.
     pub timezone: Option<String>,
+    /// The keys of its type.
     #[serde(rename = "properties")]
     pub kind: SourceKind,
     /// Differs if its `type` or `properties` do.
@@ -31,20 +37,28 @@ pub struct Source {
     pub fingerprint: u64,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum SourceKind {
+    /// Files and folders.
     File(FileSource),
+    /// Standard input.
     Stdin {},
+    /// Takes lines or JSON by POST.
     Http(HttpSource),
+    /// Splunk's HTTP Event Collector.
     SplunkHec(HttpSource),
+    /// OpenTelemetry logs.
     Otlp(HttpSource),
+    /// Elasticsearch's `_bulk`.
     Elasticsearch(HttpSource),
     /// Takes the sealed blobs of targets that have a `function_app`.
     Proxy(HttpSource),
+    /// Syslog over UDP, TCP or TLS.
     Syslog(SocketSource),
     /// Plain lines.
     Tcp(SocketSource),
+    /// Kafka or Event Hubs.
     Kafka(Box<KafkaSource>),
 }
 
@@ -77,7 +91,7 @@ impl SourceKind {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileSource {
     /// Files, folders and globs. `-` is standard input.
@@ -89,12 +103,15 @@ pub struct FileSource {
     pub creation_time_pattern: Option<TimePattern>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HttpSource {
+    /// A bare port means loopback.
     pub listen: Listen,
     /// The token that senders must show.
+    #[schemars(with = "Option<String>")]
     pub token: Option<SecretString>,
+    /// `none` lets anyone send, on an address that is not loopback.
     pub auth: Option<Auth>,
     /// The only tables that senders may name.
     pub allowed_tables: Option<Vec<String>>,
@@ -102,6 +119,7 @@ pub struct HttpSource {
     pub allowed_networks: Option<Vec<Network>>,
     /// How many connections may be open at once. 10,000 if unset.
     pub max_connections: Option<NonZeroUsize>,
+    /// Turns TLS on.
     pub tls: Option<Tls>,
     /// For `elasticsearch`: the version that it claims.
     pub version: Option<String>,
@@ -152,7 +170,7 @@ impl HttpSource {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Auth {
     /// Anyone who can reach the address may send.

@@ -1,15 +1,17 @@
 //! The keys that turn a target off, or keep it from sending.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::node::Node;
 use super::{Error, Properties};
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct DebugOptions {
     /// As `--verbose`, for the whole process.
     pub status: bool,
+    /// Counts rows and drops them. No file position moves, and no offset is committed.
     pub dont_send_logs: bool,
 }
 

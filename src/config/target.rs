@@ -5,8 +5,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use secrecy::SecretString;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     AuthMethod, Compression, DebugOptions, Error, FieldFormat, Format, MappingChoice, ParquetOptions,
@@ -18,14 +19,18 @@ pub const LOCAL: &str = "local";
 /// The catch-all table of the embedded cluster and of a folder.
 pub const DEFAULT_TABLE: &str = "events";
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Target {
+    /// What routes and messages call it.
     pub name: String,
+    /// A note for people.
     #[serde(default)]
     pub description: String,
+    /// There is one type.
     #[serde(default, rename = "type")]
     pub kind: TargetKind,
+    /// `false` turns it off.
     #[serde(default = "on")]
     pub status: bool,
     /// Like `description`, for people. They go in no row.
@@ -33,20 +38,22 @@ pub struct Target {
     pub tags: Vec<String>,
     /// If set, the target is on only where the config's `environment` is the same.
     pub environment: Option<String>,
+    /// Run on each event just before this target.
     #[serde(default)]
     pub pipelines: Vec<String>,
+    /// Its cluster, tables and ingestion.
     #[serde(default)]
     pub properties: Properties,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TargetKind {
     #[default]
     Azdx,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Properties {
     /// An engine or `ingest-` URL, or `local`.
@@ -55,30 +62,42 @@ pub struct Properties {
     pub ingest_endpoint: Option<String>,
     /// A folder that takes the blobs instead of a cluster.
     pub out: Option<PathBuf>,
+    /// Required for a real cluster, and otherwise `logs`.
     pub database: Option<String>,
     /// Hosts besides the service's own that may be sent a token.
     pub trusted_hosts: Vec<String>,
     /// For connecting and for silence, not for a transfer that is moving.
     pub timeout: Option<Span>,
     /// A URL, which may hold a password. `HTTPS_PROXY` if unset.
+    #[schemars(with = "Option<String>")]
     pub http_proxy: Option<SecretString>,
     /// Hosts that are reached without `http_proxy`. `NO_PROXY` if unset.
     pub no_proxy: Option<Vec<String>>,
     /// Certificates in PEM that are trusted besides the system's.
     pub ca_file: Option<PathBuf>,
 
+    /// The kind of credentials, if the other keys do not imply it.
     pub auth: Option<AuthMethod>,
+    /// The application's tenant.
     pub tenant_id: Option<String>,
+    /// An application, or a user-assigned managed identity.
     pub client_id: Option<String>,
+    /// The application's secret.
+    #[schemars(with = "Option<String>")]
     pub client_secret: Option<SecretString>,
     /// A PEM or PKCS#12 file.
     pub certificate: Option<PathBuf>,
     /// A PEM file, if `certificate` does not hold the key.
     pub certificate_key: Option<PathBuf>,
+    /// For an encrypted certificate or key.
+    #[schemars(with = "Option<String>")]
     pub certificate_password: Option<SecretString>,
+    /// For an application that trusts a subject and issuer rather than one certificate.
     pub send_certificate_chain: bool,
+    /// The token file of a workload identity.
     pub federated_token_file: Option<PathBuf>,
     /// A ready bearer token.
+    #[schemars(with = "Option<String>")]
     pub token: Option<SecretString>,
     /// What a token is asked for. The cluster's own choice if unset.
     pub scope: Option<String>,
@@ -86,75 +105,112 @@ pub struct Properties {
     pub authority_host: Option<String>,
     /// Another adxflow's `proxy` source, which takes the blobs and holds the credentials.
     pub function_app: Option<String>,
+    /// That proxy's `token`.
+    #[schemars(with = "Option<String>")]
     pub function_token: Option<SecretString>,
+    /// Allows plain http to a proxy that is not on loopback.
     pub function_allow_http: bool,
 
     /// The catch-all. It takes `schema` and `columns`.
     pub table: Option<String>,
+    /// The catch-all's columns, written as in `tables`.
     pub schema: Option<String>,
+    /// The field that fills each named column of the catch-all, as a dotted path.
     pub columns: BTreeMap<String, String>,
+    /// The `dynamic` column for fields that no other takes. `AdditionalFields` if unset.
     pub overflow_column: Option<String>,
+    /// More tables that events may name.
     pub tables: Vec<TableConfig>,
+    /// Creates a missing table, from its `schema` or from the data.
     pub create_tables: bool,
     /// Lets a table that exists grow a column for each new field.
     pub add_columns: bool,
+    /// Refuses to start if a table is missing. On if unset.
     pub validate_tables: Option<bool>,
     /// For every table in the config that has none of its own.
     pub mapping: Option<MappingChoice>,
     /// Patterns for the system fields that every row gets. If unset they fill only columns of their names.
     pub system_fields: Option<Vec<String>>,
+    /// Gives fields the names of the ASIM or CommonSecurityLog columns.
     pub field_format: Option<FieldFormat>,
     /// More names for `field_format`: each field's dotted path, and its column.
     pub field_map: BTreeMap<String, String>,
+    /// Switches for a trial.
     pub debug: DebugOptions,
 
+    /// Of the blobs. If unset `parquet`, or `json` when streaming.
     #[serde(alias = "type")]
+    #[schemars(extend("aliases" = ["type"]))]
     pub format: Option<Format>,
+    /// If unset `zstd`, or `gzip` for a text format.
     pub compression: Option<Compression>,
+    /// If unset 1, or 2 for `gzip` and `deflate`.
     pub compression_level: Option<i32>,
+    /// Before compression. 8MB if unset.
     pub row_group_size: Option<Size>,
+    /// How Parquet and Avro store a `datetime`. `micros` if unset.
     pub timestamp_unit: Option<TimestampUnit>,
+    /// The details of Parquet files.
     pub parquet: Option<Arc<ParquetOptions>>,
 
+    /// How blobs are ingested.
     pub mode: Mode,
+    /// The most rows in a blob.
     pub batch_size: Option<NonZeroUsize>,
+    /// The most bytes in a blob, before compression. 0 leaves only the 1 GB ceiling.
     pub max_size: Option<Size>,
+    /// Seals a blob this long after its first row. If unset 300 s, or 1 s on `local` and when streaming.
     pub max_open_time: Option<Span>,
+    /// Seals a blob this long after its last row. 30 s if unset.
     pub max_idle_time: Option<Span>,
     /// Past this many blobs with a file open, the oldest is sealed.
     pub max_open_files: Option<NonZeroUsize>,
+    /// Delivers in runs that are this far apart.
     pub interval: Option<Span>,
-    /// Beats `interval`.
+    /// Delivers at these times, given in five or six fields. It beats `interval`.
     pub cron: Option<String>,
+    /// Skips the service's batching. If unset, on unless a table seals more than a blob in 10 s.
     pub flush_immediately: Option<bool>,
+    /// How many blobs are sent at once. 4 if unset.
     pub uploads: Option<NonZeroUsize>,
+    /// Sends a blob again if it has no verdict for this long. If unset 45 min, or 2 s on `local`.
     pub resend_after: Option<Span>,
 
     /// Tags each blob with its id, so that the service drops a second copy.
     pub exactly_once: bool,
+    /// Tags for the extents, with any `drop-by:` or `ingest-by:` written out.
     pub extent_tags: Vec<String>,
     /// A blob is skipped if its table has an `ingest-by:` tag with one of these values.
     pub ingest_if_not_exists: Vec<String>,
+    /// Has the service keep the uploaded blob.
     pub retain_blob_on_success: bool,
+    /// Which verdicts the service reports. `failures_and_successes` if unset.
     pub report_level: Option<ReportLevel>,
+    /// Where verdicts are read. `table` if unset.
     pub report_method: Option<ReportMethod>,
     /// With reports of failures only, how long a blob is kept in case one comes.
     pub failure_wait: Option<Span>,
+    /// Other ingestion properties, sent as text.
     pub additional_properties: BTreeMap<String, String>,
+    /// Goes before the extension of each blob's name.
     pub blob_name_suffix: Option<String>,
     /// How many blocks of one blob are uploaded at once.
     pub parallel_parts: Option<NonZeroUsize>,
 
+    /// When a streaming request is made again.
     pub retry: Option<Retry>,
+    /// Queues a blob that cannot be streamed. On if unset.
     pub fallback_to_queued: Option<bool>,
     /// A blob that has waited this long to be streamed is queued instead.
     pub fallback_after: Option<Span>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TableConfig {
+    /// The table's name.
     #[serde(alias = "name")]
+    #[schemars(extend("aliases" = ["name"]))]
     pub table: String,
     /// `Col:type,…`, a file holding that, a name in the library, or `none`. The table's own if unset.
     pub schema: Option<String>,
@@ -163,18 +219,24 @@ pub struct TableConfig {
     pub columns: BTreeMap<String, String>,
     /// The `dynamic` column for fields that no other takes.
     pub overflow_column: Option<String>,
+    /// The target's if unset.
     #[serde(alias = "type")]
+    #[schemars(extend("aliases" = ["type"]))]
     pub format: Option<Format>,
+    /// The target's if unset and if the format has it.
     pub compression: Option<Compression>,
+    /// The level of that codec.
     pub compression_level: Option<i32>,
+    /// The name of an ingestion mapping on the cluster, or a list of its columns.
     pub mapping: Option<MappingChoice>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     #[default]
     #[serde(alias = "batching")]
+    #[schemars(extend("aliases" = ["batching"]))]
     Queued,
     Streaming,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::SpanRelativeTo;
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Error, TimePattern};
 
@@ -27,6 +27,14 @@ impl FromStr for Size {
         let size: Result<bytesize::ByteSize, _> = text.parse();
         size.map(|size| Self(size.0))
             .map_err(|_| Error::new(format!("`{text}` is not a size: write 32MB, or bytes")))
+    }
+}
+
+impl Serialize for Size {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        const MB: u64 = 1_000_000;
+        let (number, unit) = if self.0.is_multiple_of(MB) { (self.0 / MB, "MB") } else { (self.0, "") };
+        serializer.collect_str(&format_args!("{number}{unit}"))
     }
 }
 
@@ -55,6 +63,12 @@ impl FromStr for Span {
             text.parse().map_or_else(|_| with_unit(), |seconds| Duration::try_from_secs_f64(seconds).ok());
         (duration.filter(|duration| *duration <= Self::LONGEST).map(Self))
             .ok_or_else(|| Error::new(format!("`{text}` is not a duration: write 30s, 5m, or seconds")))
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{:?}", self.0))
     }
 }
 

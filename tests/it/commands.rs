@@ -27,6 +27,20 @@ fn every_command_has_an_example_a_man_page_and_completions() {
 }
 
 #[test]
+fn the_config_reference_is_what_the_types_say() {
+    let reference = Sandbox::new().run(&["generate", "config-reference"]).exits(0).stdout;
+    let unexplained: Vec<&str> = reference.lines().filter(|row| row.ends_with("|  |")).collect();
+    assert!(unexplained.is_empty(), "give these fields in src/config a doc comment: {unexplained:#?}");
+    let page =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/config-reference.md")).unwrap();
+    assert!(
+        reference == page,
+        "the page is stale: run `{} generate config-reference > docs/config-reference.md`",
+        env!("CARGO_BIN_EXE_adxflow")
+    );
+}
+
+#[test]
 fn a_starter_config_delivers_the_sample_that_it_was_made_from() {
     for (name, sample, flags, columns) in [
         ("it's #1.csv", "id,size in kB\n007,2.5\n", &[][..], "id:string,size_in_kB:real"),
