@@ -93,7 +93,7 @@ def assert_arrived(adxflow: Adxflow, messages: list[str]) -> None:
 def test_rsyslog_forwards_every_message(adxflow: Adxflow, transport: str) -> None:
     lines = [f"{n} orders für café" for n in range(100 if transport == "udp" else 5000)]
     has_defaults, is_tls = transport == "tcp with its defaults", transport == "tls"
-    last = "one line"
+    last = "one line" if has_defaults else "it failed\n  at line two"
     if is_tls:
         make_certificates(adxflow.folder)
     with collector(adxflow, MUTUAL_TLS if is_tls else {}) as port:
@@ -118,9 +118,9 @@ def test_logger_sends_with_each_header_and_framing(
     assert_arrived(adxflow, lines)
 
 
-def test_loggers_structured_data_arrives(adxflow: Adxflow) -> None:
+def test_loggers_structured_data_and_line_breaks_arrive(adxflow: Adxflow) -> None:
     data = ["--rfc5424=notq", "--sd-id", "order@1", "--sd-param", 'id="7"']
     with collector(adxflow, {"protocol": "tcp"}) as port:
-        log("--server", "127.0.0.1", "--port", port, "--tcp", "--octet-count", *data, "one two")
-    assert_arrived(adxflow, ["one two"])
+        log("--server", "127.0.0.1", "--port", port, "--tcp", "--octet-count", *data, "one\ntwo")
+    assert_arrived(adxflow, ["one\ntwo"])
     assert json.loads(rows(adxflow)[0]["structuredData"]) == {"order@1": {"id": "7"}}

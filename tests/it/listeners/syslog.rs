@@ -38,12 +38,12 @@ fn udp(address: &str) -> UdpSocket {
 }
 
 #[test]
-fn a_date_is_no_octet_count() {
+fn a_date_is_no_octet_count_and_a_counted_frame_keeps_its_line_break() {
     let sandbox = Sandbox::new();
     let (running, address) = listen_with(&sandbox, "syslog", "protocol: tcp", &RAW);
-    send(&address, "2019-02-19T12:02:54Z h a\n11 <13>one two<13>x\n");
+    send(&address, "2019-02-19T12:02:54Z h a\n11 <13>one\ntwo<13>x\n");
     running.signal("TERM").exits(0);
-    assert_eq!(raw_rows(&sandbox), ["2019-02-19T12:02:54Z h a", "<13>one two", "<13>x"]);
+    assert_eq!(raw_rows(&sandbox), ["2019-02-19T12:02:54Z h a", "<13>one\ntwo", "<13>x"]);
 }
 
 #[test]
@@ -52,14 +52,14 @@ fn one_port_takes_udp_and_tcp_and_a_datagram_is_one_event() {
     let args = ["run", "--out", "out", "--schema", "severity:long,host:string,message:string"];
     let (running, address) = listen_with(&sandbox, "syslog", "", &args);
     send(&address, "<11>1 2026-03-01T10:00:00Z web app 7 - - with no ending");
-    for datagram in ["<14>Mar  1 10:00:00 db app: one two\n", "", "<12>Mar  1 10:00:00 db app: three\0"] {
+    for datagram in ["<14>Mar  1 10:00:00 db app: one\n two\n", "", "<12>Mar  1 10:00:00 db app: three\0"] {
         udp(&address).send(datagram.as_bytes()).unwrap();
     }
     running.signal("TERM").exits(0);
     let mut rows = sandbox.rows("events");
     rows.sort_by_key(|row| row["severity"].as_u64());
     let row = |severity, host, message| json!({"severity": severity, "host": host, "message": message});
-    assert_eq!(rows, [row(3, "web", "with no ending"), row(4, "db", "three"), row(6, "db", "one two")]);
+    assert_eq!(rows, [row(3, "web", "with no ending"), row(4, "db", "three"), row(6, "db", "one\n two")]);
 }
 
 #[test]
@@ -153,10 +153,10 @@ fn tls_takes_both_framings_from_senders_with_a_good_certificate() {
     }
     send(&address, "<1>plain\n");
     udp(&address).send(b"<1>plain").unwrap();
-    let text = format!("6 <1>a b{}", "<2>c\n".repeat(20_000));
+    let text = format!("6 <1>a\nb{}", "<2>c\n".repeat(20_000));
     own.connect(&address, Some(&own)).write_all(text.as_bytes()).unwrap();
     running.signal("TERM").exits(0).says("a TLS handshake failed (3 times)");
-    assert!(raw_rows(&sandbox) == [vec!["<1>a b"], vec!["<2>c"; 20_000]].concat());
+    assert!(raw_rows(&sandbox) == [vec!["<1>a\nb"], vec!["<2>c"; 20_000]].concat());
 }
 
 #[test]
