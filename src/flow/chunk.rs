@@ -50,7 +50,7 @@ pub struct Header {
 pub struct Syntax {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parser: Option<String>,
-    /// The text of its [`Envelope`].
+    /// See [`Part::envelope_len`].
     #[serde(skip_serializing_if = "String::is_empty")]
     pub envelope: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,15 +107,6 @@ impl FromIterator<usize> for TargetSet {
     }
 }
 
-/// A JSON object at the start of a part, whose fields join those of each record there.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Envelope {
-    /// 0 if there is none.
-    pub len: usize,
-    /// All that follows it is one event, even if it has line breaks or is a list.
-    pub holds_one_event: bool,
-}
-
 /// A stretch of a chunk with one origin. No record runs from one part into the next.
 #[derive(Clone, Debug)]
 pub struct Part {
@@ -128,14 +119,16 @@ pub struct Part {
     pub targets: TargetSet,
     /// It starts inside a top-level JSON array.
     pub in_list: bool,
-    pub envelope: Envelope,
+    /// Unless this is 0, it starts with a JSON object of this length, whose fields join those of each of its records.
+    pub envelope_len: usize,
     /// In force at its start.
     pub header: Option<Arc<Header>>,
     /// How many lines of text above the header were left out of it.
     pub titles: usize,
     /// It is only the start of one record that is past the size limit.
     pub is_oversized: bool,
-    /// All of it is one record, whatever line breaks it holds, unless it is a list or series of JSON objects.
+    /// All of it is one record, whatever line breaks it holds, unless it is a list or series of JSON objects
+    /// with no envelope.
     pub is_one_record: bool,
 }
 
@@ -158,7 +151,7 @@ impl Chunk {
             received: ticks_of(Timestamp::now()),
             targets: TargetSet::ALL,
             in_list: false,
-            envelope: Envelope::default(),
+            envelope_len: 0,
             header: None,
             titles: 0,
             is_oversized: false,
@@ -178,20 +171,14 @@ impl Chunk {
     /// Where a part's envelope stands. Its records follow.
     pub fn envelope(&self, part: usize) -> Range<usize> {
         let start = self.start_of(part);
-        start..start + self.parts[part].envelope.len
+        start..start + self.parts[part].envelope_len
     }
 
     /// Gives a chunk of one part an envelope, which must be valid UTF-8.
     pub fn enclose(&mut self, envelope: &[u8]) {
         self.text.reserve_exact(envelope.len());
         self.text.splice(..0, envelope.iter().copied());
-        (self.parts[0].end, self.parts[0].envelope.len) = (self.text.len(), envelope.len());
-    }
-
-    /// The same for a stored record. One that has a header is a row of a table, and must be read as one.
-    pub fn restore_envelope(&mut self, syntax: &Syntax) {
-        self.enclose(syntax.envelope.as_bytes());
-        self.parts[0].envelope.holds_one_event = !syntax.envelope.is_empty() && syntax.header.is_none();
+        (self.parts[0].end, self.parts[0].envelope_len) = (self.text.len(), envelope.len());
     }
 
     pub fn append(&mut self, other: Chunk) {

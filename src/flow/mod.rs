@@ -12,7 +12,7 @@ mod position;
 
 pub use ack::{Ack, Tally};
 pub use buffers::Buffers;
-pub use chunk::{Chunk, Envelope, Header, Input, Origin, Part, SourceRules, Syntax, TableAccess, TargetSet};
+pub use chunk::{Chunk, Header, Input, Origin, Part, SourceRules, Syntax, TableAccess, TargetSet};
 pub use destination::{Destination, TargetId};
 pub use gate::{Gate, Pressure};
 pub use lane::Lane;

@@ -8,7 +8,7 @@ use super::header::fields_directive;
 use super::json::{self, Problem};
 use super::{Fault, Reader, lines};
 use crate::config::{Parser, ParserKind};
-use crate::event::{Datatype, Event, Kind, Value};
+use crate::event::{Datatype, Event, Kind, Slot, Value};
 use crate::flow::{Chunk, Header};
 
 /// What came of a record. Only one that was parsed has fields.
@@ -45,9 +45,9 @@ impl Shape {
 }
 
 pub struct Records<'a> {
-    /// The part's only record, until it has been read, and the chunk's text.
-    enclosed: Option<(Range<usize>, &'a [u8])>,
     text: &'a [u8],
+    /// With the parts that follow.
+    whole: &'a [u8],
     parser: &'a Arc<Parser>,
     shape: Shape,
     json: json::Records<'a>,
@@ -63,16 +63,15 @@ pub struct Records<'a> {
 impl<'a> Records<'a> {
     pub fn new(chunk: &'a Chunk, part: usize) -> Self {
         let (start, part, parser) = (chunk.envelope(part).end, &chunk.parts[part], &chunk.rules.parser);
-        let enclosed = part.envelope.holds_one_event.then_some((start..part.end, &chunk.text[..]));
-        let start = if enclosed.is_some() { part.end } else { start };
         let (text, header) = (&chunk.text[..part.end], part.header.as_deref());
+        let is_series = || part.envelope_len == 0 && json::is_series(&text[start..]);
         let shape = match Shape::of(parser, header) {
-            Shape::Json if part.is_one_record && !json::is_series(&text[start..]) => Shape::Message,
+            Shape::Json if part.is_one_record && !is_series() => Shape::Message,
             shape => shape,
         };
         Self {
-            enclosed,
             text,
+            whole: &chunk.text,
             parser,
             shape,
             json: json::Records::new(text, start, part.in_list),
@@ -88,9 +87,6 @@ impl<'a> Records<'a> {
     #[inline]
     pub fn read(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
         event.stamp = None;
-        if let Some((span, whole)) = self.enclosed.take() {
-            return Some(reader.read_enclosed(self.parser, whole, span, event));
-        }
         if self.shape != Shape::Json {
             return self.read_text(reader, event);
         }
@@ -149,10 +145,20 @@ impl<'a> Records<'a> {
         let mut span = self.next_line()?;
         span.start = span.end - self.text[span.clone()].trim_ascii_start().len();
         let read = match self.text[span.start] {
+            b'{' if self.reads_ahead(span.clone(), reader, event) => Ok(Datatype::Json),
             b'{' => reader.parsing(self.parser, self.text, event).json(span.clone()),
             _ => reader.read(self.parser, self.text, span.clone(), event),
         };
         Some(settle(event, span, read))
+    }
+
+    /// The scanner predicts names only with text to look ahead into, which a short message lacks.
+    fn reads_ahead(&self, object: Range<usize>, reader: &mut Reader, event: &mut Event) -> bool {
+        let end = reader.scanner.read_object(self.whole, object.start, Slot::ROOT, &mut event.fields);
+        if end != Ok(object.end) {
+            event.fields.clear();
+        }
+        end == Ok(object.end)
     }
 
     #[inline]
@@ -182,7 +188,7 @@ impl<'a> Records<'a> {
 }
 
 #[inline(always)]
-pub(super) fn settle(event: &mut Event, raw: Range<usize>, read: Result<Datatype, Fault>) -> Form {
+fn settle(event: &mut Event, raw: Range<usize>, read: Result<Datatype, Fault>) -> Form {
     event.raw = Value::new(Kind::Text, raw.start, raw.end);
     event.datatype = read.unwrap_or_default();
     match read {

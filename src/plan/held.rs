@@ -94,8 +94,8 @@ pub fn release(rows: &Rows, plan: &Plan) -> anyhow::Result<Vec<Chunk>> {
         let Context { origin, syntax } = serde_json::from_slice(origin)?;
         let mut chunk =
             Chunk::new(plan.rules(std::str::from_utf8(source)?, &syntax), origin, record.to_vec());
-        chunk.restore_envelope(&syntax);
         envelope = syntax.envelope;
+        chunk.enclose(envelope.as_bytes());
         let part = &mut chunk.parts[0];
         (part.received, part.first_line, part.header) = (received, line as u64, syntax.header);
         part.is_one_record = syntax.is_one_record;

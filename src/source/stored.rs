@@ -107,7 +107,7 @@ pub fn letters(letters: &Letters, plan: &Plan) -> Result<Chunk> {
         };
         let mut chunk =
             Chunk::new(rules, Arc::new(origin), letter.record.unwrap_or_default().into_owned().into_bytes());
-        chunk.restore_envelope(&letter.syntax);
+        chunk.enclose(letter.syntax.envelope.as_bytes());
         let target = letter.destination.and_then(|destination| plan.target_index(&destination.target));
         let part = &mut chunk.parts[0];
         part.targets = target.map_or(TargetSet::ALL, |target| TargetSet::from_iter([target]));

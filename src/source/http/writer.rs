@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Refusal;
 use super::body::Account;
-use crate::flow::{Buffers, Chunk, Envelope, Origin, Part};
+use crate::flow::{Buffers, Chunk, Origin, Part};
 use crate::limits;
 
 /// A chunk is closed with this much room left, so that its buffer seldom has to grow.
@@ -93,8 +93,7 @@ impl<'a> ChunkWriter<'a> {
     /// Ends a record that may hold anything, and that follows an envelope.
     #[inline]
     pub fn end_message(&mut self, envelope_len: usize) -> Result<(), Refusal> {
-        let envelope = Envelope { len: envelope_len, holds_one_event: true };
-        self.chunk.parts.push(Part { envelope, ..self.part() });
+        self.chunk.parts.push(Part { envelope_len, is_one_record: true, ..self.part() });
         self.count_record()
     }
 

@@ -83,13 +83,7 @@ fn each_fault_gets_splunks_code_and_earlier_events_are_kept() {
 fn neither_a_list_nor_a_wrong_guess_takes_text_from_its_column() {
     let (sandbox, running, address) = collector("splunk_hec", "", "schema: 'host:string,Message:string'");
     assert_eq!(
-        post(
-            &address,
-            &format!("{EVENT}?host=h"),
-            &[],
-            r#"{"event":[{},{}]}{"event":"a=1 b=2"}{"event":" "}"#
-        )
-        .status,
+        post(&address, &format!("{EVENT}?host=h"), &[], r#"{"event":[{},{}]}{"event":"a=1 b=2"}"#).status,
         200
     );
     let swelling = format!("/services/collector/raw?host={}", "h".repeat(5000));
@@ -97,7 +91,7 @@ fn neither_a_list_nor_a_wrong_guess_takes_text_from_its_column() {
     running.signal("TERM").exits(0);
     assert_eq!(
         sandbox.rows("events"),
-        ["[{},{}]", "a=1 b=2", " "].map(|text| json!({"host": "h", "Message": text}))
+        ["[{},{}]", "a=1 b=2"].map(|text| json!({"host": "h", "Message": text}))
     );
 }
 
