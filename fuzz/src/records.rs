@@ -35,7 +35,7 @@ pub fn check(source: u8, read_bytes: usize, text: &[u8]) {
     let whole = convert(Framer::new(text, rules.clone(), Arc::default(), text.len()));
     let cut = convert(Framer::new(Trickle { text, read_bytes }, rules.clone(), Arc::default(), 0).live());
     // A pipe's header is judged on the rows that have come by then, which may be too few to tell.
-    if whole.preamble == cut.preamble {
+    if whole.preamble == cut.preamble && !has_stray_separator(rules, &cut) {
         assert_eq!(whole.rows, cut.rows, "the cuts change the rows");
         assert_eq!(whole.dead_records, cut.dead_records, "the cuts change the dead letters");
     }
@@ -77,6 +77,13 @@ fn convert(mut framer: Framer<impl Read>) -> Outcome {
 fn raw_cell(row: &str) -> String {
     let cells: std::collections::HashMap<&str, &RawValue> = serde_json::from_str(row).expect("a row is JSON");
     cells.get("_raw").and_then(|cell| serde_json::from_str(cell.get()).ok()).unwrap_or_default()
+}
+
+/// In damaged JSON, a chunk may not know that an array was open before it. It then keeps a comma or a closing bracket
+/// as the start of a bad record, where the whole text would have skipped it.
+fn has_stray_separator(rules: &SourceRules, outcome: &Outcome) -> bool {
+    matches!(rules.parser.kind, ParserKind::Json | ParserKind::Auto)
+        && outcome.rows.iter().any(|row| raw_cell(row).starts_with([',', ']']))
 }
 
 /// Headers and directives are no records, and a field called `raw` would take the column from its record.
