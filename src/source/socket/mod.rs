@@ -20,6 +20,7 @@ use batch::Batch;
 pub use frames::Wire;
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{Mutex, Notify, Semaphore, oneshot};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -32,6 +33,8 @@ use crate::limits;
 
 /// How long what has been read waits for more to join it.
 const LINGER: Duration = Duration::from_millis(50);
+/// Short enough for the usual UDP receive buffer of a few hundred datagrams.
+const NAP: Duration = Duration::from_micros(250);
 /// After a stop, a socket is read until it has been silent for this long, but no longer than `DRAIN_TIME`.
 const QUIET_TIME: Duration = Duration::from_millis(100);
 const DRAIN_TIME: Duration = Duration::from_secs(2);
@@ -91,7 +94,7 @@ pub fn start(config: &SocketSource, wire: Wire, setting: Setting) -> Result<Stop
 
     let listener = Listener::new(config, wire, setting);
     let (done, stopped) = oneshot::channel();
-    Arbiter::new().spawn_fn(move || {
+    Arbiter::with_tokio_rt(napping_runtime).spawn_fn(move || {
         actix::spawn(async move {
             let listener = Rc::new(listener);
             let accepting = OptionFuture::from(connections.map(|socket| tcp::accept(&listener, socket, tls)));
@@ -102,6 +105,12 @@ pub fn start(config: &SocketSource, wire: Wire, setting: Setting) -> Result<Stop
         });
     });
     Ok(stopped.map(drop).boxed_local())
+}
+
+/// Being woken costs far more than an event does, so the thread lets events gather before it waits for the next.
+fn napping_runtime() -> Runtime {
+    let nap = || std::thread::sleep(NAP);
+    Builder::new_current_thread().enable_all().on_thread_park(nap).build().expect("a runtime can be made")
 }
 
 impl Listener {
