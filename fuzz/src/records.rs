@@ -92,8 +92,10 @@ fn is_all_records(rules: &SourceRules, outcome: &Outcome, text: &[u8]) -> bool {
     let has_header = header.is_some_and(|header| header.delimiter.is_none() || !header.names.is_empty());
     let text = String::from_utf8_lossy(text).to_lowercase();
     let fields = &rules.parser.fields;
-    let may_repeat_fields = !fields.is_empty() && fields.iter().all(|name| text.contains(name));
-    !(has_header || may_repeat_fields || rules.parser.kind == ParserKind::Elff || text.contains("raw"))
+    // A row that is empty or repeats the names is skipped, with any syslog header before it.
+    let may_skip_rows =
+        !fields.is_empty() && (text.contains('<') || fields.iter().all(|name| text.contains(name)));
+    !(has_header || may_skip_rows || rules.parser.kind == ParserKind::Elff || text.contains("raw"))
 }
 
 /// Blanks, line ends and an array's punctuation may be left out, so only these are counted.
