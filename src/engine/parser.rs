@@ -8,7 +8,7 @@ use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
 use tokio::sync::oneshot;
 
 use super::{Shared, journal};
-use crate::flow::{Ack, Chunk, FileRange, Input, Lane, Permit, Post, SourceRules};
+use crate::flow::{Ack, Budget, Chunk, FileRange, Input, Lane, Permit, Post, SourceRules};
 use crate::limits;
 use crate::metrics::{Notice, QUEUE_SOURCE};
 use crate::plan::{Output, Plan, Widening};
@@ -16,6 +16,9 @@ use crate::queue::{Frame, Notes};
 
 /// Below this, much of what a chunk costs is the cost of having a frame at all.
 const TINY_BYTES: usize = 64 << 10;
+/// A batch costs about as much as twenty rows, so a job grows by a chunk for each this many tables that it feeds.
+const TABLES_PER_CHUNK: usize = 8;
+const MAX_JOB_BYTES: usize = 16 * limits::CHUNK_BYTES;
 
 pub struct Parser {
     shared: Rc<Shared>,
@@ -23,6 +26,9 @@ pub struct Parser {
     running: usize,
     /// Jobs of tiny requests that have started and are not on disk yet.
     unsynced: usize,
+    /// Up to this size, waiting chunks are joined.
+    job_bytes: usize,
+    long_jobs: Budget,
     lane: Lane,
 }
 
@@ -83,7 +89,16 @@ impl Handler<Post<Input>> for Parser {
 
 impl Parser {
     pub fn new(shared: Rc<Shared>) -> Self {
-        Self { shared, waiting: VecDeque::new(), running: 0, unsynced: 0, lane: Lane::start() }
+        let long_jobs = Budget::new(shared.sizes.long_jobs);
+        Self {
+            shared,
+            waiting: VecDeque::new(),
+            running: 0,
+            unsynced: 0,
+            job_bytes: limits::CHUNK_BYTES,
+            long_jobs,
+            lane: Lane::start(),
+        }
     }
 
     fn enqueue(&mut self, chunk: Chunk, ack: Option<Ack>, ranges: Vec<FileRange>, permit: Permit) {
@@ -91,8 +106,12 @@ impl Parser {
             job.errand.ranges.is_empty() == ranges.is_empty()
                 && is_stored(&job.errand.ranges) == is_stored(&ranges)
                 && job.errand.created_at == chunk.created_at()
-                && job.chunk.text.len() + chunk.text.len() <= limits::CHUNK_BYTES
+                && job.chunk.text.len() + chunk.text.len() <= self.job_bytes
         };
+        // The mailbox holds too few chunks for a long job, so it gets its permit back.
+        let is_long = self.job_bytes > limits::CHUNK_BYTES;
+        let permit =
+            is_long.then(|| self.long_jobs.try_take(chunk.text.capacity())).flatten().unwrap_or(permit);
         let (parts, bytes) = (chunk.parts.len(), chunk.text.len() as u64);
         let job = match self
             .waiting
@@ -124,11 +143,17 @@ impl Parser {
         job.errand.permits.push(permit);
     }
 
+    fn fit_jobs_to(&mut self, tables: usize) {
+        let most = (self.long_jobs.bytes() / (self.shared.sizes.threads + 1))
+            .clamp(limits::CHUNK_BYTES, MAX_JOB_BYTES);
+        self.job_bytes = ((tables / TABLES_PER_CHUNK).max(1) * limits::CHUNK_BYTES).min(most);
+    }
+
     /// A small chunk waits while the workers are busy, to be joined by others. Tiny requests also wait while those
     /// before them are synced, unless that would hold up another job: they would wait for that fsync anyway.
     fn dispatch(&mut self, context: &mut Context<Self>) {
-        let threads = self.shared.sizes.threads;
-        let is_large = |job: &Job| job.chunk.text.len() > limits::CHUNK_BYTES / 2;
+        let (threads, large) = (self.shared.sizes.threads, self.job_bytes - limits::CHUNK_BYTES / 2);
+        let is_large = |job: &Job| job.chunk.text.len() > large;
         loop {
             let may_linger = self.unsynced > 0 && self.waiting.len() == 1;
             let is_due = |job: &mut Job| {
@@ -158,6 +183,9 @@ impl Parser {
         context.spawn(attempt(self.shared.clone(), chunk).into_actor(self).map(
             |attempt, parser, context| {
                 parser.running -= 1;
+                if let Ok(output) = &attempt.result {
+                    parser.fit_jobs_to(output.batches.len());
+                }
                 parser.dispatch(context);
                 drop(finished.send(attempt));
             },

@@ -8,6 +8,8 @@ pub struct Sizes {
     /// Request bodies that are being read.
     pub bodies: usize,
     pub parsers: usize,
+    /// More for the parsers, while their chunks are spread over many tables.
+    pub long_jobs: usize,
     pub journal: usize,
     pub router: usize,
     pub batchers: usize,
@@ -34,6 +36,7 @@ impl Sizes {
             parsers: config
                 .mailbox_size
                 .map_or((4 * threads * limits::CHUNK_BYTES).min(memory / 8), Size::bytes),
+            long_jobs: memory / 8,
             journal: memory / 16,
             router: memory / 32,
             batchers: memory / 8 * 3,

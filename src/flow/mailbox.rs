@@ -91,6 +91,11 @@ impl Budget {
         permit
     }
 
+    pub fn try_take(&self, bytes: usize) -> Option<Permit> {
+        let units = u32::try_from(bytes.div_ceil(UNIT_BYTES)).ok()?;
+        self.semaphore.clone().try_acquire_many_owned(units).ok().map(|permit| Permit(Some(permit)))
+    }
+
     /// Raises a permit of this budget to cover `bytes` in all.
     pub async fn grow(&self, permit: &mut Permit, bytes: usize) {
         let held = permit.0.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
