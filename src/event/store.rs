@@ -57,16 +57,15 @@ impl Scratch {
 
     /// Makes a value of `text`, with one byte in place of each pair that `resolve` knows.
     pub fn add_unescaped(&mut self, text: &[u8], resolve: impl Fn(u8, u8) -> Option<u8>) -> Value {
-        let (start, mut copied, mut at) = (self.used, 0, 0);
-        while let [first, second, ..] = text[at..] {
-            if let Some(resolved) = resolve(first, second) {
-                self.push(&text[copied..at]);
-                self.push(&[resolved]);
-                (copied, at) = (at + 2, at + 1);
-            }
-            at += 1;
+        let start = self.used;
+        self.push(text);
+        let (out, mut rest, mut len) = (&mut self.bytes[start..self.used], text, 0);
+        while let [first, after @ ..] = rest {
+            let resolved = after.first().and_then(|second| resolve(*first, *second));
+            out[len] = resolved.unwrap_or(*first);
+            (rest, len) = (&after[usize::from(resolved.is_some())..], len + 1);
         }
-        self.push(&text[copied..]);
+        self.used = start + len;
         Value::new(Kind::Decoded, start, self.used)
     }
 }

@@ -3,19 +3,20 @@
 use wide::u8x16;
 
 /// As wide as the offsets beside it, so that a value has no padding to copy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// The order makes each question about a kind one comparison.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u32)]
 pub enum Kind {
     #[default]
     Null,
+    /// A time that the engine supplies. See [`Value::instant`].
+    Instant,
     /// `true` or `false`.
     Bool,
     /// A JSON number, as written.
     Number,
     /// A valid JSON object or array, as written.
     Json,
-    /// A time that the engine supplies. See [`Value::instant`].
-    Instant,
     /// Text in the source, from a format that does not tell it from a number or a time.
     Untyped,
     /// Text that stands in the source as it is.
@@ -63,7 +64,13 @@ impl Value {
 
     #[inline]
     pub fn is_in_source(self) -> bool {
-        !matches!(self.kind, Kind::Decoded | Kind::Built | Kind::Literal)
+        self.kind < Kind::Decoded
+    }
+
+    /// Whether its span spells it out.
+    #[inline]
+    pub fn is_written(self) -> bool {
+        self.kind > Kind::Instant
     }
 
     pub fn is_text(self) -> bool {
@@ -86,6 +93,13 @@ impl<'a> Text<'a> {
     pub fn onward(&self, value: Value) -> &'a [u8] {
         let buffer = if value.is_in_source() { self.source } else { self.decoded };
         &buffer[value.start as usize..]
+    }
+
+    /// The eight bytes from the value's first on, if its buffer has them.
+    #[inline]
+    pub fn word(&self, value: Value) -> Option<&'a [u8; 8]> {
+        let buffer = if value.is_in_source() { self.source } else { self.decoded };
+        buffer.get(value.start as usize..value.start as usize + 8)?.first_chunk()
     }
 
     #[inline]

@@ -117,9 +117,9 @@ impl Parsing<'_> {
             let at = marks.next();
             let key = match text[at..] {
                 [] => None,
-                [b'=', ..] => match key_before(&text[start..at], separator, open.is_none()) {
-                    Some(key) => Some(start + key),
+                [b'=', ..] => match self.extension_key(open, start..at, separator) {
                     None => continue,
+                    key => key,
                 },
                 [first, second, ..] if resolve(first, second).is_some() => {
                     has_escapes = true;
@@ -128,8 +128,9 @@ impl Parsing<'_> {
                 }
                 _ => continue,
             };
-            let kept =
-                text[start..key.unwrap_or(at)].iter().rposition(|byte| ![b' ', separator].contains(byte));
+            let kept = text[start..key.map_or(at, |(_, start)| start)]
+                .iter()
+                .rposition(|byte| ![b' ', separator].contains(byte));
             let end = kept.map_or(start, |last| start + last + 1);
             let value = if std::mem::take(&mut has_escapes) {
                 self.store().scratch.add_unescaped(&text[start..end], resolve)
@@ -140,25 +141,39 @@ impl Parsing<'_> {
             if let Some(slot) = open.or_else(|| (!value.is_empty()).then(|| self.slot(b"extension"))) {
                 self.push(slot, value);
             }
-            let Some(key) = key else { return };
-            open = Some(self.extension_key(open.map_or(Place::start_of(Slot::ROOT), Place::after), key..at));
-            start = at + 1;
+            let Some((slot, _)) = key else { return };
+            (open, start) = (Some(slot), at + 1);
         }
     }
 
+    /// The key that ends `span`, which runs from the start of the value of `open` to an `=`, and where it starts.
     #[inline(always)]
-    fn extension_key(&mut self, place: Place, key: Range<usize>) -> Slot {
-        if let Some((slot, _)) = self.memory.extensions.follow(place, self.source, key.start) {
-            return slot;
+    fn extension_key(
+        &mut self,
+        open: Option<Slot>,
+        span: Range<usize>,
+        separator: u8,
+    ) -> Option<(Slot, usize)> {
+        let (source, place) = (self.source, open.map_or(Place::start_of(Slot::ROOT), Place::after));
+        // A lead here has the byte before its key too.
+        if let Some((slot, before)) = self.memory.extensions.precede(place, source, span.end + 1)
+            && matches!(separator, b' ' | b'\t' | b'^' | b'|')
+            && (source[before] == separator && before >= span.start
+                || open.is_none() && before + 1 == span.start)
+        {
+            return Some((slot, before + 1));
         }
-        let slot = self.slot(&self.source[key.clone()]);
-        self.memory.extensions.learn(place, self.source, key.start..key.end + 1, slot);
-        slot
+        let key = span.start + key_before(&source[span.clone()], separator, open.is_none())?;
+        let slot = self.slot(&source[key..span.end]);
+        if !source[key..span.end].contains(&b' ') {
+            self.memory.extensions.learn(place, source, key - 1..span.end + 1, slot);
+        }
+        Some((slot, key))
     }
 }
 
 /// Where the next key starts in the text before an `=`, if that text ends in one.
-#[inline(always)]
+#[inline(never)]
 fn key_before(text: &[u8], separator: u8, is_first: bool) -> Option<usize> {
     let is_in_key = |byte: &u8| {
         *byte != separator

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::marks::{self, Marks, WINDOW, find};
+use super::marks::{Marks, WINDOW, find};
+use super::regular::{Window, Windows};
 use super::{Fault, Parsing, untyped};
 use crate::config::Parser;
 use crate::event::{Datatype, Field, Scratch, Slot, Value};
@@ -43,10 +44,28 @@ impl Dialect {
     /// Appends the values of the row at `start`, without names. It stops appending once there are too many.
     #[inline]
     pub fn split(self, text: &[u8], start: usize, scratch: &mut Scratch, values: &mut Vec<Field>) -> Row {
+        let first = values.len();
+        match self.split_regular(text, start, scratch, values) {
+            Some(end) => Row { end, is_unclosed: false, is_settled: end < text.len() },
+            None => {
+                values.truncate(first);
+                self.split_any(text, start, scratch, values)
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn split_any(
+        self,
+        text: &[u8],
+        start: usize,
+        scratch: &mut Scratch,
+        values: &mut Vec<Field>,
+    ) -> Row {
         let Self { delimiter, quote, escape, .. } = self;
         let wanted = [delimiter, b'\n', b'\r', quote.unwrap_or(delimiter), escape.unwrap_or(delimiter)];
         let first = values.len();
-        let mut from = if self.is_spaced { start } else { self.split_plain(text, start, values) };
+        let mut from = start;
         let mut marks = Marks::new(text, from..text.len(), wanted);
         let (mut has_escapes, mut multiline_values) = (false, 0);
         let end = loop {
@@ -90,26 +109,50 @@ impl Dialect {
         Row { end, is_unclosed: false, is_settled: end < text.len() }
     }
 
-    /// The loop that reads most values: all before the row's first quote, escape or line break. Returns where the
-    /// next starts.
+    /// The loop that reads most rows. Returns where the row ends, unless it is irregular or has too many values.
     #[inline(never)]
-    fn split_plain(self, text: &[u8], start: usize, values: &mut Vec<Field>) -> usize {
-        let others = [b'\n', b'\r', self.quote.unwrap_or(b'\n'), self.escape.unwrap_or(b'\n')];
-        let (most, mut from, mut at) = (values.len() + limits::TABLE_COLUMNS, start, start);
-        while let Some(window) = text[at..].first_chunk().filter(|_| values.len() <= most) {
-            let stops = marks::bits(window, others);
-            let mut delimiters = marks::bits(window, [self.delimiter]) & stops.wrapping_sub(1) & !stops;
-            values.extend((0..delimiters.count_ones()).map(|_| {
-                let end = at + delimiters.trailing_zeros() as usize;
-                delimiters &= delimiters - 1;
-                Field { slot: Slot::ROOT, value: untyped(std::mem::replace(&mut from, end + 1)..end) }
-            }));
-            if stops != 0 {
+    fn split_regular(
+        self,
+        text: &[u8],
+        start: usize,
+        scratch: &mut Scratch,
+        values: &mut Vec<Field>,
+    ) -> Option<usize> {
+        let (mut windows, first) = (Windows::new(self.delimiter, self.quote, self.escape), values.len());
+        let (mut from, mut at, mut doubled_span) = (start, start, usize::MAX..0);
+        loop {
+            let Window { ends, line_breaks, doubled, irregular } = windows.read(text, at);
+            let in_row = line_breaks ^ line_breaks.wrapping_sub(1);
+            if irregular & in_row != 0 || self.is_spaced || values.len() > first + limits::TABLE_COLUMNS {
+                return None;
+            }
+            if doubled & in_row != 0 {
+                doubled_span = doubled_span.start.min(at + doubled.trailing_zeros() as usize)
+                    ..at + (doubled & in_row).ilog2() as usize;
+            }
+            let mut ends = ends & in_row;
+            while ends != 0 {
+                let end = at + ends.trailing_zeros() as usize;
+                let quotes = usize::from(self.quote.is_some_and(|quote| text.get(from) == Some(&quote)));
+                values.push(Field { slot: Slot::ROOT, value: untyped(from + quotes..end - quotes) });
+                (from, ends) = (end + 1, ends & (ends - 1));
+            }
+            if line_breaks != 0 {
                 break;
             }
             at += WINDOW;
         }
-        from
+        if doubled_span.end != 0 {
+            for Field { value, .. } in &mut values[first..] {
+                let span = value.start as usize..value.end as usize;
+                if span.end > doubled_span.start && span.start < doubled_span.end {
+                    let is_doubled = |first, second| (Some(first) == self.quote).then_some(second);
+                    let has_quotes = text[span.clone()].iter().any(|byte| Some(*byte) == self.quote);
+                    *value = if has_quotes { scratch.add_unescaped(&text[span], is_doubled) } else { *value };
+                }
+            }
+        }
+        Some(from - 1)
     }
 
     /// Goes on from an opening quote to the next that is neither doubled nor escaped.
@@ -159,23 +202,36 @@ impl Dialect {
         byte == self.delimiter || [self.quote, self.escape].contains(&Some(byte))
     }
 
-    /// The place up to which every row is whole. `at` is the start of one. Only lines with quotes are read.
+    /// The place up to which every row is whole. `at` is the start of one. Only irregular rows are read.
     pub fn last_boundary(self, text: &[u8], mut at: usize) -> usize {
         let (mut scratch, mut values) = (Scratch::default(), Vec::new());
         let line_start = |span: Range<usize>| {
             span.start + memchr::memrchr2(b'\n', b'\r', &text[span]).map_or(0, |line_break| line_break + 1)
         };
         while let Some(quote) = self.quote.and_then(|quote| memchr::memchr(quote, &text[at..])) {
-            let start = line_start(at..at + quote);
+            let mut start = line_start(at..at + quote);
+            if !self.is_spaced {
+                start = line_start(start..self.first_irregular(text, start));
+            }
             scratch.clear();
             values.clear();
-            let row = self.split(text, start, &mut scratch, &mut values);
+            let row = self.split_any(text, start, &mut scratch, &mut values);
             if !row.is_settled {
                 return start;
             }
             at = row.end + 1;
         }
         line_start(at..text.len())
+    }
+
+    /// The first byte that makes a row from `start` on irregular, or the end of the text.
+    fn first_irregular(self, text: &[u8], start: usize) -> usize {
+        let mut windows = Windows::new(self.delimiter, self.quote, self.escape);
+        let found = (start..text.len()).step_by(WINDOW).find_map(|at| {
+            let irregular = windows.read(text, at).irregular;
+            (irregular != 0).then(|| at + irregular.trailing_zeros() as usize)
+        });
+        found.map_or(text.len(), |found| found.min(text.len()))
     }
 }
 

@@ -27,9 +27,7 @@ impl Parsing<'_> {
         if self.pairs(start..span.end).count == 0 {
             return Err(Fault::Not("a line of key=value pairs"));
         }
-        if !header.is_empty() {
-            self.make_way(header, "syslog");
-        }
+        self.make_way(header, "syslog");
         Ok(Datatype::Kv)
     }
 

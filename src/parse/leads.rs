@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use wide::u8x16;
 
+use super::marks::block_bits;
 use crate::event::Slot;
 
 const LEAD_BYTES: usize = 32;
@@ -51,13 +52,55 @@ impl Place {
     }
 }
 
+/// JSON's leads by their own bytes, for names that come in no steady order. A newer one takes an older one's entry.
+#[derive(Default)]
+pub(super) struct Recall(Vec<(Lead, Place)>);
+
+impl Recall {
+    const ENTRIES: usize = 1024;
+
+    /// `kind` tells apart the places where the same bytes mean something else.
+    #[inline(always)]
+    pub fn find(&self, kind: Place, ahead: &[u8; LEAD_BYTES]) -> Option<&Lead> {
+        let (lead, its_kind) = self.0.get(Self::entry(kind, ahead))?;
+        (*its_kind == kind && lead.matches(ahead)).then_some(lead)
+    }
+
+    pub fn learn(&mut self, kind: Place, lead: Lead) {
+        self.0.resize(Self::ENTRIES, (Lead::NEVER, kind));
+        self.0[Self::entry(kind, &lead.bytes)] = (lead, kind);
+    }
+
+    /// By the bytes before the first colon: their number, the first eight and the last eight.
+    #[inline(always)]
+    fn entry(kind: Place, ahead: &[u8; LEAD_BYTES]) -> usize {
+        const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+        let colons = |half: usize| block_bits(ahead.as_chunks().0[half], &[u8x16::splat(b':')]);
+        let len = (colons(0) | colons(1) << 16 | 1 << 31).trailing_zeros() as usize;
+        let word = |at: usize| u64::from_le_bytes(*ahead[at..].first_chunk().expect("inside the lead"));
+        let (first, last) =
+            if len < 8 { (word(0) & ((1 << (8 * len)) - 1), 0) } else { (word(0), word(len - 8)) };
+        let mixed = (first ^ (kind.0 << 5 | len) as u64).wrapping_mul(MIXER).rotate_left(32) ^ last;
+        (mixed.wrapping_mul(MIXER) >> (u64::BITS - Self::ENTRIES.ilog2())) as usize
+    }
+}
+
 /// The last two leads seen at each place, which covers an optional field.
 #[derive(Default)]
 pub(super) struct Leads(Vec<[Lead; 2]>);
 
 impl Leads {
-    pub fn by_place(&self) -> &[[Lead; 2]] {
-        &self.0
+    pub fn by_place(&mut self) -> &mut [[Lead; 2]] {
+        &mut self.0
+    }
+
+    /// The field that a known lead before `end` names, and where that lead starts.
+    #[inline(always)]
+    pub fn precede(&self, place: Place, text: &[u8], end: usize) -> Option<(Slot, usize)> {
+        self.0.get(place.0)?.iter().find_map(|lead| {
+            let start = end.checked_sub(usize::from(lead.len))?;
+            lead.matches(text[start..].first_chunk()?).then_some((lead.slot, start))
+        })
     }
 
     /// The field that a known lead at `at` names, and where its value starts.
@@ -69,7 +112,7 @@ impl Leads {
     }
 
     #[inline]
-    pub fn learn(&mut self, place: Place, text: &[u8], lead: Range<usize>, slot: Slot) {
+    pub fn learn(&mut self, place: Place, text: &[u8], lead: Range<usize>, slot: Slot) -> Option<Lead> {
         let len = lead.len();
         if let Some(bytes) = text[lead.start..].first_chunk()
             && len <= LEAD_BYTES
@@ -80,6 +123,8 @@ impl Leads {
             }
             let leads = &mut self.0[place.0];
             *leads = [Lead { bytes: *bytes, mask: (1 << len) - 1, len: len as u8, slot }, leads[0]];
+            return Some(leads[0]);
         }
+        None
     }
 }

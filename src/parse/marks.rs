@@ -50,7 +50,7 @@ impl<'a, const N: usize> Marks<'a, N> {
 }
 
 #[inline(always)]
-fn block_bits(block: [u8; BLOCK], wanted: &[u8x16]) -> u32 {
+pub(super) fn block_bits(block: [u8; BLOCK], wanted: &[u8x16]) -> u32 {
     let bytes = u8x16::from_array(block);
     wanted.iter().fold(u8x16::splat(0), |found, wanted| found | bytes.simd_eq(*wanted)).to_bitmask()
 }

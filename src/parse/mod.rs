@@ -14,6 +14,7 @@ mod marks;
 mod positions;
 mod quoted;
 mod records;
+mod regular;
 mod spaced;
 mod structured_data;
 mod syslog;
@@ -190,7 +191,14 @@ impl Parsing<'_> {
     }
 
     /// Renames each field in `header` that shares its name with one after it: `host` becomes `syslogHost`.
+    #[inline(always)]
     fn make_way(&mut self, header: Range<usize>, prefix: &str) {
+        if !header.is_empty() {
+            self.rename_rivals(header, prefix);
+        }
+    }
+
+    fn rename_rivals(&mut self, header: Range<usize>, prefix: &str) {
         let (before, payload) = self.event.fields.split_at_mut(header.end);
         let header = &mut before[header.start..];
         let bit = |field: &Field| 1u64 << (field.slot.index() % 64);

@@ -7,6 +7,7 @@ use super::marks::find;
 use super::{Fault, Parsing, skip_spaces, structured_data, untyped};
 use crate::event::{Datatype, Kind, Value};
 use crate::parse::BOM;
+use crate::table::read_digits;
 use crate::table::time::LogTime;
 
 const NAMES: [&str; 10] = [
@@ -109,15 +110,19 @@ impl Parsing<'_> {
             return None;
         }
         let close = open + 1 + digits(text, open + 1);
-        let priority: u8 = str::from_utf8(&text[open + 1..close]).ok()?.parse().ok()?;
+        let priority = u8::try_from(read_digits(&text[open + 1..close])?).ok()?;
         if text.get(close) != Some(&b'>') || priority > MAX_PRIORITY {
             return None;
         }
         self.push_named(Name::Pri, untyped(open + 1..close));
-        for (name, number) in [(Name::Facility, priority / 8), (Name::Severity, priority % 8)] {
-            let value = self.store().scratch.add(itoa::Buffer::new().format(number).as_bytes());
-            self.push_named(name, value);
-        }
+        let (facility, severity) = (priority / 8, priority % 8);
+        let both =
+            self.store().scratch.add(&[facility / 10, facility % 10, severity].map(|digit| b'0' + digit));
+        self.push_named(
+            Name::Facility,
+            Value { start: both.start + u32::from(facility < 10), end: both.end - 1, ..both },
+        );
+        self.push_named(Name::Severity, Value { start: both.end - 1, ..both });
         Some(close + 1)
     }
 

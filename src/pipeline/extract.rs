@@ -1,10 +1,9 @@
 //! Fields from the named groups of regular expressions. Matching takes linear time, so no pattern can stall a worker.
 
 use anyhow::{Result, ensure};
-use regex::CaptureLocations;
 
 use super::compile::Compiler;
-use super::expr::{Groups, JsRegex};
+use super::expr::{Found, Groups, JsRegex};
 use super::{Function, Name, Subject};
 use crate::event::{Event, Field, Kind, Value};
 
@@ -78,7 +77,7 @@ impl Pattern {
     }
 
     /// An empty match right after another match does not count.
-    fn for_each_match(&self, text: &str, mut take: impl FnMut(&CaptureLocations)) {
+    fn for_each_match(&self, text: &str, mut take: impl FnMut(Found)) {
         let (mut from, mut last_end, mut count) = (0, None, 0);
         while count < self.matches && from <= text.len() {
             let found = self.found.read(&self.regex, text, from, |groups| {

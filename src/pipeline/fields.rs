@@ -145,7 +145,7 @@ pub(super) fn unroll(field: Name, subject: &mut Subject, event: &mut Event, next
         for element in elements.into_iter().map(|element| element.get().as_bytes()) {
             let Ok(value) = subject.reader.scanner.read_document(element) else { continue };
             let value = subject.adopt(element, value);
-            subject.with_copy_unless(false, event, &mut |subject, copy| {
+            subject.with_copy_unless(false, event, |subject, copy| {
                 // Its text is the element, or each row would carry all the others.
                 copy.edits.text = Some(Value { kind: Kind::Decoded, ..value });
                 subject.set(copy, field, Some(value).filter(|_| !element.starts_with(b"{")));

@@ -46,6 +46,10 @@ struct Ending {
 /// Pipelines, one after another.
 type Chain = Vec<Arc<Pipeline>>;
 
+/// What one source's events meet first.
+#[derive(Clone, Copy)]
+pub struct Entrance<'a>(&'a [Arc<Pipeline>]);
+
 struct Pipeline {
     name: String,
     steps: Vec<Step>,
@@ -99,26 +103,29 @@ impl Program {
                 && !self.sources.contains_key(source)
     }
 
+    pub fn entrance(&self, source: &str) -> Entrance<'_> {
+        Entrance(self.sources.get(source).map_or(&[], Vec::as_slice))
+    }
+
     /// Runs the source's pipelines, the routes and each target's pipelines and field format. Only `targets` get anything.
     pub fn run(
         &self,
-        source: &str,
+        Entrance(chain): Entrance,
         targets: TargetSet,
         subject: &mut Subject,
         event: &mut Event,
         exit: Exit,
     ) {
-        subject.start_event(&self.names);
-        let chain = self.sources.get(source).map_or(&[][..], Vec::as_slice);
-        run_chain(chain, subject, event, &mut |subject, event| {
+        subject.start_event(&self.names, event);
+        run_chain(chain, subject, event, |subject, event| {
             let mut is_taken = false;
             for route in &self.routes {
                 if !subject.passes(route.filter.as_ref(), event) {
                     continue;
                 }
                 let (targets, table) = (targets.and(route.targets), route.table.as_deref());
-                subject.with_copy_unless(route.is_final, event, &mut |subject, event| {
-                    run_chain(&route.pipelines, subject, event, &mut |subject, event| {
+                subject.with_copy_unless(route.is_final, event, |subject, event| {
+                    run_chain(&route.pipelines, subject, event, |subject, event| {
                         self.fan_out(targets, table, subject, event, exit)
                     });
                 });
@@ -134,6 +141,7 @@ impl Program {
         event.edits = Edits::default();
     }
 
+    #[inline(always)]
     fn fan_out(
         &self,
         targets: TargetSet,
@@ -142,11 +150,12 @@ impl Program {
         event: &mut Event,
         exit: Exit,
     ) {
-        let mut wanted =
-            self.targets.iter().enumerate().filter(|(target, _)| targets.contains(*target)).peekable();
-        while let Some((target, ending)) = wanted.next() {
-            subject.with_copy_unless(wanted.peek().is_none(), event, &mut |subject, event| {
-                run_chain(&ending.pipelines, subject, event, &mut |subject, event| {
+        let is_wanted = |target: &usize| targets.contains(*target);
+        for target in (0..self.targets.len()).filter(is_wanted) {
+            let (ending, is_last) =
+                (&self.targets[target], !(target + 1..self.targets.len()).any(|later| is_wanted(&later)));
+            subject.with_copy_unless(is_last, event, |subject, event| {
+                run_chain(&ending.pipelines, subject, event, |subject, event| {
                     subject.drop_scratch_fields(event);
                     if let Some(normalizer) = &ending.normalizer {
                         normalizer.apply(subject, event);
@@ -158,10 +167,26 @@ impl Program {
     }
 }
 
-fn run_chain(chain: &[Arc<Pipeline>], subject: &mut Subject, event: &mut Event, next: Next) {
+/// Inlined, since most chains are empty.
+#[inline(always)]
+fn run_chain(
+    chain: &[Arc<Pipeline>],
+    subject: &mut Subject,
+    event: &mut Event,
+    mut next: impl FnMut(&mut Subject, &mut Event),
+) {
+    if chain.is_empty() { next(subject, event) } else { run_pipelines(chain, subject, event, &mut next) }
+}
+
+fn run_pipelines(chain: &[Arc<Pipeline>], subject: &mut Subject, event: &mut Event, next: Next) {
     let [pipeline, rest @ ..] = chain else { return next(subject, event) };
     event.edits.pipeline = Some(subject.add_text(&pipeline.name));
-    run_steps(&pipeline.steps, subject, event, &mut |subject, event| run_chain(rest, subject, event, next));
+    match rest {
+        [] => run_steps(&pipeline.steps, subject, event, next),
+        _ => run_steps(&pipeline.steps, subject, event, &mut |subject, event| {
+            run_pipelines(rest, subject, event, next)
+        }),
+    }
 }
 
 fn run_steps(mut steps: &[Step], subject: &mut Subject, event: &mut Event, next: Next) {

@@ -1,13 +1,14 @@
 //! What functions work with: reading and writing an event's fields, and evaluating expressions on them.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use bumpalo::Bump;
 
-use super::expr::{Expr, Val};
+use super::Name;
+use super::expr::{Expr, Val, as_integer};
 use super::field_format::Desk;
-use super::{Name, Next};
 use crate::event::{Event, Field, Kind, Names, Slot, Text, Value};
+use crate::flow::{Chunk, Part};
 use crate::parse::{Reader, event_time};
 use crate::table::time::{DatetimeReader, TICKS_PER_SECOND};
 
@@ -17,6 +18,8 @@ pub struct Memory {
     /// By [`Name`].
     slots: Vec<Slot>,
     scratch_slots: Vec<Slot>,
+    /// By slot: where the field stood when the event came in. It may have moved since.
+    positions: Vec<u32>,
     /// By a sampler's place.
     counts: Vec<u64>,
     /// By a selector's place, and then by slot.
@@ -24,6 +27,8 @@ pub struct Memory {
     /// By a normalizer's place.
     pub(super) desks: Vec<Desk>,
     arena: Bump,
+    /// For a result on its way from the arena to the scratch text.
+    draft: Vec<u8>,
     buffers: Vec<Vec<u8>>,
     events: Vec<Event>,
 }
@@ -35,16 +40,52 @@ pub struct Subject<'a> {
     pub datetimes: RefCell<DatetimeReader>,
     /// When the event came, in ticks.
     pub received: i64,
+    /// Where in `source` this part starts, and the part as a string. Checking it once beats checking each value.
+    part: (usize, OnceCell<&'a str>),
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(chunk: &'a Chunk, index: usize, reader: &'a mut Reader, memory: &'a mut Memory) -> Self {
+        let Part { end, received, .. } = chunk.parts[index];
+        let mut datetimes = DatetimeReader::new(chunk.rules.zone.clone());
+        datetimes.arrived_at(received);
+        let part = (chunk.start_of(index), OnceCell::new());
+        Self {
+            source: &chunk.text[..end],
+            reader,
+            memory,
+            datetimes: RefCell::new(datetimes),
+            received,
+            part,
+        }
+    }
 }
 
 impl Subject<'_> {
-    pub(super) fn start_event(&mut self, names: &[String]) {
+    #[inline]
+    pub(super) fn start_event(&mut self, names: &[String], event: &Event) {
         self.memory.arena.reset();
         if self.memory.slots.is_empty() {
             self.memory.slots = names.iter().map(|name| self.slot_of(name)).collect();
             let scratch = names.iter().zip(&self.memory.slots).filter(|(name, _)| name.starts_with("__"));
             self.memory.scratch_slots = scratch.map(|(_, slot)| *slot).collect();
+            self.memory.positions =
+                vec![0; self.memory.slots.iter().max().map_or(0, |last| last.index() + 1)];
         }
+        let positions = &mut self.memory.positions[..];
+        for (field, index) in event.fields.iter().zip(0..) {
+            if let Some(position) = positions.get_mut(field.slot.index()) {
+                *position = index;
+            }
+        }
+    }
+
+    /// Of two fields with one name, the last counts.
+    #[inline]
+    fn position(&self, event: &Event, slot: Slot) -> Option<usize> {
+        let noted = self.memory.positions.get(slot.index()).map(|position| *position as usize);
+        (noted.filter(|position| event.fields.get(*position).is_some_and(|field| field.slot == slot)))
+            .or_else(|| event.fields.iter().rposition(|field| field.slot == slot))
     }
 
     pub fn names(&self) -> &Names {
@@ -63,10 +104,10 @@ impl Subject<'_> {
         self.reader.scanner.store.names.slot(Slot::ROOT, name.as_bytes())
     }
 
+    #[inline]
     pub(super) fn get(&self, event: &Event, name: Name) -> Option<Value> {
-        let slot = self.slot(name);
-        let own = event.fields.iter().rev().find(|field| field.slot == slot).map(|field| field.value);
-        own.or((name == Name::RAW && !event.edits.is_raw_removed).then(|| event.text()))
+        let own = self.position(event, self.slot(name)).map(|position| event.fields[position].value);
+        own.or_else(|| (name == Name::RAW && !event.edits.is_raw_removed).then(|| event.text()))
     }
 
     /// `None` removes the field.
@@ -76,7 +117,7 @@ impl Subject<'_> {
 
     /// `_raw` and `_time` are fields only where the record had them. Otherwise they stay the event's text and time.
     pub(super) fn set_slot(&self, event: &mut Event, slot: Slot, value: Option<Value>) {
-        let own = event.fields.iter_mut().rev().find(|field| field.slot == slot);
+        let own = self.position(event, slot).map(|position| &mut event.fields[position]);
         match (own, value) {
             (Some(own), Some(value)) => own.value = value,
             (Some(_), None) => event.fields.retain(|field| field.slot != slot),
@@ -89,6 +130,7 @@ impl Subject<'_> {
         }
     }
 
+    #[inline]
     pub(super) fn add(&mut self, kind: Kind, bytes: &[u8]) -> Value {
         Value { kind, ..self.reader.scanner.store.scratch.add(bytes) }
     }
@@ -129,7 +171,13 @@ impl Subject<'_> {
         result
     }
 
-    pub(super) fn with_copy_unless(&mut self, is_last_use: bool, event: &mut Event, work: Next) {
+    #[inline(always)]
+    pub(super) fn with_copy_unless(
+        &mut self,
+        is_last_use: bool,
+        event: &mut Event,
+        mut work: impl FnMut(&mut Subject, &mut Event),
+    ) {
         if is_last_use {
             return work(self, event);
         }
@@ -151,16 +199,27 @@ impl Subject<'_> {
     }
 
     /// A field that a function names and that starts with `__` is the pipeline's own.
+    #[inline]
     pub(super) fn drop_scratch_fields(&self, event: &mut Event) {
         if !self.memory.scratch_slots.is_empty() {
             event.fields.retain(|field| !self.memory.scratch_slots.contains(&field.slot));
         }
     }
 
+    #[inline]
     pub(super) fn str(&self, value: Value) -> &str {
+        let (start, part) = &self.part;
+        if value.is_in_source()
+            && let Some(offset) = (value.start as usize).checked_sub(*start)
+            && let Some(text) =
+                part.get_or_init(|| as_str(&self.source[*start..])).get(offset..offset + value.len())
+        {
+            return text;
+        }
         as_str(self.text().bytes(value))
     }
 
+    #[inline]
     pub(super) fn val(&self, value: Value) -> Val<'_> {
         let text = self.str(value);
         match value.kind {
@@ -173,6 +232,7 @@ impl Subject<'_> {
     }
 
     /// `locals` stand in front of the event's fields.
+    #[inline]
     pub(super) fn eval<'a>(&'a self, expr: &'a Expr, event: &Event, locals: &[(Name, Val<'a>)]) -> Val<'a> {
         let field = |number| match (locals.iter().find(|(name, _)| name.0 == number), Name(number)) {
             (Some((_, local)), _) => *local,
@@ -191,30 +251,39 @@ impl Subject<'_> {
             .unwrap_or(self.received)
     }
 
+    #[inline]
     pub(super) fn passes(&self, filter: Option<&Expr>, event: &Event) -> bool {
         filter.is_none_or(|filter| self.eval(filter, event, &[]).is_truthy())
     }
 
     /// `None` for `undefined`.
+    #[inline]
     pub(super) fn compute(&mut self, expr: &Expr, event: &Event) -> Option<Value> {
-        self.with_buffer(|subject, out| {
-            let kind = match subject.eval(expr, event, &[]) {
-                Val::Undefined => return None,
-                Val::Str(text) => {
-                    out.extend_from_slice(text.as_bytes());
-                    Kind::Decoded
+        let mut out = std::mem::take(&mut self.memory.draft);
+        let mut digits = itoa::Buffer::new();
+        out.clear();
+        let (kind, text) = match self.eval(expr, event, &[]) {
+            Val::Undefined => (None, &b""[..]),
+            Val::Bool(truth) => (Some(Kind::Literal), if truth { &b"true"[..] } else { b"false" }),
+            Val::Number(number) if let Some(whole) = as_integer(number) => {
+                (Some(Kind::Literal), digits.format(whole).as_bytes())
+            }
+            Val::Str(text) => {
+                out.extend_from_slice(text.as_bytes());
+                (Some(Kind::Decoded), &out[..])
+            }
+            other => {
+                other.write_json(&mut out);
+                match out.first() {
+                    Some(b'{' | b'[') => (Some(Kind::Built), &out[..]),
+                    Some(b'n') | None => (Some(Kind::Null), &b""[..]),
+                    _ => (Some(Kind::Literal), &out[..]),
                 }
-                other => {
-                    other.write_json(out);
-                    match out.first() {
-                        Some(b'{' | b'[') => Kind::Built,
-                        Some(b'n') | None => return Some(Value::NULL),
-                        _ => Kind::Literal,
-                    }
-                }
-            };
-            Some(subject.add(kind, out))
-        })
+            }
+        };
+        let value = kind.map(|kind| if kind == Kind::Null { Value::NULL } else { self.add(kind, text) });
+        self.memory.draft = out;
+        value
     }
 
     /// Moves a value that was read from `text`, and not from the chunk, into the scratch text.

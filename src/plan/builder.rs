@@ -227,15 +227,23 @@ impl TableBuilder {
         }
 
         let (first_field, first_leftover) = (self.nested.len(), self.leftovers.len());
-        (reading.scanner.read_object(reading.source, cell.value.start as usize, cell.slot, &mut self.nested))
-            .expect("the record was checked whole");
-        let mut is_split = false;
-        for index in first_field..self.nested.len() {
-            let Field { slot, value } = self.nested[index];
+        reading.scanner.read_members(
+            reading.source,
+            Field { slot: cell.slot, value: cell.value },
+            &mut self.nested,
+        );
+        let (mut next, end, mut is_split) = (first_field, self.nested.len(), false);
+        while next < end {
+            let (members, leftovers) = (&self.nested[next..], self.leftovers.len());
+            let rest =
+                place_plain(&self.shortcuts, &mut self.columns, &mut self.leftovers, members, cell.row);
+            is_split |= members.len() - rest.len() > self.leftovers.len() - leftovers;
+            let Some(&Field { slot, value }) = rest.first() else { break };
+            next = end - rest.len() + 1;
             let inner = Cell { row: cell.row, slot, value };
             if self.place(inner, reading) {
                 is_split = true;
-            } else if !is_placed {
+            } else {
                 self.leftovers.push(inner);
             }
         }
@@ -301,7 +309,7 @@ impl TableBuilder {
     }
 }
 
-/// The loop that places most fields. Returns the rest, from the first that needs more thought.
+/// The loop that places most fields. It calls nothing. Returns the rest, from the first that needs more thought.
 #[inline(never)]
 fn place_plain<'a>(
     shortcuts: &[Shortcut],
@@ -316,11 +324,10 @@ fn place_plain<'a>(
     {
         let cell = Cell { row, slot: *slot, value: *value };
         if let Some(stage) = columns.get_mut(shortcut.stage as usize) {
-            if stage.in_row(row).is_some() {
+            if !stage.try_push(cell) {
                 break;
             }
-            stage.push(cell);
-        } else if shortcut.stage == Shortcut::LEFTOVER {
+        } else if shortcut.stage == Shortcut::LEFTOVER && leftovers.len() < leftovers.capacity() {
             leftovers.push(cell);
         } else {
             break;

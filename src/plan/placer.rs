@@ -20,6 +20,8 @@ pub(super) struct Builders {
     all: Vec<TableBuilder>,
     /// By the address of the table's plan, which the builder keeps alive.
     index: foldhash::HashMap<usize, usize>,
+    /// The last of its entries to be asked for.
+    last: (usize, usize),
     /// Those that the last chunk used, and those that this one does.
     recent: Vec<usize>,
     used: Vec<usize>,
@@ -28,19 +30,29 @@ pub(super) struct Builders {
 impl Builders {
     #[inline]
     fn of(&mut self, table: &Arc<TablePlan>) -> &mut TableBuilder {
-        let index = *self.index.entry(Arc::as_ptr(table).addr()).or_insert_with(|| {
+        if self.last.0 != Arc::as_ptr(table).addr() {
+            self.turn_to(table);
+        }
+        &mut self.all[self.last.1]
+    }
+
+    #[inline(never)]
+    fn turn_to(&mut self, table: &Arc<TablePlan>) {
+        let address = Arc::as_ptr(table).addr();
+        let index = *self.index.entry(address).or_insert_with(|| {
             self.all.push(TableBuilder::new(table.clone()));
             self.all.len() - 1
         });
         if self.all[index].rows.is_empty() && !self.used.contains(&index) {
             self.used.push(index);
         }
-        &mut self.all[index]
+        self.last = (address, index);
     }
 
     pub fn clear(&mut self) {
         self.recent.retain(|index| !self.used.contains(index));
         self.recent.iter().chain(&self.used).for_each(|index| self.all[*index].clear());
+        self.last = (0, 0);
         self.recent = std::mem::take(&mut self.used);
     }
 }

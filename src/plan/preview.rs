@@ -56,7 +56,7 @@ impl<'a> Visitor<'a> for Printer<'a> {
         let (plan, chunk, mut last) = (self.plan, self.collector.chunk, 0..0);
         let mut last_target = None;
         plan.program.run(
-            &chunk.rules.name,
+            plan.program.entrance(&chunk.rules.name),
             TargetSet::ALL,
             subject,
             event,

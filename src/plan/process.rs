@@ -1,6 +1,5 @@
 //! One pass over a chunk: parse each record, run its pipelines, and hand what comes out to its tables.
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::output::Collector;
@@ -12,8 +11,7 @@ use crate::limits;
 use crate::metrics::Notice;
 use crate::parse::json::{Malformed, Problem};
 use crate::parse::{Fault, Form, Reader, Records};
-use crate::pipeline::{Memory, Subject};
-use crate::table::time::DatetimeReader;
+use crate::pipeline::{Entrance, Memory, Subject};
 
 /// One thread's state. It holds only what makes the next chunk faster.
 #[derive(Default)]
@@ -60,11 +58,8 @@ impl Walker {
             );
         }
         visitor.collector().note(Notice::Title, part.titles as u64);
-        let mut datetimes = DatetimeReader::new(chunk.rules.zone.clone());
-        datetimes.arrived_at(part.received);
         let Self { reader, event, memory } = self;
-        let (source, datetimes) = (&chunk.text[..part.end], RefCell::new(datetimes));
-        let mut subject = Subject { source, reader, memory, datetimes, received: part.received };
+        let mut subject = Subject::new(chunk, index, reader, memory);
         subject.reader.read_envelope(chunk, index, event);
         let mut records = Records::new(chunk, index);
         while let Some(form) = records.read(subject.reader, event) {
@@ -94,6 +89,7 @@ impl Worker {
         self.walker.start_chunk(chunk);
         let mut placer = Placer::new(&mut self.builders, Collector::new(plan, chunk));
         let is_idle = plan.program.is_idle_for(&chunk.rules.name);
+        let entrance = plan.program.entrance(&chunk.rules.name);
         let ready: TargetSet = (0..plan.targets.len())
             .filter(|target| !is_idle && plan.targets[*target].is_resolved())
             .collect();
@@ -117,6 +113,7 @@ impl Worker {
                     fallbacks: &fallbacks,
                     ready: ready.and(part.targets),
                     is_idle,
+                    entrance,
                 },
             );
         }
@@ -156,6 +153,7 @@ struct PartPass<'p, 'a> {
     ready: TargetSet,
     /// The source's events meet no pipeline or route.
     is_idle: bool,
+    entrance: Entrance<'p>,
 }
 
 impl<'a> Visitor<'a> for PartPass<'_, 'a> {
@@ -182,22 +180,23 @@ impl PartPass<'_, '_> {
     /// Returns `false` if anything that came out became a dead letter.
     #[inline(never)]
     fn run_program(&mut self, subject: &mut Subject, event: &mut Event, form: Form) -> bool {
-        let Self { plan, placer, part, fallbacks, ready, .. } = self;
+        let Self { plan, placer, part, fallbacks, ready, entrance, .. } = self;
         // One record can give a target several rows, and a held record comes back whole. So it is all or none.
         let (mut is_accepted, mut is_taken) = (true, false);
         for waiting in fallbacks.iter().filter(|fallback| !ready.contains(fallback.index)) {
             placer.hold(event, *part, waiting.index);
             is_taken = true;
         }
-        let source = &placer.collector.chunk.rules.name;
-        plan.program.run(source, *ready, subject, event, &mut |subject, event, target, table| {
+        plan.program.run(*entrance, *ready, subject, event, &mut |subject, event, target, table| {
             let form = if event.edits.is_extracted { Form::Parsed } else { form };
             for fallback in fallbacks.iter().filter(|fallback| fallback.index == target) {
                 is_accepted &= placer.place(subject, event, *part, form, &fallback.routed_to(table));
             }
             is_taken = true;
         });
-        placer.collector.note(Notice::Filtered, u64::from(!is_taken));
+        if !is_taken {
+            placer.collector.note(Notice::Filtered, 1);
+        }
         is_accepted
     }
 }

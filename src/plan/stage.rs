@@ -3,44 +3,61 @@
 use crate::event::{Slot, Value};
 use crate::table::Cell;
 
-/// In no row, so that there is always a last cell to compare with.
-const PADDING: Cell = Cell { row: u32::MAX, slot: Slot::ROOT, value: Value::NULL };
+const NO_ROW: u32 = u32::MAX;
+const PADDING: Cell = Cell { row: NO_ROW, slot: Slot::ROOT, value: Value::NULL };
 
 pub(super) struct Stage {
     cells: Vec<Cell>,
-    padding: usize,
+    padding: u32,
+    /// That of the last cell, which is slower to reach.
+    last_row: u32,
 }
 
 impl Stage {
     /// Columns fill in step, and allocations are aligned alike. Without a different start for each, they would all
     /// compete for the same few lines of the cache.
     pub fn new(column: usize) -> Self {
-        let padding = 1 + column % 32 * 5;
-        Self { cells: vec![PADDING; padding], padding }
+        let padding = column % 32 * 5;
+        Self { cells: vec![PADDING; padding], padding: padding as u32, last_row: NO_ROW }
     }
 
     pub fn cells(&self) -> &[Cell] {
-        &self.cells[self.padding..]
+        &self.cells[self.padding as usize..]
     }
 
     #[inline(always)]
     pub fn in_row(&mut self, row: u32) -> Option<&mut Cell> {
-        self.cells.last_mut().filter(|last| last.row == row)
+        if self.last_row == row { self.cells.last_mut() } else { None }
     }
 
     #[inline(always)]
     pub fn push(&mut self, cell: Cell) {
         self.cells.push(cell);
+        self.last_row = cell.row;
+    }
+
+    /// Returns `false` if the row has a cell already, or if that would take more memory.
+    #[inline(always)]
+    pub fn try_push(&mut self, cell: Cell) -> bool {
+        let is_free = self.cells.len() < self.cells.capacity() && self.last_row != cell.row;
+        if is_free {
+            self.push(cell);
+        }
+        is_free
     }
 
     pub fn remove_row(&mut self, row: u32) {
-        self.cells.pop_if(|last| last.row == row);
+        if self.last_row == row {
+            self.cells.pop();
+            self.last_row = self.cells.last().map_or(NO_ROW, |last| last.row);
+        }
     }
 
     /// Keeps the memory only if about as much was just needed.
     pub fn clear(&mut self) {
         let needed = self.cells.len();
-        self.cells.truncate(self.padding);
+        self.cells.truncate(self.padding as usize);
+        self.last_row = NO_ROW;
         if self.cells.capacity() > 8 * needed {
             self.cells.shrink_to(needed);
         }

@@ -9,6 +9,7 @@ use arrow_array::{
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use jiff::tz::TimeZone;
 
+use super::number::Word;
 use super::time::{self, DatetimeReader, TICKS_PER_SECOND};
 use super::{KustoType, number};
 use crate::event::{Kind, Slot, Text, Value, append_short};
@@ -46,40 +47,53 @@ impl Conversion<'_> {
         let text = self.text;
         let seconds = |ticks: i64| ticks.div_euclid(TICKS_PER_SECOND);
         match kind {
-            KustoType::Long => self.primitive::<Int64Type>(cells, number::long, |ticks| Some(seconds(ticks))),
+            KustoType::Long => self.primitive::<Int64Type>(
+                cells,
+                |word, _| word.whole().map(i64::from),
+                number::long,
+                |ticks| Some(seconds(ticks)),
+            ),
             KustoType::Int => self.primitive::<Int32Type>(
                 cells,
+                |word, _| word.whole().map(u32::cast_signed),
                 |text| number::long(text)?.try_into().ok(),
                 |ticks| seconds(ticks).try_into().ok(),
             ),
-            KustoType::Real => self.primitive::<Float64Type>(cells, number::real, |ticks| {
-                Some(
-                    seconds(ticks) as f64
-                        + ticks.rem_euclid(TICKS_PER_SECOND) as f64 / TICKS_PER_SECOND as f64,
-                )
-            }),
+            KustoType::Real => self.primitive::<Float64Type>(
+                cells,
+                |word, _| word.real(),
+                number::real,
+                |ticks| {
+                    Some(
+                        seconds(ticks) as f64
+                            + ticks.rem_euclid(TICKS_PER_SECOND) as f64 / TICKS_PER_SECOND as f64,
+                    )
+                },
+            ),
             KustoType::Datetime => {
                 let mut reader = DatetimeReader::new(self.zone.cloned());
                 if let Some(received) = self.received {
                     reader.arrived_at(received);
                 }
-                self.primitive::<Int64Type>(cells, |text| reader.read(text), Some)
+                self.primitive::<Int64Type>(cells, |_, _| None, |text| reader.read(text), Some)
             }
-            KustoType::Timespan => self.primitive::<Int64Type>(cells, time::read_timespan, |_| None),
+            KustoType::Timespan => {
+                self.primitive::<Int64Type>(cells, |_, _| None, time::read_timespan, |_| None)
+            }
             KustoType::Bool => {
-                let (values, nulls) = self.fixed(cells, number::boolean, |_| None)?;
+                let (values, nulls) = self.fixed(cells, Word::boolean, number::boolean, |_| None)?;
                 Some(Arc::new(BooleanArray::new(pack(&values), nulls)))
             }
             KustoType::Guid => {
                 let guid = |text: &[u8]| Some(uuid::Uuid::try_parse_ascii(text).ok()?.into_bytes());
-                let (values, nulls) = self.fixed(cells, guid, |_| None)?;
+                let (values, nulls) = self.fixed(cells, |_, _| None, guid, |_| None)?;
                 Some(Arc::new(FixedSizeBinaryArray::new(
                     16,
                     Buffer::from_vec(values.into_flattened()),
                     nulls,
                 )))
             }
-            KustoType::String => self.variable(cells, |value, out| {
+            KustoType::String => self.variable(cells, Value::is_written, |value, out| {
                 match value.kind {
                     Kind::Null => return None,
                     Kind::Instant => time::write_datetime(value.ticks(), out),
@@ -87,46 +101,60 @@ impl Conversion<'_> {
                 }
                 Some(())
             }),
-            KustoType::Decimal => self.variable(cells, |value, out| {
-                match value.kind {
-                    Kind::Instant => time::write_epoch_seconds(value.ticks(), out),
-                    _ => number::write_decimal(text.bytes(value).trim_ascii(), out)?,
-                }
-                Some(())
-            }),
-            KustoType::Dynamic => self.variable(cells, |value, out| {
-                match value.kind {
-                    Kind::Instant => time::write_epoch_seconds(value.ticks(), out),
-                    _ if is_absent(text, value) => return None,
-                    _ => text.write_json(value, out),
-                }
-                Some(())
-            }),
+            KustoType::Decimal => self.variable(
+                cells,
+                |_| false,
+                |value, out| {
+                    match value.kind {
+                        Kind::Instant => time::write_epoch_seconds(value.ticks(), out),
+                        _ => number::write_decimal(text.bytes(value).trim_ascii(), out)?,
+                    }
+                    Some(())
+                },
+            ),
+            KustoType::Dynamic => self.variable(
+                cells,
+                |value| value.kind == Kind::Json && text.lone_surrogates.is_empty(),
+                |value, out| {
+                    match value.kind {
+                        Kind::Instant => time::write_epoch_seconds(value.ticks(), out),
+                        _ if is_absent(text, value) => return None,
+                        _ => text.write_json(value, out),
+                    }
+                    Some(())
+                },
+            ),
         }
     }
 
     fn primitive<T: ArrowPrimitiveType>(
         &mut self,
         cells: &[Cell],
+        from_word: impl Fn(Word, usize) -> Option<T::Native>,
         from_text: impl FnMut(&[u8]) -> Option<T::Native>,
         from_ticks: impl Fn(i64) -> Option<T::Native>,
     ) -> Option<ArrayRef> {
-        let (values, nulls) = self.fixed(cells, from_text, from_ticks)?;
+        let (values, nulls) = self.fixed(cells, from_word, from_text, from_ticks)?;
         Some(Arc::new(PrimitiveArray::<T>::new(values.into(), nulls)))
     }
 
-    #[inline(always)]
+    /// `from_word` is a shortcut for the usual spellings of a short value, and gets its length too.
+    #[inline(never)]
     fn fixed<T: Copy + Default>(
         &mut self,
         cells: &[Cell],
+        from_word: impl Fn(Word, usize) -> Option<T>,
         mut from_text: impl FnMut(&[u8]) -> Option<T>,
         from_ticks: impl Fn(i64) -> Option<T>,
     ) -> Option<(Vec<T>, Option<NullBuffer>)> {
         let text = self.text;
         let mut values = vec![T::default(); self.rows];
         let mut failed = Vec::new();
-        for cell in cells {
+        let mut rest = cells;
+        while let [cell, after @ ..] = convert_words(text, rest, &from_word, &mut values) {
+            rest = after;
             let converted = match cell.value.kind {
+                Kind::Null => None,
                 Kind::Instant => from_ticks(cell.value.ticks()),
                 Kind::Bool | Kind::Number => from_text(text.bytes(cell.value)),
                 _ => from_text(text.bytes(cell.value).trim_ascii()),
@@ -139,18 +167,23 @@ impl Conversion<'_> {
         Some((values, self.nulls(cells, failed)?))
     }
 
-    /// `write` appends a value, or nothing if it returns `None`.
-    #[inline(always)]
+    /// `write` appends a value, or nothing if it returns `None`. It can be skipped where `is_verbatim`.
+    #[inline(never)]
     fn variable(
         &mut self,
         cells: &[Cell],
+        is_verbatim: impl Fn(Value) -> bool,
         mut write: impl FnMut(Value, &mut Vec<u8>) -> Option<()>,
     ) -> Option<ArrayRef> {
         let spans = cells.iter().filter(|cell| cell.value.kind != Kind::Instant);
         let mut bytes = Vec::with_capacity(spans.map(|cell| cell.value.len()).sum::<usize>() + COPY_SLACK);
         let mut offsets = vec![0; self.rows + 1];
         let mut failed = Vec::new();
-        for cell in cells {
+        let mut rest = cells;
+        while let [cell, after @ ..] =
+            copy_verbatim(self.text, rest, &is_verbatim, &mut bytes, &mut offsets[1..])
+        {
+            rest = after;
             if write(cell.value, &mut bytes).is_none() {
                 failed.push(*cell);
             }
@@ -184,8 +217,55 @@ impl Conversion<'_> {
     }
 }
 
+/// The loop that converts most numbers. Returns the rest, from the first cell that it cannot.
+#[inline(always)]
+fn convert_words<'a, T>(
+    text: Text,
+    mut cells: &'a [Cell],
+    from_word: impl Fn(Word, usize) -> Option<T>,
+    values: &mut [T],
+) -> &'a [Cell] {
+    while let [Cell { row, value, .. }, rest @ ..] = cells
+        && value.is_written()
+        && let len @ 1..=8 = value.len()
+        && let Some(bytes) = text.word(*value)
+        && let Some(converted) = from_word(Word::starting(bytes, len), len)
+    {
+        values[*row as usize] = converted;
+        cells = rest;
+    }
+    cells
+}
+
+/// The loop that copies most text. Returns the rest, from the first cell that it cannot.
+#[inline(never)]
+fn copy_verbatim<'a>(
+    text: Text,
+    mut cells: &'a [Cell],
+    is_verbatim: impl Fn(Value) -> bool,
+    bytes: &mut Vec<u8>,
+    ends: &mut [i32],
+) -> &'a [Cell] {
+    while let [Cell { row, value, .. }, rest @ ..] = cells
+        && is_verbatim(*value)
+        && bytes.capacity() - bytes.len() >= value.len() + COPY_SLACK
+    {
+        append_short(bytes, text.onward(*value), value.len());
+        ends[*row as usize] = bytes.len() as i32;
+        cells = rest;
+    }
+    cells
+}
+
 fn pack(bits: &[bool]) -> BooleanBuffer {
-    BooleanBuffer::collect_bool(bits.len(), |index| bits[index])
+    // The product has the lowest bit of each byte in its top byte.
+    let byte = |bits: &[bool; 8]| {
+        (u64::from_le_bytes(bits.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+    };
+    let (whole, rest) = bits.as_chunks();
+    let last = std::array::from_fn(|index| rest.get(index) == Some(&true));
+    let bytes: Vec<u8> = whole.iter().chain([&last]).map(byte).collect();
+    BooleanBuffer::new(Buffer::from_vec(bytes), 0, bits.len())
 }
 
 /// Whether a value means "nothing here" to a column that is not text.

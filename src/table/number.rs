@@ -47,18 +47,78 @@ impl<'a> Digits<'a> {
     }
 }
 
+/// The last bytes of a number, eight at most, each less `0` and with zeros in front. They are converted at once.
+#[derive(Clone, Copy)]
+pub(super) struct Word(u64);
+
+impl Word {
+    const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+
+    /// The first `len` of the bytes, from 1 to 8.
+    #[inline(always)]
+    pub fn starting(bytes: &[u8; 8], len: usize) -> Self {
+        Self((u64::from_le_bytes(*bytes) ^ Self::ZEROS) << (64 - 8 * len))
+    }
+
+    /// The last `len` of the bytes, from 1 to 8.
+    #[inline(always)]
+    pub fn ending(bytes: &[u8; 8], len: usize) -> Self {
+        Self((u64::from_le_bytes(*bytes) ^ Self::ZEROS) & u64::MAX << (64 - 8 * len))
+    }
+
+    /// The top bit of the first byte that is no digit is the lowest that is set.
+    #[inline(always)]
+    fn others(self) -> u64 {
+        (self.0 | self.0.wrapping_add(0x7676_7676_7676_7676)) & 0x8080_8080_8080_8080
+    }
+
+    /// `None` unless it is all digits.
+    #[inline(always)]
+    pub fn whole(self) -> Option<u32> {
+        let pairs = self.0.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+        let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+        (self.others() == 0).then_some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32)
+    }
+
+    /// `None` unless it is digits with one point at most, and ends in a digit. Both sides of the division are
+    /// exact, so the result is the nearest double.
+    #[inline(always)]
+    pub fn real(self) -> Option<f64> {
+        const SCALES: [f64; 7] = [1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1];
+        if self.others() == 0 {
+            return self.whole().map(f64::from);
+        }
+        let point = self.others().trailing_zeros() as usize / 8;
+        let scale = SCALES.get(point).filter(|_| self.0.to_le_bytes()[point] == b'.' ^ b'0')?;
+        let before = (1 << (8 * point)) - 1;
+        Some(f64::from(Self((self.0 & before) << 8 | self.0 & !before << 8).whole()?) / scale)
+    }
+
+    #[inline(always)]
+    pub fn boolean(self, len: usize) -> Option<bool> {
+        let is = |word: &[u8; 8], word_len| (self.0 == Self::starting(word, word_len).0) & (len == word_len);
+        let truth = is(b"true    ", 4);
+        (truth | is(b"false   ", 5)).then_some(truth)
+    }
+}
+
+/// One to nineteen digits and nothing else.
+#[inline]
+pub fn digits(text: &[u8]) -> Option<u64> {
+    let (words, rest) = text.as_chunks();
+    let mut value = (1..=19).contains(&text.len()).then_some(0)?;
+    for word in words {
+        value = value * 100_000_000 + u64::from(Word::starting(word, 8).whole()?);
+    }
+    rest.iter().try_fold(value, |value, digit| Some(value * 10 + u64::from(char::from(*digit).to_digit(10)?)))
+}
+
 /// Also takes `3.0` and `1e3`, which are whole numbers.
 #[inline]
 pub fn long(text: &[u8]) -> Option<i64> {
-    if text.len() <= 18 {
-        let (mut value, mut is_plain) = (0i64, !text.is_empty());
-        for digit in text.iter().map(|byte| byte.wrapping_sub(b'0')) {
-            is_plain &= digit <= 9;
-            value = value.wrapping_mul(10).wrapping_add(digit.into());
-        }
-        if is_plain {
-            return Some(value);
-        }
+    let (sign, unsigned) = text.strip_prefix(b"-").map_or((1, text), |unsigned| (-1, unsigned));
+    if let Some(Ok(size)) = digits(unsigned).map(i64::try_from) {
+        return Some(sign * size);
     }
     match Digits::parse(text)?.scaled(0)? {
         (value, true) => value.try_into().ok(),
@@ -142,6 +202,26 @@ mod tests {
         assert_eq!(real(b"0.0e5"), Some(0.0));
         assert_eq!(real(b"-Infinity"), Some(f64::NEG_INFINITY));
         assert_eq!((real(b"1e999"), real(b"1e-999"), real(b"1x")), (None, None, None));
+    }
+
+    #[test]
+    fn a_word_gives_what_the_standard_library_does_or_nothing() {
+        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..50_000 {
+            let bytes = [(); 8]
+                .map(|()| *random.choice(b"0123456789012345678901234567890123456789..-e/:\xc3").unwrap());
+            let len = random.usize(1..=8);
+            let (word, text) = (Word::starting(&bytes, len), String::from_utf8_lossy(&bytes[..len]));
+            assert_eq!(word.whole(), text.parse().ok(), "{text}");
+            assert!(word.real().is_none_or(|real| text.parse() == Ok(real)), "{text}");
+            read += usize::from(word.real().is_some() && text.contains('.'));
+        }
+        assert!(read > 3000, "{read}");
+        let truth = |text: &[u8; 8], len| Word::starting(text, len).boolean(len);
+        assert_eq!(
+            [truth(b"true,   ", 4), truth(b"false,  ", 5), truth(b"0true   ", 5)],
+            [Some(true), Some(false), None]
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Datetimes and timespans, both held as ticks of 100 ns. A datetime counts from the Unix epoch.
 
 mod log;
+mod repeat;
 
 use std::ops::RangeInclusive;
 
@@ -11,11 +12,14 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::log::LogTime;
-use super::number::Digits;
+use self::repeat::Repeat;
+use super::number::{self, Digits, Word};
 
 pub const TICKS_PER_SECOND: i64 = 10_000_000;
 const TICKS_PER_DAY: i64 = 86_400 * TICKS_PER_SECOND;
 const FRACTION_DIGITS: usize = 7;
+/// By the number of digits after the point.
+const TICKS_PER_UNIT: [i64; FRACTION_DIGITS + 1] = [0, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
 /// The years 1 to 9999.
 pub const DATETIME_RANGE: RangeInclusive<i64> = -621_355_968_000_000_000..=2_534_023_007_999_999_999;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
@@ -36,17 +40,20 @@ pub struct DatetimeReader {
     /// For times that name no zone. `None` is UTC.
     zone: Option<TimeZone>,
     minute: Option<([u8; 16], i64)>,
+    /// The same for every other spelling.
+    repeat: Repeat,
     /// The last day that a time with no year can mean. Without it, such a time is refused.
     latest: Option<Date>,
 }
 
 impl DatetimeReader {
     pub fn new(zone: Option<TimeZone>) -> Self {
-        Self { zone, minute: None, latest: None }
+        Self { zone, minute: None, repeat: Repeat::default(), latest: None }
     }
 
     /// Gives a year to the times that have none, from when they arrived.
     pub fn arrived_at(&mut self, ticks: i64) {
+        self.repeat = Repeat::default();
         self.latest = civil(ticks.saturating_add(CLOCK_LEAD)).map(|time| time.date());
     }
 
@@ -69,7 +76,7 @@ impl DatetimeReader {
         };
         let second = two_digits(*tens, *ones).filter(|second| *second < 60)?;
         let (fraction, zone) = match rest {
-            [b'.' | b',', digits @ ..] => fraction_ticks(digits)?,
+            [b'.' | b',', digits @ ..] => short_fraction(text, digits).or_else(|| fraction_ticks(digits))?,
             _ => (0, rest),
         };
         let ticks = minute_ticks + i64::from(second) * TICKS_PER_SECOND + fraction;
@@ -87,7 +94,16 @@ impl DatetimeReader {
     }
 
     #[inline(never)]
-    fn other(&self, text: &[u8]) -> Option<i64> {
+    fn other(&mut self, text: &[u8]) -> Option<i64> {
+        self.repeat.read(text).or_else(|| usual_epoch(text)).or_else(|| {
+            let ticks = self.work_out(text)?;
+            self.repeat.learn(text, ticks);
+            Some(ticks)
+        })
+    }
+
+    #[inline(never)]
+    fn work_out(&self, text: &[u8]) -> Option<i64> {
         if let [_, _, b':', ..] = text {
             // A time of day alone, which many logs have in a field called `time`.
             return None;
@@ -171,6 +187,24 @@ fn epoch(number: &Digits) -> Option<i64> {
     number.scaled(shift)?.0.try_into().ok()
 }
 
+/// A shortcut for [`epoch`], for the years 2001 to 2286.
+#[inline]
+fn usual_epoch(text: &[u8]) -> Option<i64> {
+    let whole = |len: usize| number::digits(&text[..len]).filter(|_| text[0] != b'0');
+    let ticks = match text.len() {
+        12.. if text[10] == b'.' => {
+            let (fraction, []) = fraction_ticks(&text[11..])? else { return None };
+            whole(10)? * 10_000_000 + fraction as u64
+        }
+        10 => whole(10)? * 10_000_000,
+        13 => whole(13)? * 10_000,
+        16 => whole(16)? * 10,
+        19 => whole(19)? / 100,
+        _ => return None,
+    };
+    Some(ticks as i64)
+}
+
 fn minute_ticks(text: &[u8; 16]) -> Option<i64> {
     let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, b'T' | b't' | b' ', h1, h2, b':', n1, n2] = *text else {
         return None;
@@ -189,7 +223,6 @@ fn two_digits(tens: u8, ones: u8) -> Option<i8> {
 /// The digits after the point, as ticks, and what follows them.
 #[inline(always)]
 fn fraction_ticks(text: &[u8]) -> Option<(i64, &[u8])> {
-    const TICKS_PER_UNIT: [i64; FRACTION_DIGITS + 1] = [0, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
     let (mut value, mut count) = (0, 0);
     while let Some(digit @ b'0'..=b'9') = text.get(count) {
         if count < FRACTION_DIGITS {
@@ -198,6 +231,20 @@ fn fraction_ticks(text: &[u8]) -> Option<(i64, &[u8])> {
         count += 1;
     }
     (count > 0).then(|| (value * TICKS_PER_UNIT[count.min(FRACTION_DIGITS)], &text[count..]))
+}
+
+/// A shortcut for [`fraction_ticks`] of `digits`, which end `text`, where `Z` or `+01:00` follows.
+#[inline(always)]
+fn short_fraction<'a>(text: &[u8], digits: &'a [u8]) -> Option<(i64, &'a [u8])> {
+    let count = match digits {
+        [fraction @ .., b'Z'] | [fraction @ .., b'+' | b'-', _, _, b':', _, _] => fraction.len(),
+        _ => return None,
+    };
+    let (unit, zone) = (TICKS_PER_UNIT.get(count).filter(|_| count > 0)?, &digits[count..]);
+    Some((
+        i64::from(Word::ending(text[..text.len() - zone.len()].last_chunk()?, count).whole()?) * unit,
+        zone,
+    ))
 }
 
 fn duration_ticks(duration: SignedDuration) -> i64 {

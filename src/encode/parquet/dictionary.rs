@@ -11,6 +11,7 @@ use crate::table::{Cells, Values};
 const MAX_ENTRIES: usize = 1 << 15;
 /// Enough to find out that a column does not repeat without growing the table.
 const FIRST_CAPACITY: usize = 448;
+const SMALL_NUMBERS: usize = 1 << 16;
 /// Values up to this long are compared as one number.
 const INLINE_BYTES: usize = 16;
 
@@ -38,6 +39,9 @@ pub struct Dictionary<'a> {
     /// One for each value that is not null.
     pub indexes: Vec<u16>,
     entries: HashTable<Entry<'a>>,
+    /// By value, for small numbers, which need no hash: the index plus one, or zero.
+    small: Vec<u16>,
+    len: usize,
     last: Option<Entry<'a>>,
     hasher: RandomState,
     is_abandoned: bool,
@@ -47,7 +51,11 @@ impl<'a> Dictionary<'a> {
     /// `None` if the values repeat too little, which the first few hundred usually show.
     pub fn build(batches: &[Cells<'a>]) -> Option<Self> {
         let mut dictionary = Self { entries: HashTable::with_capacity(FIRST_CAPACITY), ..Self::default() };
-        dictionary.indexes.reserve(batches.iter().map(Cells::present).sum());
+        let values = batches.iter().map(Cells::present).sum();
+        dictionary.indexes.reserve(values);
+        if batches.iter().any(|cells| matches!(cells.values, Values::Int(_) | Values::Long(_))) {
+            dictionary.small = vec![0; (8 * values).min(SMALL_NUMBERS)];
+        }
         for cells in batches {
             if matches!(cells.values, Values::Bool(_) | Values::Guid(_)) || dictionary.is_abandoned {
                 return None;
@@ -59,7 +67,7 @@ impl<'a> Dictionary<'a> {
     }
 
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.len
     }
 
     /// Logs come in runs, so the last value is tried first.
@@ -85,11 +93,16 @@ impl<'a> Dictionary<'a> {
 
     #[inline(never)]
     fn insert(&mut self, hash_code: u64, head: u128, text: &'a [u8]) -> u16 {
-        let index = self.len() as u16;
+        let index = self.next_index();
         let rehash = |entry: &Entry| hash(&self.hasher, entry.head, entry.text);
         self.entries.insert_unique(hash_code, Entry { head, text, index }, rehash);
-        self.is_abandoned = self.len() >= MAX_ENTRIES || self.len() > 128 + self.indexes.len() / 3;
         index
+    }
+
+    fn next_index(&mut self) -> u16 {
+        self.len += 1;
+        self.is_abandoned = self.len >= MAX_ENTRIES || self.len > 128 + self.indexes.len() / 3;
+        (self.len - 1) as u16
     }
 }
 
@@ -107,7 +120,17 @@ fn hash(state: &RandomState, head: u128, text: &[u8]) -> u64 {
 impl<'a> Sink<'a> for Dictionary<'a> {
     #[inline(always)]
     fn number<const BYTES: usize>(&mut self, bits: u64) {
-        self.add(bits.into(), &[], |page| page.number::<BYTES>(bits));
+        match usize::try_from(bits).ok().and_then(|value| Some((value, *self.small.get(value)?))) {
+            None => self.add(bits.into(), &[], |page| page.number::<BYTES>(bits)),
+            Some((_, 0)) if self.is_abandoned => {}
+            Some((value, 0)) => {
+                self.page.number::<BYTES>(bits);
+                let index = self.next_index();
+                self.small[value] = index + 1;
+                self.indexes.push(index);
+            }
+            Some((_, known)) => self.indexes.push(known - 1),
+        }
     }
 
     #[inline(always)]

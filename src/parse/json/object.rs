@@ -2,24 +2,36 @@
 //!
 //! Logs repeat their names in the same order. For each field the scanner remembers the exact bytes that last led
 //! from its value to the next one, such as `, "status": `. When they come again, one comparison has checked the
-//! punctuation and identified the name. A wrong guess costs a hash lookup.
+//! punctuation and identified the name. A wrong guess costs a lookup by those bytes.
 
-use super::value::{SHORT_BYTES, read_name, read_value, short_value};
+use super::value::{SHORT_BYTES, plain_value, read_name, read_value, short_value};
 use super::{Malformed, Problem, skip_space};
-use crate::event::{Field, Names, Slot, Store, Text, Value};
-use crate::parse::leads::{Lead, Leads, Place};
+use crate::event::{Field, Kind, Names, Slot, Store, Text, Value};
+use crate::limits;
+use crate::parse::leads::{Lead, Leads, Place, Recall};
 
 /// One worker's JSON reader. It gets faster as it learns a stream's names.
 #[derive(Default)]
 pub struct Scanner {
     pub store: Store,
     leads: Leads,
+    recall: Recall,
+    /// By slot, for the objects that [`Scanner::read_members`] has been asked about.
+    opened: Vec<Option<Opened>>,
+}
+
+/// The members of the last object of one name, kept from the scan of its record so that it is not scanned twice.
+#[derive(Default)]
+struct Opened {
+    object: Value,
+    members: Vec<Field>,
 }
 
 impl Scanner {
     /// Forgets the values of the last text. The names stay.
     pub fn start_text(&mut self) {
         self.store.scratch.clear();
+        self.opened.iter_mut().flatten().for_each(|opened| opened.object = Value::NULL);
     }
 
     pub fn names(&self) -> &Names {
@@ -52,11 +64,55 @@ impl Scanner {
         object: Slot,
         fields: &mut Vec<Field>,
     ) -> Result<usize, Malformed> {
+        self.scan::<false>(text, open, object, fields, 1)
+    }
+
+    /// The same for a record of the text that was last started.
+    pub(super) fn read_record(
+        &mut self,
+        text: &[u8],
+        open: usize,
+        fields: &mut Vec<Field>,
+    ) -> Result<usize, Malformed> {
+        self.scan::<true>(text, open, Slot::ROOT, fields, 1)
+    }
+
+    /// Appends the members of an object that has been read from the text that was last started.
+    #[inline]
+    pub fn read_members(&mut self, text: &[u8], object: Field, members: &mut Vec<Field>) {
+        if self.opened.len() <= object.slot.index() {
+            self.opened.resize_with(object.slot.index() + 1, || None);
+        }
+        let opened = self.opened[object.slot.index()].get_or_insert_default();
+        if opened.object == object.value {
+            return members.extend_from_slice(&opened.members);
+        }
+        self.read_object(text, object.value.start as usize, object.slot, members)
+            .expect("it was checked whole");
+    }
+
+    /// The object is the innermost of `depth` containers.
+    fn scan<const KEEPS_MEMBERS: bool>(
+        &mut self,
+        text: &[u8],
+        open: usize,
+        object: Slot,
+        fields: &mut Vec<Field>,
+        depth: usize,
+    ) -> Result<usize, Malformed> {
         let mut at = open + 1;
         let mut place = Place::start_of(object);
         loop {
             let slot;
-            (slot, at) = match follow_predictions(self.leads.by_place(), text, at, place, fields) {
+            (slot, at) = match follow_predictions(
+                self.leads.by_place(),
+                &self.recall,
+                text,
+                at,
+                object,
+                place,
+                fields,
+            ) {
                 Stop::AtValue { slot, at } => (slot, at),
                 Stop::AtPlace { place, at } => {
                     let next = skip_space(text, at);
@@ -67,7 +123,19 @@ impl Scanner {
                 }
             };
             let value;
-            (value, at) = read_value(&mut self.store.scratch, text, at, 1)?;
+            (value, at) = match self.opened.get_mut(slot.index()).and_then(Option::as_mut) {
+                Some(opened)
+                    if KEEPS_MEMBERS && text.get(at) == Some(&b'{') && depth < limits::NESTING_DEPTH =>
+                {
+                    let mut members = std::mem::take(opened).members;
+                    members.clear();
+                    let end = self.scan::<true>(text, at, slot, &mut members, depth + 1)?;
+                    let object = Value::new(Kind::Json, at, end);
+                    self.opened[slot.index()] = Some(Opened { object, members });
+                    (object, end)
+                }
+                _ => read_value(&mut self.store.scratch, text, at, depth)?,
+            };
             fields.push(Field { slot, value });
             place = Place::after(slot);
         }
@@ -92,9 +160,17 @@ impl Scanner {
         }
         let (name, value_at) = read_name(&mut self.store.scratch, text, name_at)?;
         let slot = self.store.names.slot(object, self.store.scratch.text(text).bytes(name));
-        self.leads.learn(place, text, at..value_at, slot);
+        if let Some(lead) = self.leads.learn(place, text, at..value_at, slot) {
+            self.recall.learn(kind_of(place, object), lead);
+        }
         Ok((slot, value_at))
     }
+}
+
+/// A lead holds at every place of its kind: the start of one object, or after any of its members.
+#[inline(always)]
+fn kind_of(place: Place, object: Slot) -> Place {
+    if place == Place::start_of(object) { place } else { Place::after(object) }
 }
 
 /// Where predictions and short values gave out.
@@ -106,20 +182,33 @@ enum Stop {
 /// The loop that reads most fields. It calls nothing, so all of its state stays in registers.
 #[inline(never)]
 fn follow_predictions(
-    leads: &[[Lead; 2]],
+    leads: &mut [[Lead; 2]],
+    recall: &Recall,
     text: &[u8],
     mut at: usize,
+    object: Slot,
     mut place: Place,
     fields: &mut Vec<Field>,
 ) -> Stop {
     // `len` is a `u8`, so a window of this size needs no check.
     const WINDOW: usize = 256 + SHORT_BYTES;
-    while let (Some(window), Some(known)) = (text[at..].first_chunk::<WINDOW>(), leads.get(place.index())) {
+    while let (Some(window), Some(known)) = (text[at..].first_chunk::<WINDOW>(), leads.get_mut(place.index()))
+    {
         let ahead = window.first_chunk().expect("inside the window");
-        let Some(&Lead { slot, len, .. }) = known.iter().find(|lead| lead.matches(ahead)) else { break };
+        let Lead { slot, len, .. } = match known.iter().find(|lead| lead.matches(ahead)) {
+            Some(lead) => *lead,
+            None if ahead[0] == b'}' => break,
+            None => {
+                std::hint::cold_path();
+                let Some(lead) = recall.find(kind_of(place, object), ahead) else { break };
+                *known = [*lead, known[0]];
+                *lead
+            }
+        };
         at += usize::from(len);
         let ahead = window[usize::from(len)..].first_chunk().expect("inside the window");
-        let Some((value, end)) = short_value(ahead, at).filter(|_| fields.len() < fields.capacity()) else {
+        let found = short_value(ahead, at).or_else(|| plain_value(text, at));
+        let Some((value, end)) = found.filter(|_| fields.len() < fields.capacity()) else {
             return Stop::AtValue { slot, at };
         };
         fields.push(Field { slot, value });

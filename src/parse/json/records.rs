@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::recovery::BadRecordEnd;
 use super::value::read_value;
 use super::{Malformed, Problem, Scanner, is_space, skip_space};
-use crate::event::{Field, Scratch, Slot};
+use crate::event::{Field, Scratch};
 use crate::parse::BOM;
 
 #[derive(Debug, PartialEq)]
@@ -36,7 +36,7 @@ impl<'a> Records<'a> {
         if self.text[start] != b'{' {
             return Some(self.other(&mut scanner.store.scratch, start));
         }
-        let end = scanner.read_object(self.text, start, Slot::ROOT, fields);
+        let end = scanner.read_record(self.text, start, fields);
         Some(self.object(start, end))
     }
 

@@ -2,6 +2,7 @@
 
 use super::{Malformed, Problem};
 use crate::event::{Kind, Scratch, Value, json_plain_len, json_specials};
+use crate::parse::marks;
 
 const BLOCK: usize = 64;
 /// A block, and room for fixed-size copies to run past its end.
@@ -110,32 +111,33 @@ fn room_at(buffer: &mut Vec<u8>, at: usize) -> &mut [u8; WINDOW] {
 /// stopped it.
 #[inline(always)]
 fn decode_block(window: &[u8; WINDOW], out: &mut [u8; WINDOW]) -> (usize, usize, bool) {
-    const HALF: usize = BLOCK / 2;
-    let mut specials = 0;
+    const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
+    let (mut specials, backslashes) = (0, marks::bits(window.first_chunk().expect("a block"), [b'\\']));
     for (index, part) in window[..BLOCK].as_chunks().0.iter().enumerate() {
         specials |= u64::from(json_specials(part)) << (16 * index);
     }
-    let (mut read, mut written) = (0, 0);
-    while specials != 0 {
-        let at = specials.trailing_zeros() as usize;
-        // Neither is past `at`. Saying so removes the bounds checks.
-        (read, written) = (read % BLOCK, written % BLOCK);
-        out[written..][..HALF].copy_from_slice(&window[read..][..HALF]);
-        if at - read > HALF {
-            out[written + HALF..][..HALF].copy_from_slice(&window[read + HALF..][..HALF]);
-        }
-        written = (written + at - read) % BLOCK;
-        let resolved = ESCAPES[usize::from(window[at + 1])];
-        if window[at] != b'\\' || resolved == 0 {
+    // In a run of backslashes every other one starts an escape. The borrow marks those, and what the last escapes.
+    let runs = ((backslashes << 1 | ODD_BITS).wrapping_sub(backslashes)) ^ ODD_BITS;
+    let starts = runs & backslashes;
+    let stops = specials & !backslashes & !(starts << 1);
+    let mut escapes = starts & stops.wrapping_sub(1) & !stops;
+    let read = if stops == 0 { BLOCK + (starts >> 63) as usize } else { stops.trailing_zeros() as usize };
+
+    out[..BLOCK].copy_from_slice(&window[..BLOCK]);
+    let mut saved = 0;
+    while escapes != 0 {
+        let at = escapes.trailing_zeros() as usize;
+        // It is below a block anyway. Saying so removes the bounds checks.
+        let written = (at - saved) % BLOCK;
+        out[written] = ESCAPES[usize::from(window[at + 1])];
+        if out[written] == 0 {
             return (at, written, true);
         }
-        out[written] = resolved;
-        (read, written) = (at + 2, written + 1);
-        specials &= !(0b11 << at);
+        out[written + 1..][..BLOCK].copy_from_slice(&window[at + 2..][..BLOCK]);
+        saved += 1;
+        escapes &= escapes - 1;
     }
-    out[written..][..BLOCK].copy_from_slice(&window[read..][..BLOCK]);
-    let rest = BLOCK.saturating_sub(read);
-    (read + rest, written + rest, false)
+    (read, read - saved, stops != 0)
 }
 
 fn utf16_unit(text: &[u8], at: usize) -> Option<u16> {

@@ -3,7 +3,7 @@
 use wide::u8x16;
 
 use super::{Malformed, Problem, skip_space};
-use crate::event::{Kind, Scratch, Value, json_specials};
+use crate::event::{Kind, Scratch, Value, json_plain_len, json_specials};
 use crate::limits;
 
 /// How far [`short_value`] looks.
@@ -23,7 +23,7 @@ pub(super) fn read_value(
     }
 }
 
-/// Most values in logs are short plain scratch, small whole numbers and booleans. Reading just those, from a window
+/// Most values in logs are short plain strings, small whole numbers and booleans. Reading just those, from a window
 /// of known size, needs no loop and no bounds check.
 #[inline(always)]
 pub(super) fn short_value(ahead: &[u8; SHORT_BYTES], at: usize) -> Option<(Value, usize)> {
@@ -48,6 +48,22 @@ pub(super) fn short_value(ahead: &[u8; SHORT_BYTES], at: usize) -> Option<(Value
         _ => return None,
     };
     Some((Value::new(kind, at, at + len), at + len))
+}
+
+/// The other values that can be read without a call: longer plain strings, any number and `null`.
+#[inline(always)]
+pub(super) fn plain_value(text: &[u8], at: usize) -> Option<(Value, usize)> {
+    let (kind, end) = match text[at..] {
+        [b'"', ..] => {
+            let quote = at + 1 + json_plain_len(&text[at + 1..]);
+            return (text.get(quote) == Some(&b'"'))
+                .then(|| (Value::new(Kind::Text, at + 1, quote), quote + 1));
+        }
+        [b'0'..=b'9' | b'-', ..] => (Kind::Number, number_end(text, at).ok()?),
+        [b'n', b'u', b'l', b'l', ..] => (Kind::Null, at + 4),
+        _ => return None,
+    };
+    Some((Value::new(kind, at, end), end))
 }
 
 #[inline(never)]

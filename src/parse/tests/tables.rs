@@ -127,3 +127,35 @@ fn auto_takes_no_text_for_a_table() {
         assert_eq!(rows("auto", text), json!(vec![json!({}); text.lines().count()]), "in {text:?}");
     }
 }
+
+#[test]
+fn the_quick_way_to_split_a_row_agrees_with_the_thorough_one() {
+    const PIECES: [&str; 12] = [
+        ",",
+        ",",
+        "a",
+        "plain words",
+        ",\"b, c\",",
+        ",\"d \"\"e\"\"\",",
+        ",\"\",",
+        ",\"\"\"\",",
+        "12345678901234567890",
+        "\"",
+        "\\",
+        "\r\n",
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for round in 0..6000 {
+        let dialect = delimited::Dialect::new(&parser(["csv", "delimited"][round % 2]), None);
+        let kinds = if round % 4 < 2 { 9 } else { PIECES.len() };
+        let text: String = (0..random.usize(..40)).map(|_| PIECES[random.usize(..kinds)]).collect();
+        let [quick, thorough] = [delimited::Dialect::split, delimited::Dialect::split_any].map(|split| {
+            let (mut scratch, mut fields) = Default::default();
+            let row = split(dialect, text.as_bytes(), 0, &mut scratch, &mut fields);
+            let value =
+                |field: &Field| (field.value.kind, scratch.text(text.as_bytes()).bytes(field.value).to_vec());
+            (row.end, row.is_unclosed, row.is_settled, fields.iter().map(value).collect::<Vec<_>>())
+        });
+        assert_eq!(quick, thorough, "{text:?}");
+    }
+}

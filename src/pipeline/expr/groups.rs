@@ -1,15 +1,47 @@
 //! Reads the groups of a match without allocating.
 
-use regex::{CaptureLocations, Regex};
+use std::sync::OnceLock;
+
+use regex::Regex;
 use regex_automata::util::pool::Pool;
 
-/// Each worker's room for the groups of one regular expression.
+use super::jit;
+
+/// What it takes to read the groups of one regular expression.
 #[derive(Debug)]
-pub struct Groups(Pool<Option<CaptureLocations>>);
+pub struct Groups {
+    native: OnceLock<Option<pcre2::bytes::Regex>>,
+    rooms: Pool<Room>,
+}
+
+/// One worker's.
+#[derive(Debug, Default)]
+struct Room {
+    native: Option<pcre2::bytes::CaptureLocations>,
+    linear: Option<regex::CaptureLocations>,
+}
+
+/// The groups of one match, as the engine that found it has them.
+#[derive(Clone, Copy)]
+pub enum Found<'a> {
+    Native(&'a pcre2::bytes::CaptureLocations),
+    Linear(&'a regex::CaptureLocations),
+}
+
+impl Found<'_> {
+    /// The group's start and end, if it took part.
+    #[inline]
+    pub fn get(self, group: usize) -> Option<(usize, usize)> {
+        match self {
+            Self::Native(groups) => groups.get(group),
+            Self::Linear(groups) => groups.get(group),
+        }
+    }
+}
 
 impl Default for Groups {
     fn default() -> Self {
-        Self(Pool::new(|| None))
+        Self { native: OnceLock::new(), rooms: Pool::new(Room::default) }
     }
 }
 
@@ -20,11 +52,19 @@ impl Groups {
         regex: &Regex,
         text: &str,
         from: usize,
-        read: impl FnOnce(&CaptureLocations) -> T,
+        read: impl FnOnce(Found) -> T,
     ) -> Option<T> {
-        let mut pooled = self.0.get();
-        let groups = pooled.get_or_insert_with(|| regex.capture_locations());
+        let mut room = self.rooms.get();
+        if from == 0
+            && text.len() <= jit::LONGEST_TEXT
+            && let Some(native) = self.native.get_or_init(|| jit::compile(regex))
+            && let groups = room.native.get_or_insert_with(|| native.capture_locations())
+            && let Ok(found) = native.captures_read(groups, text.as_bytes())
+        {
+            return found.map(|_| read(Found::Native(groups)));
+        }
+        let groups = room.linear.get_or_insert_with(|| regex.capture_locations());
         regex.captures_read_at(groups, text, from)?;
-        Some(read(groups))
+        Some(read(Found::Linear(groups)))
     }
 }

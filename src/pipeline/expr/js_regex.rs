@@ -35,17 +35,13 @@ impl JsRegex {
             let place = source.len() - translator.rest.len();
             translator.term().map_err(|cause| CompileError::new(cause).at(source, place))?;
         }
-        let regex = regex::RegexBuilder::new(&translator.out)
-            .case_insensitive(flags.contains('i'))
-            .multi_line(flags.contains('m'))
-            .crlf(true)
-            .build()
-            .map_err(|error| {
-                // The lines before the last quote the translation, which the user never wrote.
-                let message = error.to_string();
-                let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                CompileError::new(format!("bad regular expression: {cause}"))
-            })?;
+        let shared_flags: String = "im".chars().filter(|flag| flags.contains(*flag)).collect();
+        let regex = regex::Regex::new(&format!("(?R{shared_flags}){}", translator.out)).map_err(|error| {
+            // The lines before the last quote the translation, which the user never wrote.
+            let message = error.to_string();
+            let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            CompileError::new(format!("bad regular expression: {cause}"))
+        })?;
         Ok(Self { regex, is_global: flags.contains('g') })
     }
 }

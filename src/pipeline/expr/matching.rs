@@ -103,7 +103,7 @@ impl Pattern {
     /// The first match at or after `from`, and its groups.
     fn groups<'a>(&self, subject: &'a str, from: usize, arena: &'a bumpalo::Bump) -> Option<&'a [Val<'a>]> {
         self.groups.read(&self.compiled.regex, subject, from, |groups| {
-            &*arena.alloc_slice_fill_with(groups.len(), |number| {
+            &*arena.alloc_slice_fill_with(self.compiled.regex.captures_len(), |number| {
                 groups.get(number).map_or(Val::Undefined, |(start, end)| Val::Str(&subject[start..end]))
             })
         })

@@ -1,6 +1,6 @@
 //! The JavaScript expressions of filters and evals: compiled once, then evaluated for each event.
 //!
-//! There are no loops, callbacks or backtracking, and whatever an evaluation builds lives in the caller's
+//! There are no loops or callbacks, patterns take linear time, and whatever an evaluation builds lives in the caller's
 //! arena. Where JavaScript would throw, that one operation gives `undefined` and the rest goes on.
 
 mod calls;
@@ -9,6 +9,7 @@ mod differential;
 mod error;
 mod functions;
 mod groups;
+mod jit;
 mod js_regex;
 mod json;
 mod lookup;
@@ -31,10 +32,11 @@ use std::path::PathBuf;
 use bumpalo::Bump;
 
 pub use error::CompileError;
-pub use groups::Groups;
+pub use groups::{Found, Groups};
 pub use js_regex::JsRegex;
 pub use lookup::{LookupTable, Lookups};
 use node::{Node, Scope};
+pub use number::as_integer;
 pub use value::Val;
 
 /// What expressions can see besides the event.
@@ -66,6 +68,7 @@ impl Expr {
     }
 
     /// `field` gives the value of a name by the number that it got in [`Expr::compile`].
+    #[inline]
     pub fn eval<'a>(&'a self, field: &dyn Fn(usize) -> Val<'a>, arena: &'a Bump) -> Val<'a> {
         self.0.eval(&Scope::new(field, arena))
     }

@@ -132,6 +132,7 @@ pub struct Scope<'a, 'f> {
 }
 
 impl<'a, 'f> Scope<'a, 'f> {
+    #[inline]
     pub fn new(field: &'f dyn Fn(usize) -> Val<'a>, arena: &'a Bump) -> Self {
         Self { field, arena, arena_limit: arena.allocated_bytes().saturating_add(MAX_ARENA_GROWTH) }
     }
@@ -202,11 +203,17 @@ impl Operation {
             (Operation::Arithmetic(arithmetic), [left, right]) => {
                 Val::Number(arithmetic.apply(left.eval(scope).to_number(), right.eval(scope).to_number()))
             }
+            (Operation::Add, [left, right]) => {
+                let (left, right) = (left.eval(scope), right.eval(scope));
+                let has_room = scope.arena.allocated_bytes() <= scope.arena_limit;
+                has_room.then(|| operators::add(left, right, scope.arena)).flatten().unwrap_or(Val::Undefined)
+            }
             _ => self.call(operands, scope).unwrap_or(Val::Undefined),
         }
     }
 
     /// The operations that may fail or build something.
+    #[inline(never)]
     fn call<'a>(&'a self, operands: &'a [Node], scope: &Scope<'a, '_>) -> Option<Val<'a>> {
         let arena = scope.arena;
         let values = &*arena.alloc_slice_fill_iter(operands.iter().map(|operand| operand.eval(scope)));
@@ -215,7 +222,6 @@ impl Operation {
         }
         let arguments = Arguments { values, arena };
         match (self, values) {
-            (Operation::Add, &[left, right]) => operators::add(left, right, arena),
             (Operation::Index, &[object, key]) => operators::index(object, key, arena),
             (Operation::Template, _) => operators::concatenate(values, arena),
             (Operation::Array, _) => Some(Val::Array(values)),

@@ -72,6 +72,7 @@ pub fn to_int32(number: f64) -> i32 {
     (number % 4_294_967_296.0) as i64 as i32
 }
 
+#[inline]
 pub fn as_integer(number: f64) -> Option<i64> {
     (number.abs() <= MAX_SAFE_INTEGER && number as i64 as f64 == number).then_some(number as i64)
 }

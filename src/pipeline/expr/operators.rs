@@ -86,6 +86,7 @@ fn is_text_equal(text: &str, other: Val<'_>) -> bool {
     other.as_str().map_or_else(|| number::parse(text) == other.to_number(), |other| text == other)
 }
 
+#[inline]
 fn order<'a>(left: Val<'a>, right: Val<'a>, arena: &'a Bump) -> Option<Ordering> {
     let is_textual = |value| matches!(value, Val::Str(_) | Val::Json(_) | Val::Array(_));
     if is_textual(left) && is_textual(right) {
@@ -129,6 +130,7 @@ impl Arithmetic {
     }
 }
 
+#[inline]
 pub fn add<'a>(left: Val<'a>, right: Val<'a>, arena: &'a Bump) -> Option<Val<'a>> {
     let is_textual = |value: Val<'_>| matches!(value, Val::Str(_)) || value.is_object();
     if is_textual(left) || is_textual(right) {

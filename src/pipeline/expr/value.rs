@@ -4,6 +4,7 @@ use bumpalo::Bump;
 
 use super::text::{self, Builder};
 use super::{json, number, time};
+use crate::table::read_digits;
 
 /// Arrays nested deeper than this have no text, so that an event cannot exhaust the stack.
 const MAX_JOIN_DEPTH: usize = 32;
@@ -36,7 +37,18 @@ impl<'a> Val<'a> {
         }
     }
 
+    #[inline]
     pub fn to_number(self) -> f64 {
+        match self {
+            Val::Number(number) => number,
+            Val::Digits(text) | Val::Str(text) if let Some(whole) = read_digits(text.as_bytes()) => {
+                whole as f64
+            }
+            _ => self.convert_to_number(),
+        }
+    }
+
+    fn convert_to_number(self) -> f64 {
         match self {
             Val::Undefined => f64::NAN,
             Val::Null => 0.0,

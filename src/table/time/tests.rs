@@ -90,3 +90,36 @@ fn timespans_read_and_write_in_the_service_form() {
         assert_eq!(shown(read_timespan(text.as_bytes()), write_timespan), expected, "{text}");
     }
 }
+
+#[test]
+fn no_shortcut_changes_a_time() {
+    const SPELLINGS: [&str; 14] = [
+        "01/Mar/2026:10:0#:## +0100",
+        "[01/Mar/2026:10:00:##.### -0#00]",
+        "Mar  1 10:0#:##",
+        "Mar  1 10:00:##.### 202#",
+        "2026/03/01 10:00:##.#",
+        "2026-03-01T10:00:##.######Z",
+        "2026-03-01T10:00:##.###+0#:00",
+        "2026-03-01T10:00:##+01:00:##",
+        "2026-03-01 10:00:##,### UTC",
+        "Sun, 01 Mar 2026 10:00:## GMT",
+        "##########",
+        "##########.#########",
+        "#############",
+        "###################",
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut reader = DatetimeReader::new(Some(TimeZone::fixed(Offset::constant(3))));
+    reader.arrived_at(17_800_000_000_000_000);
+    for spelling in SPELLINGS {
+        let mut read = 0;
+        for _ in 0..300 {
+            let text: String =
+                spelling.chars().map(|c| if c == '#' { random.char('0'..='5') } else { c }).collect();
+            assert_eq!(reader.read(text.as_bytes()), reader.work_out(text.as_bytes()), "{text}");
+            read += usize::from(reader.read(text.as_bytes()).is_some());
+        }
+        assert_eq!(read, 300, "{spelling}");
+    }
+}

@@ -1,0 +1,70 @@
+//! Finds the values of regular rows, 64 bytes at a time. In such a row quotes stand only round whole values or
+//! doubled inside them, and there is no escape and no quoted line break.
+
+use super::marks::{WINDOW, bits};
+
+/// A bit for each byte of a window.
+pub(super) struct Window {
+    /// The delimiters and line breaks outside quotes.
+    pub ends: u64,
+    pub line_breaks: u64,
+    /// The second of two quotes that stand for one.
+    pub doubled: u64,
+    /// From the first of these on, the other bits mean nothing.
+    pub irregular: u64,
+}
+
+pub(super) struct Windows {
+    delimiter: u8,
+    quote: Option<u8>,
+    escape: Option<u8>,
+    /// What the last window ended in. The first is all ones or all zeros, and the others one or zero.
+    in_quotes: u64,
+    after_end: u64,
+    after_close: u64,
+}
+
+impl Windows {
+    /// At the start of a row.
+    #[inline(always)]
+    pub fn new(delimiter: u8, quote: Option<u8>, escape: Option<u8>) -> Self {
+        Self { delimiter, quote, escape, in_quotes: 0, after_end: 1, after_close: 0 }
+    }
+
+    /// Reads the window at `at`, which follows the last. Past the end of the text there are line breaks.
+    #[inline(always)]
+    pub fn read(&mut self, text: &[u8], at: usize) -> Window {
+        let padding;
+        let window = match text[at..].first_chunk() {
+            Some(window) => window,
+            None => {
+                padding = padded(&text[at..]);
+                &padding
+            }
+        };
+        let (line_breaks, delimiters) = (bits(window, [b'\n', b'\r']), bits(window, [self.delimiter]));
+        let [quotes, escapes] =
+            [self.quote, self.escape].map(|byte| byte.map_or(0, |byte| bits(window, [byte])));
+        // Each bit becomes the parity of the quotes up to it.
+        let inside =
+            self.in_quotes ^ [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ bits << shift);
+        let (opens, closes, ends) = (quotes & inside, quotes & !inside, (delimiters | line_breaks) & !inside);
+        let (after_end, after_close) = (ends << 1 | self.after_end, closes << 1 | self.after_close);
+        (self.in_quotes, self.after_end, self.after_close) =
+            ((inside >> 63).wrapping_neg(), ends >> 63, closes >> 63);
+        let stray_quotes = opens & !(after_end | after_close) | after_close & !(ends | opens);
+        Window {
+            ends,
+            line_breaks,
+            doubled: opens & after_close,
+            irregular: stray_quotes | line_breaks & inside | escapes,
+        }
+    }
+}
+
+#[cold]
+fn padded(rest: &[u8]) -> [u8; WINDOW] {
+    let mut window = [b'\n'; WINDOW];
+    window[..rest.len()].copy_from_slice(rest);
+    window
+}

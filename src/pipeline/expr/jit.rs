@@ -1,0 +1,130 @@
+//! The same regular expression as machine code, from PCRE2, which finds groups many times faster.
+//!
+//! PCRE2 backtracks, so it gets only short texts and a fixed number of steps. Past either, or where the system allows
+//! no generated code, the linear engine gives the same answer.
+
+use std::fmt::Write;
+
+use regex::Regex;
+use regex_syntax::hir::{Class, Hir, HirKind, Look};
+
+/// A step may scan this far.
+pub const LONGEST_TEXT: usize = 2048;
+const STEPS: usize = 4000;
+
+/// `None` if the pattern has a part on which the two engines might differ.
+pub fn compile(regex: &Regex) -> Option<pcre2::bytes::Regex> {
+    let tree = regex_syntax::parse(regex.as_str()).ok()?;
+    // PCRE2's own search would start its count again at each position.
+    let search = if tree.properties().look_set_prefix().contains(Look::Start) { "" } else { r"(?s:.*?)\K" };
+    let mut pattern = format!(r"(*LIMIT_MATCH={STEPS})\A{search}");
+    write(&tree, &mut pattern, &mut 0)?;
+    pcre2::bytes::RegexBuilder::new().utf(true).jit(true).build(&pattern).ok()
+}
+
+/// Case and classes have been spelt out by now, so that no flag or table of PCRE2's own has a say.
+fn write(tree: &Hir, out: &mut String, groups: &mut u32) -> Option<()> {
+    match tree.kind() {
+        HirKind::Empty => {}
+        HirKind::Literal(bytes) => {
+            str::from_utf8(&bytes.0)
+                .ok()?
+                .chars()
+                .try_for_each(|c| write!(out, r"\x{{{:x}}}", u32::from(c)))
+                .ok()?;
+        }
+        HirKind::Class(Class::Unicode(class)) if !class.ranges().is_empty() => {
+            out.push('[');
+            for range in class.ranges() {
+                write!(out, r"\x{{{:x}}}-\x{{{:x}}}", u32::from(range.start()), u32::from(range.end()))
+                    .ok()?;
+            }
+            out.push(']');
+        }
+        HirKind::Look(Look::Start) => out.push_str(r"\A"),
+        HirKind::Look(Look::End) => out.push_str(r"\z"),
+        HirKind::Look(Look::WordAscii) => out.push_str(r"\b"),
+        HirKind::Class(_) | HirKind::Look(_) => return None,
+        HirKind::Repetition(repetition) => {
+            // The engines have different rules for a round that matches nothing.
+            repetition.sub.properties().minimum_len().filter(|len| *len > 0)?;
+            let is_one_character = match repetition.sub.kind() {
+                HirKind::Literal(bytes) => bytes.0.len() == 1,
+                kind => matches!(kind, HirKind::Class(_)),
+            };
+            out.push_str(if is_one_character { "" } else { "(?:" });
+            write(&repetition.sub, out, groups)?;
+            out.push_str(if is_one_character { "" } else { ")" });
+            let most = repetition.max.map(|most| most.to_string()).unwrap_or_default();
+            write!(out, "{{{},{most}}}{}", repetition.min, if repetition.greedy { "" } else { "?" }).ok()?;
+        }
+        HirKind::Capture(group) => {
+            // A group that is repeated zero times has left the tree, and the later ones would take its number.
+            *groups += 1;
+            (*groups == group.index).then(|| out.push('('))?;
+            write(&group.sub, out, groups)?;
+            out.push(')');
+        }
+        HirKind::Concat(parts) => parts.iter().try_for_each(|part| write(part, out, groups))?,
+        HirKind::Alternation(choices) => {
+            for (index, choice) in choices.iter().enumerate() {
+                out.push_str(if index == 0 { "(?:" } else { "|" });
+                write(choice, out, groups)?;
+            }
+            out.push(')');
+        }
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Found, Groups, JsRegex};
+    use super::*;
+
+    fn random_pattern(random: &mut fastrand::Rng, depth: usize) -> String {
+        let term = |_| {
+            let atom = match random.usize(..if depth < 2 { 10 } else { 7 }) {
+                0 => return ["^", "$", r"\b"][random.usize(..3)].to_owned(),
+                1..7 => ["a", "B", "é", ".", r"\d", r"\w", r"\S", "[^a]", " "][random.usize(..9)].to_owned(),
+                7 | 8 => format!("({})", random_pattern(random, depth + 1)),
+                _ => {
+                    format!("(?:{}|{})", random_pattern(random, depth + 1), random_pattern(random, depth + 1))
+                }
+            };
+            atom + ["", "", "", "?", "*", "+", "*?", "+?", "{2}", "{0}"][random.usize(..10)]
+        };
+        (0..=depth % 2 + 1).map(term).collect()
+    }
+
+    #[test]
+    fn both_engines_find_the_same_groups() {
+        let (mut random, mut native) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..400 {
+            let pattern =
+                format!("/{}/{}", random_pattern(&mut random, 0), ["", "i", "s"][random.usize(..3)]);
+            let (regex, groups) = (JsRegex::parse(&pattern).unwrap().regex, Groups::default());
+            for _ in 0..20 {
+                let text: String = (0..random.usize(..10))
+                    .map(|_| random.choice(['a', 'b', 'B', 'É', 'é', '1', ' ', '\n']).unwrap())
+                    .collect();
+                let found = groups.read(&regex, &text, 0, |found| {
+                    native += usize::from(matches!(found, Found::Native(_)));
+                    (0..regex.captures_len()).map(|group| found.get(group)).collect::<Vec<_>>()
+                });
+                let spans = |groups: regex::Captures| {
+                    groups.iter().map(|group| group.map(|group| (group.start(), group.end()))).collect()
+                };
+                assert_eq!(found, regex.captures(&text).map(spans), "{pattern} in {text:?}");
+            }
+        }
+        assert!(native > 1000, "{native}");
+    }
+
+    #[test]
+    fn a_pattern_that_would_backtrack_at_length_goes_to_the_linear_engine() {
+        let (regex, text) = (JsRegex::parse("(a|aa)+b|(c)").unwrap().regex, "a".repeat(200) + "c b");
+        assert!(compile(&regex).unwrap().is_match(text.as_bytes()).is_err());
+        assert_eq!(Groups::default().read(&regex, &text, 0, |found| found.get(2)), Some(Some((200, 201))));
+    }
+}
