@@ -26,7 +26,7 @@ use files::Files;
 
 const SOURCES: &str = "sources, and the fields that they add, are not imported: put yours in place of `stdin`, \
     with its `timezone: local`.\nKeep `parser: none` (`--parser none` for an input on the command line) where a \
-    pipeline parses or masks `_raw`,\nor the fields are taken out before it runs";
+    pipeline parses `_raw`,\nor the fields are taken out before it runs";
 const INPUT_ID: &str = "set __inputId";
 
 pub struct Imported {

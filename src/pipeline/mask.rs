@@ -1,19 +1,25 @@
 //! The `mask` function.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result};
+use regex::Regex;
+use serde::de::IgnoredAny;
 
 use super::compile::Compiler;
 use super::expr::{Expr, JsRegex, Val};
 use super::select::Selector;
 use super::{Function, Name, Subject};
 use crate::config::MaskRule;
-use crate::event::{Event, Kind, Value};
+use crate::event::{Event, Field, Kind, Value};
 
 /// `g0` to `g9`.
 const GROUPS: usize = 10;
 
+type Rule = (Regex, Expr);
+
 pub(super) struct Mask {
-    rules: Vec<(regex::Regex, Expr)>,
+    rules: Vec<Rule>,
     groups: [Name; GROUPS],
     fields: Selector,
 }
@@ -28,40 +34,145 @@ impl Mask {
         Ok(Self { rules, groups, fields: compiler.selector_or_all(fields) })
     }
 
-    /// Replaces every match, whatever the pattern's flags: a second secret is as secret as the first.
+    /// Gives each match in `text` and its replacement, whatever the pattern's flags: a second secret is as secret as
+    /// the first.
+    fn replacements<'a>(
+        &'a self,
+        (regex, replacement): &'a Rule,
+        subject: &'a Subject,
+        event: &'a Event,
+        text: &'a str,
+    ) -> impl Iterator<Item = (Range<usize>, &'a str)> {
+        regex.captures_iter(text).map(move |captures| {
+            let group =
+                |number: usize| captures.get(number).map_or(Val::Undefined, |found| Val::Str(found.as_str()));
+            let locals: [_; GROUPS] = std::array::from_fn(|number| (self.groups[number], group(number)));
+            (captures.get_match().range(), subject.eval(replacement, event, &locals).to_str(subject.arena()))
+        })
+    }
+
     fn masked(&self, subject: &mut Subject, event: &Event, mut value: Value) -> Value {
-        for (regex, replacement) in &self.rules {
-            let is_json = matches!(value.kind, Kind::Json | Kind::Built);
-            let replace = |subject: &mut Subject, out: &mut Vec<u8>| {
-                let (text, mut copied) = (subject.str(value), 0);
-                if !regex.is_match(text) {
-                    return value;
-                }
-                for captures in regex.captures_iter(text) {
-                    let group = |number: usize| {
-                        captures.get(number).map_or(Val::Undefined, |found| Val::Str(found.as_str()))
-                    };
-                    let locals: [_; GROUPS] =
-                        std::array::from_fn(|number| (self.groups[number], group(number)));
-                    let found = captures.get_match();
-                    out.extend_from_slice(&text.as_bytes()[copied..found.start()]);
-                    out.extend_from_slice(
-                        subject.eval(replacement, event, &locals).to_str(subject.arena()).as_bytes(),
-                    );
-                    copied = found.end();
-                }
-                out.extend_from_slice(&text.as_bytes()[copied..]);
-                let is_still_json = is_json && serde_json::from_slice::<serde::de::IgnoredAny>(out).is_ok();
-                subject.add(if is_still_json { Kind::Built } else { Kind::Decoded }, out)
-            };
-            value = subject.with_buffer(replace);
+        for rule in &self.rules {
+            if rule.0.is_match(subject.str(value)) {
+                value = subject.with_buffer(|subject, out| {
+                    let text = subject.str(value);
+                    splice(text, self.replacements(rule, subject, event, text), out);
+                    in_place_of(value, subject, out)
+                });
+            }
         }
         value
     }
+
+    /// A rule such as `password=\S+` matches the record but not the field that was cut from it. This makes each
+    /// change to the record in those fields too, but for the changes that masking their values will make.
+    fn carry_into_fields(&self, subject: &mut Subject, event: &mut Event) {
+        let (record, mut changes) = (subject.str(event.raw), Vec::new());
+        for rule in &self.rules {
+            let found = self.replacements(rule, subject, event, record);
+            changes.extend(found.filter_map(|(found, new)| Change::new(&rule.0, record, found, new)));
+        }
+        changes.sort_by_key(|change| change.span.start);
+        let mut is_in_a_span = vec![false; changes.len()];
+        let (spans, decoded): (Vec<usize>, _) = (0..event.fields.len())
+            .filter(|index| event.fields[*index].value.is_written())
+            .partition(|index| event.fields[*index].value.is_in_source());
+        for index in spans.into_iter().chain(decoded) {
+            let Field { slot, value } = event.fields[index];
+            let is_selected = self.fields.selects(subject, slot);
+            let (text, mut edits) = (subject.str(value), Vec::new());
+            if value.is_in_source() {
+                let Some(start) = value.start.checked_sub(event.raw.start).map(|start| start as usize) else {
+                    continue;
+                };
+                for (change, is_in_a_span) in changes.iter().zip(&mut is_in_a_span) {
+                    let (from, to) = (change.span.start.max(start), change.span.end.min(start + text.len()));
+                    let is_inside = start <= change.found.start && change.found.end <= start + text.len();
+                    *is_in_a_span |= from < to;
+                    if from < to && !(is_selected && is_inside && change.regex.is_match(text)) {
+                        edits.push((from - start..to - start, &change.new[..]));
+                    }
+                }
+            } else {
+                // Its escapes are gone, and its place in the record with them.
+                let others = changes.iter().zip(&is_in_a_span).filter(|(_, is_in_a_span)| !**is_in_a_span);
+                for (change, _) in others.filter(|(change, _)| !(is_selected && change.regex.is_match(text)))
+                {
+                    edits.extend(change.places_in(text).map(|place| (place, &change.new[..])));
+                }
+                edits.sort_by_key(|(place, _)| place.start);
+            }
+            if !edits.is_empty() {
+                let mut out = Vec::new();
+                splice(text, edits.into_iter(), &mut out);
+                event.fields[index].value = in_place_of(value, subject, &out);
+            }
+        }
+    }
+}
+
+/// What a match alters in a record: the part of it that its replacement does not repeat.
+struct Change<'a> {
+    regex: &'a Regex,
+    found: Range<usize>,
+    span: Range<usize>,
+    /// Without its escapes.
+    old: String,
+    new: String,
+}
+
+impl<'a> Change<'a> {
+    fn new(regex: &'a Regex, record: &str, found: Range<usize>, new: &str) -> Option<Self> {
+        fn shared(old: impl Iterator<Item = char>, new: impl Iterator<Item = char>) -> usize {
+            old.zip(new).take_while(|(old, new)| old == new).map(|(old, _)| old.len_utf8()).sum()
+        }
+        let old = &record[found.clone()];
+        let before = shared(old.chars(), new.chars());
+        let after = shared(old[before..].chars().rev(), new[before..].chars().rev());
+        let (span, new) =
+            (found.start + before..found.end - after, new[before..new.len() - after].to_owned());
+        let old = &record[span.clone()];
+        let old = serde_json::from_str(&format!("\"{old}\""))
+            .unwrap_or_else(|_| old.replace("\"\"", "\"").replace("\\\"", "\"").replace("\\\\", "\\"));
+        (!span.is_empty()).then_some(Self { regex, found, span, old, new })
+    }
+
+    /// Where a value has the old text, or all of it if it is a part of that.
+    fn places_in(&self, value: &str) -> impl Iterator<Item = Range<usize>> {
+        let is_part = !value.is_empty() && value.len() < self.old.len() && self.old.contains(value);
+        let places = value.match_indices(&self.old).map(|(start, old)| start..start + old.len());
+        places.chain(is_part.then_some(0..value.len()))
+    }
+}
+
+/// Appends `text` with the edits made. They are in order of their starts, and may overlap.
+fn splice<'a>(text: &str, edits: impl Iterator<Item = (Range<usize>, &'a str)>, out: &mut Vec<u8>) {
+    let mut copied = 0;
+    for (span, new) in edits {
+        if span.start >= copied {
+            out.extend_from_slice(&text.as_bytes()[copied..span.start]);
+            out.extend_from_slice(new.as_bytes());
+        }
+        copied = copied.max(span.end);
+    }
+    out.extend_from_slice(&text.as_bytes()[copied..]);
+}
+
+fn in_place_of(value: Value, subject: &mut Subject, text: &[u8]) -> Value {
+    let is_json =
+        matches!(value.kind, Kind::Json | Kind::Built) && serde_json::from_slice::<IgnoredAny>(text).is_ok();
+    subject.add(if is_json { Kind::Built } else { Kind::Decoded }, text)
 }
 
 impl Function for Mask {
     fn apply(&self, subject: &mut Subject, event: &mut Event) {
+        let record = subject.str(event.raw);
+        if !event.fields.is_empty()
+            && self.rules.iter().any(|(regex, _)| regex.is_match(record))
+            && self.fields.selects(subject, subject.slot(Name::RAW))
+        {
+            self.carry_into_fields(subject, event);
+        }
         for index in 0..event.fields.len() {
             let field = event.fields[index];
             if field.value.kind != Kind::Null

@@ -153,6 +153,29 @@ fn a_masked_secret_reaches_no_column_and_no_dead_letter() {
 }
 
 #[test]
+fn a_rule_that_matches_only_the_record_reaches_the_fields_cut_from_it() {
+    for (regex, replace, line, expected) in [
+        (
+            r"password=\S+",
+            "password=***",
+            "a=hunter2x password=hunter2 b=1",
+            json!({"a": "hunter2x", "password": "***", "b": "1"}),
+        ),
+        (r"pin=\d\d", "gone", "a=1 pin=1234", json!({"a": "1", "pin": "gone34"})),
+        (r"\x22k\x22:\d+", "gone", r#"{"k":12,"n":12}"#, json!({"k": "gone", "n": 12})),
+        (r"\x22k\x22:\S+\x22,", "gone", r#"{"k":"a\\b","n":"c\td"}"#, json!({"k": "gone", "n": "c\td"})),
+        (r"\d{4}", "00000", r#"{"k":"1234\t","n":"a 1234"}"#, json!({"k": "00000\t", "n": "a 00000"})),
+    ] {
+        for fields in ["", ", fields: [_raw]"] {
+            let mask =
+                format!("{{mask: {{rules: [{{regex: '{regex}', replace: \"'{replace}'\"}}]{fields}}}}}");
+            let parser = if line.starts_with('{') { "json" } else { "kv" };
+            assert_eq!(events(parser, &mask, line, &[]), json!([expected]), "{mask}");
+        }
+    }
+}
+
+#[test]
 fn routes_choose_targets_and_tables_and_each_gets_its_own_copy() {
     let sandbox = Sandbox::new();
     sandbox.write(
