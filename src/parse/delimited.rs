@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::marks::{Marks, WINDOW, find};
-use super::regular::{Window, Windows};
+use super::regular::{Window, Windows, unquote};
 use super::{Fault, Parsing, untyped};
 use crate::config::Parser;
 use crate::event::{Datatype, Field, Scratch, Slot, Value};
@@ -119,38 +119,32 @@ impl Dialect {
         values: &mut Vec<Field>,
     ) -> Option<usize> {
         let (mut windows, first) = (Windows::new(self.delimiter, self.quote, self.escape), values.len());
-        let (mut from, mut at, mut doubled_span) = (start, start, usize::MAX..0);
+        let (mut from, mut at, mut has_quotes, mut doubled_span) =
+            (start, start, false, None::<Range<usize>>);
         loop {
-            let Window { ends, line_breaks, doubled, irregular } = windows.read(text, at);
+            let Window { ends, line_breaks, quotes, doubled, irregular } = windows.read(text, at);
             let in_row = line_breaks ^ line_breaks.wrapping_sub(1);
             if irregular & in_row != 0 || self.is_spaced || values.len() > first + limits::TABLE_COLUMNS {
                 return None;
             }
-            if doubled & in_row != 0 {
-                doubled_span = doubled_span.start.min(at + doubled.trailing_zeros() as usize)
-                    ..at + (doubled & in_row).ilog2() as usize;
+            has_quotes |= quotes & in_row != 0;
+            if let Some(last) = (doubled & in_row).checked_ilog2() {
+                let start = doubled_span.map_or(at + doubled.trailing_zeros() as usize, |span| span.start);
+                doubled_span = Some(start..at + last as usize);
             }
             let mut ends = ends & in_row;
-            while ends != 0 {
+            values.extend((0..ends.count_ones()).map(|_| {
                 let end = at + ends.trailing_zeros() as usize;
-                let quotes = usize::from(self.quote.is_some_and(|quote| text.get(from) == Some(&quote)));
-                values.push(Field { slot: Slot::ROOT, value: untyped(from + quotes..end - quotes) });
-                (from, ends) = (end + 1, ends & (ends - 1));
-            }
+                ends &= ends - 1;
+                Field { slot: Slot::ROOT, value: untyped(std::mem::replace(&mut from, end + 1)..end) }
+            }));
             if line_breaks != 0 {
                 break;
             }
             at += WINDOW;
         }
-        if doubled_span.end != 0 {
-            for Field { value, .. } in &mut values[first..] {
-                let span = value.start as usize..value.end as usize;
-                if span.end > doubled_span.start && span.start < doubled_span.end {
-                    let is_doubled = |first, second| (Some(first) == self.quote).then_some(second);
-                    let has_quotes = text[span.clone()].iter().any(|byte| Some(*byte) == self.quote);
-                    *value = if has_quotes { scratch.add_unescaped(&text[span], is_doubled) } else { *value };
-                }
-            }
+        if let Some(quote) = self.quote.filter(|_| has_quotes) {
+            unquote(text, quote, doubled_span.unwrap_or_default(), scratch, &mut values[first..]);
         }
         Some(from - 1)
     }

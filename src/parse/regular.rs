@@ -1,13 +1,18 @@
 //! Finds the values of regular rows, 64 bytes at a time. In such a row quotes stand only round whole values or
 //! doubled inside them, and there is no escape and no quoted line break.
 
+use std::ops::Range;
+
 use super::marks::{WINDOW, bits};
+use super::untyped;
+use crate::event::{Field, Scratch};
 
 /// A bit for each byte of a window.
 pub(super) struct Window {
     /// The delimiters and line breaks outside quotes.
     pub ends: u64,
     pub line_breaks: u64,
+    pub quotes: u64,
     /// The second of two quotes that stand for one.
     pub doubled: u64,
     /// From the first of these on, the other bits mean nothing.
@@ -56,8 +61,28 @@ impl Windows {
         Window {
             ends,
             line_breaks,
+            quotes,
             doubled: opens & after_close,
             irregular: stray_quotes | line_breaks & inside | escapes,
+        }
+    }
+}
+
+/// Takes the quotes off a row's values. `doubled` runs from the first doubled quote to the last.
+pub(super) fn unquote(
+    text: &[u8],
+    quote: u8,
+    doubled: Range<usize>,
+    scratch: &mut Scratch,
+    values: &mut [Field],
+) {
+    for Field { value, .. } in values {
+        let (start, end) = (value.start as usize, value.end as usize);
+        let [first, inside @ .., _] = &text[start..end] else { continue };
+        if start < doubled.end && end > doubled.start && inside.contains(&quote) {
+            *value = scratch.add_unescaped(inside, |first, second| (first == quote).then_some(second));
+        } else if *first == quote {
+            *value = untyped(start + 1..end - 1);
         }
     }
 }

@@ -8,7 +8,7 @@ use hashbrown::HashTable;
 use super::plain::{self, Sink};
 use crate::table::{Cells, Values};
 
-const MAX_ENTRIES: usize = 1 << 15;
+const MAX_ENTRIES: usize = u16::MAX as usize;
 /// Enough to find out that a column does not repeat without growing the table.
 const FIRST_CAPACITY: usize = 448;
 const SMALL_NUMBERS: usize = 1 << 16;
@@ -62,7 +62,7 @@ impl<'a> Dictionary<'a> {
             }
             plain::feed(cells, &mut dictionary);
         }
-        let repeats = 4 * dictionary.len() < 3 * dictionary.indexes.len();
+        let repeats = 5 * dictionary.len() < 3 * dictionary.indexes.len();
         (repeats && !dictionary.is_abandoned).then_some(dictionary)
     }
 
@@ -101,7 +101,8 @@ impl<'a> Dictionary<'a> {
 
     fn next_index(&mut self) -> u16 {
         self.len += 1;
-        self.is_abandoned = self.len >= MAX_ENTRIES || self.len > 128 + self.indexes.len() / 3;
+        // Small numbers cost so little to look up that they may take long to start repeating, as ports do.
+        self.is_abandoned |= self.len >= MAX_ENTRIES || self.entries.len() > 128 + self.indexes.len() / 3;
         (self.len - 1) as u16
     }
 }
