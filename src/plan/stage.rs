@@ -3,26 +3,27 @@
 use crate::event::{Slot, Value};
 use crate::table::Cell;
 
+const LONG_COLUMN: usize = 256;
 const NO_ROW: u32 = u32::MAX;
 const PADDING: Cell = Cell { row: NO_ROW, slot: Slot::ROOT, value: Value::NULL };
 
 pub(super) struct Stage {
     cells: Vec<Cell>,
-    padding: u32,
+    padding: u16,
+    /// The padding of a long column. Columns fill in step, and large allocations are aligned alike. Without a
+    /// different start for each, they would all compete for the same few lines of the cache.
+    stagger: u16,
     /// That of the last cell, which is slower to reach.
     last_row: u32,
 }
 
 impl Stage {
-    /// Columns fill in step, and allocations are aligned alike. Without a different start for each, they would all
-    /// compete for the same few lines of the cache.
     pub fn new(column: usize) -> Self {
-        let padding = column % 32 * 5;
-        Self { cells: vec![PADDING; padding], padding: padding as u32, last_row: NO_ROW }
+        Self { cells: Vec::new(), padding: 0, stagger: (column % 32 * 5) as u16, last_row: NO_ROW }
     }
 
     pub fn cells(&self) -> &[Cell] {
-        &self.cells[self.padding as usize..]
+        &self.cells[self.padding.into()..]
     }
 
     #[inline(always)]
@@ -56,7 +57,9 @@ impl Stage {
     /// Keeps the memory only if about as much was just needed.
     pub fn clear(&mut self) {
         let needed = self.cells.len();
-        self.cells.truncate(self.padding as usize);
+        self.padding = if needed >= LONG_COLUMN { self.stagger } else { 0 };
+        self.cells.clear();
+        self.cells.resize(self.padding.into(), PADDING);
         self.last_row = NO_ROW;
         if self.cells.capacity() > 8 * needed {
             self.cells.shrink_to(needed);

@@ -69,6 +69,8 @@ pub struct Journal {
     next_segment: u64,
     next_frame: u64,
     buffer: Vec<u8>,
+    /// The next frame is likely to need as much of the buffer.
+    last_frame_bytes: usize,
 }
 
 impl Journal {
@@ -94,6 +96,7 @@ impl Journal {
             next_segment,
             next_frame: last_frame + 1,
             buffer,
+            last_frame_bytes: 0,
         })
     }
 
@@ -157,7 +160,8 @@ impl Journal {
         self.next_frame += 1;
         let before = self.buffer.len();
         active.framing.write(&mut self.buffer, |out| frame.encode(self.is_compressed, out))?;
-        active.written += (self.buffer.len() - before) as u64;
+        self.last_frame_bytes = self.buffer.len() - before;
+        active.written += self.last_frame_bytes as u64;
         active.is_synced = false;
         let segment = self.segments.get_mut(&active.number).expect("the active segment is kept");
         segment.bytes = segment.bytes.max(active.written);
@@ -173,7 +177,7 @@ impl Journal {
         let Some(active) = self.active.as_mut().filter(|active| !active.is_synced) else { return Ok(()) };
         active.file.write_all(&self.buffer)?;
         self.buffer.clear();
-        self.buffer.shrink_to(4 * WRITE_BYTES);
+        self.buffer.shrink_to(4 * WRITE_BYTES.max(self.last_frame_bytes));
         active.file.sync()?;
         active.is_synced = true;
         Ok(())
@@ -224,6 +228,7 @@ impl Journal {
     /// Gives back the space that nothing needs, when there is no sign that it will be used again soon. A file that
     /// will not go stays a spare.
     pub fn trim(&mut self) {
+        self.buffer.shrink_to_fit();
         self.active.take_if(|active| active.is_synced && self.segments[&active.number].pins.is_empty());
         self.recycle();
         self.spares.retain(|spare| self.disk.remove(&spare.name).is_err());
