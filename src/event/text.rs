@@ -159,7 +159,17 @@ pub(crate) fn json_plain_len(bytes: &[u8]) -> usize {
         }
         len += block.len();
     }
-    len + bytes[len..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
+    // The rest is usually plain too. Its two ends, which may overlap, cover it.
+    let (rest, mut ends) = (&bytes[len..], [b' '; 16]);
+    if let (Some(first), Some(last)) = (rest.first_chunk::<8>(), rest.last_chunk::<8>()) {
+        ends.copy_from_slice([*first, *last].as_flattened());
+    } else if let (Some(first), Some(last)) = (rest.first_chunk::<4>(), rest.last_chunk::<4>()) {
+        ends[..8].copy_from_slice([*first, *last].as_flattened());
+    }
+    if rest.len() >= 4 && json_specials(&ends) == 0 {
+        return bytes.len();
+    }
+    len + rest.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
 }
 
 /// Appends UTF-8 text as a JSON string, quotes included.

@@ -211,7 +211,8 @@ impl Chunk {
             let starts = std::iter::once(0).chain(self.parts.iter().map(|part| part.end));
             starts.zip(&self.parts).map(|(start, part)| &self.text[start..part.end])
         };
-        if part_texts().all(|text| simdutf8::basic::from_utf8(text).is_ok()) {
+        let is_cut_whole = |text: &str| self.parts.iter().all(|part| text.is_char_boundary(part.end));
+        if simdutf8::basic::from_utf8(&self.text).is_ok_and(is_cut_whole) {
             return;
         }
         let repairs =

@@ -42,8 +42,8 @@ pub struct DatetimeReader {
     minute: Option<([u8; 16], i64)>,
     /// The same for every other spelling.
     repeat: Repeat,
-    /// The last day that a time with no year can mean. Without it, such a time is refused.
-    latest: Option<Date>,
+    /// The latest that a time with no year can mean, in ticks. Without it, such a time is refused.
+    latest: Option<i64>,
 }
 
 impl DatetimeReader {
@@ -54,7 +54,7 @@ impl DatetimeReader {
     /// Gives a year to the times that have none, from when they arrived.
     pub fn arrived_at(&mut self, ticks: i64) {
         self.repeat = Repeat::default();
-        self.latest = civil(ticks.saturating_add(CLOCK_LEAD)).map(|time| time.date());
+        self.latest = Some(ticks.saturating_add(CLOCK_LEAD));
     }
 
     #[inline]
@@ -113,7 +113,7 @@ impl DatetimeReader {
         }
         let text = text.strip_prefix(b"[").and_then(|inner| inner.strip_suffix(b"]")).unwrap_or(text);
         if let Some(time) = LogTime::read(text) {
-            let local = civil_ticks(time.local(self.latest)?);
+            let local = civil_ticks(time.local(|| date(self.latest?))?);
             return match time.offset {
                 Some(minutes) => Some(local - i64::from(minutes) * 60 * TICKS_PER_SECOND),
                 None => self.in_default_zone(local),
@@ -255,6 +255,13 @@ fn civil_ticks(time: DateTime) -> i64 {
     duration_ticks(time.duration_since(EPOCH))
 }
 
+/// Quicker than [`civil`], but for the last two days of 9999, which are no `Timestamp`.
+#[inline]
+fn date(ticks: i64) -> Option<Date> {
+    let time = Timestamp::from_second(ticks.div_euclid(TICKS_PER_SECOND)).ok();
+    time.map(|time| Offset::UTC.to_datetime(time)).or_else(|| civil(ticks)).map(|time| time.date())
+}
+
 fn civil(ticks: i64) -> Option<DateTime> {
     EPOCH
         .checked_add(SignedDuration::new(ticks / TICKS_PER_SECOND, (ticks % TICKS_PER_SECOND) as i32 * 100))
@@ -297,7 +304,7 @@ pub fn read_timespan(text: &[u8]) -> Option<i64> {
 /// Appends `2026-03-01T10:00:00.1234567Z`.
 pub fn write_datetime(ticks: i64, out: &mut Vec<u8>) {
     let ticks = ticks.clamp(*DATETIME_RANGE.start(), *DATETIME_RANGE.end());
-    let date = civil(ticks).expect("the range is inside jiff's").date();
+    let date = date(ticks).expect("the range is inside jiff's");
     let mut text = *b"0000-00-00T";
     put_digits(&mut text[..4], date.year() as u64);
     put_digits(&mut text[5..7], date.month() as u64);

@@ -86,12 +86,12 @@ impl LogTime {
 
     /// A time with no year is in the last one that does not put it after `latest`.
     #[inline]
-    pub(super) fn local(&self, latest: Option<Date>) -> Option<DateTime> {
+    pub(super) fn local(&self, latest: impl FnOnce() -> Option<Date>) -> Option<DateTime> {
         let in_year = |year| Date::new(year, self.month, self.day).ok();
         let date = match self.year {
             Some(year) => in_year(year)?,
             None => {
-                let latest = latest?;
+                let latest = latest()?;
                 let years = (latest.year() - LEAP_YEAR_GAP..=latest.year()).rev();
                 years.filter_map(in_year).find(|date| *date <= latest)?
             }
