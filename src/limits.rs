@@ -98,3 +98,12 @@ pub const PROXY_OFFER_BYTES: usize = MB;
 pub const ADOPTED_ID_LIFETIME: Duration = Duration::from_secs(7 * 86_400);
 /// Past this many such blobs, the oldest are forgotten sooner.
 pub const ADOPTED_IDS: usize = 100_000;
+
+/// The most lines in a multi-line event, unless its source says otherwise.
+pub const EVENT_LINES: usize = 1000;
+/// How much of a line the pattern for the start of an event sees.
+pub const START_PATTERN_BYTES: usize = 1024;
+/// How many followed files a source keeps open.
+pub const FOLLOWED_HANDLES: usize = 256;
+/// A followed file's text is known by this much at its start, and as much before its position.
+pub const EDGE_BYTES: usize = 1024;

@@ -105,6 +105,9 @@ pub struct ParsingFlags {
     /// The zone of times that name none, such as Europe/Paris or `local` [default: UTC]
     #[arg(long, value_name = "ZONE", env = "ADXFLOW_TIMEZONE")]
     timezone: Option<String>,
+    /// Join lines into events, each starting with a line that matches this regular expression
+    #[arg(long, value_name = "PATTERN", env = "ADXFLOW_MULTILINE")]
+    multiline: Option<String>,
     /// A pipeline of the config to run on each event, in place of the source's own; can be repeated
     #[arg(long, value_name = "NAME")]
     pipeline: Vec<String>,
@@ -115,6 +118,9 @@ impl ParsingFlags {
         if !matches!(source.kind, SourceKind::Proxy(_)) {
             source.parser = self.parser.clone().or(source.parser.take());
             source.timezone = self.timezone.clone().or(source.timezone.take());
+            if let Some(start) = &self.multiline {
+                source.multiline.get_or_insert_default().start.clone_from(start);
+            }
             if !self.pipeline.is_empty() {
                 source.pipelines.clone_from(&self.pipeline);
             }

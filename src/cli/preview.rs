@@ -38,6 +38,11 @@ pub struct Args {
 impl Args {
     fn config(&self) -> Result<Config, config::Error> {
         let mut config = self.config.load([])?;
+        for source in &mut config.sources {
+            if let config::SourceKind::File(files) = &mut source.kind {
+                files.follow = false;
+            }
+        }
         if !self.inputs.is_empty() {
             config.sources = vec![Source::of_arguments(self.inputs.clone())];
         } else if run::find_inputs(&config)?.iter().all(Vec::is_empty) {

@@ -15,12 +15,14 @@ use super::sources::Sources;
 use super::summary::Summary;
 use super::{Exit, backdating, folding, logging, schema, signals};
 use crate::admin::Admin;
-use crate::config::{self, Config, HttpSource, Listen, QueueMode, Source, SourceKind, TimePattern};
+use crate::config::{
+    self, Config, FileSource, HttpSource, Listen, QueueMode, Source, SourceKind, TimePattern,
+};
 use crate::engine::{Backlog, Engine, Purpose, Unready};
 use crate::plan::Plan;
 use crate::queue::upkeep;
 use crate::source::open_files;
-use crate::source::paths::{self, InputPath};
+use crate::source::paths::{self, InputPath, OwnFolders};
 
 /// How long the start waits to hear which tables a cluster has. After that, records are held until it does.
 pub(super) const FIRST_ANSWER_WAIT: Duration = Duration::from_secs(3);
@@ -28,11 +30,13 @@ pub(super) const FIRST_ANSWER_WAIT: Duration = Duration::from_secs(3);
 /// Collect logs and deliver them
 ///
 /// With only files or standard input it delivers them, waits for the cluster to confirm them, and exits. With
-/// --listen it runs until SIGTERM or SIGINT, and SIGHUP reloads its config. With no source it delivers what is queued.
+/// --follow or --listen it runs until SIGTERM or SIGINT, and SIGHUP reloads its config.
+/// With no source it delivers what is queued.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   adxflow run logs/*.ndjson.gz
   adxflow run app.ndjson --out parquet --schema 'ts:datetime,level:string,message:string'
+  adxflow run --follow '/var/log/app/*.log' --multiline '^\\d{4}-'
   adxflow run --listen 8080 --endpoint https://mine.westus.kusto.windows.net --database logs --table app
 
 Exit status: 0 all delivered, 1 something is still queued or failed, 2 wrong usage, 3 dead letters were made")]
@@ -42,6 +46,9 @@ pub struct Args {
     pub(super) inputs: Vec<String>,
     #[command(flatten)]
     parsing: ParsingFlags,
+    /// Keep reading as files grow, appear and are rotated. Quote a glob, so that it finds new files
+    #[arg(short, long, env = "ADXFLOW_FOLLOW", value_parser = clap::builder::BoolishValueParser::new())]
+    follow: bool,
     /// Send each file whole, even if an earlier run has sent it
     #[arg(long, env = "ADXFLOW_FROM_START", value_parser = clap::builder::BoolishValueParser::new())]
     from_start: bool,
@@ -76,6 +83,7 @@ impl Args {
             self.parsing.apply(source);
             if let SourceKind::File(files) = &mut source.kind {
                 files.from_start |= self.from_start;
+                files.follow |= self.follow;
                 files.creation_time_pattern =
                     self.creation_time_pattern.clone().or(files.creation_time_pattern.take());
             }
@@ -98,6 +106,9 @@ impl Args {
         {
             return Err(config::Error::new("--creation-time-pattern is for files, and none is named"));
         }
+        if self.follow && config.sources.iter().all(|source| source.kind.followed().is_none()) {
+            return Err(config::Error::new("--follow is for files, and none is named"));
+        }
         config.check().map(|()| config)
     }
 }
@@ -110,7 +121,9 @@ pub async fn run(args: Args) -> Result<Exit> {
 
 /// Whether it runs until it is stopped.
 pub(super) fn is_a_collector(config: &Config) -> bool {
-    config.sources.iter().any(|source| !matches!(source.kind, SourceKind::File(_) | SourceKind::Stdin {}))
+    config.sources.iter().any(|source| {
+        !matches!(source.kind, SourceKind::File(FileSource { follow: false, .. }) | SourceKind::Stdin {})
+    })
 }
 
 /// A collector has `reloads`, which gives it its config again.
@@ -126,7 +139,11 @@ pub async fn collect(
     logging::follow(&config);
     let plan = Plan::compile(&config)?;
     open_files::raise_limit();
-    if config.sources.iter().any(|source| !matches!(source.kind, SourceKind::File(_))) {
+    if config
+        .sources
+        .iter()
+        .any(|source| !matches!(source.kind, SourceKind::File(FileSource { follow: false, .. })))
+    {
         super::use_small_pages();
     }
     let inputs = find_inputs(&config)?;
@@ -205,10 +222,9 @@ pub async fn collect(
 
 /// The inputs of each source. A missing one is found before anything starts.
 pub(super) fn find_inputs(config: &Config) -> Result<Vec<Vec<InputPath>>, config::Error> {
-    let outs = config.targets.iter().filter_map(|target| target.properties.out.as_deref());
-    let own_folders: Vec<&Path> = outs.chain([config.data_dir.as_path(), config.queue_dir()]).collect();
+    let own_folders = OwnFolders::of(config);
     let inputs = config.sources.iter().map(|source| match &source.kind {
-        SourceKind::File(files) => paths::expand(&files.paths, &own_folders),
+        SourceKind::File(files) if !files.follow => paths::expand(&files.paths, &own_folders),
         SourceKind::Stdin {} => Ok(vec![InputPath::Stdin]),
         _ => Ok(Vec::new()),
     });

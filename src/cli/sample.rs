@@ -1,15 +1,15 @@
 //! Reads inputs as a run would, for commands that only look at them.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use crate::config::Config;
-use crate::flow::{Chunk, Origin};
+use crate::flow::{Buffers, Chunk, Origin};
 use crate::plan::Plan;
 use crate::source::paths::InputPath;
-use crate::source::{Framer, decode};
+use crate::source::{Framer, Piece, Pipe, decode};
 
 /// Hands each chunk of the first `bytes` to `take`. There is a list of inputs for each source.
 pub fn read(
@@ -22,16 +22,25 @@ pub fn read(
     for (source, inputs) in config.sources.iter().zip(inputs) {
         for input in inputs {
             let describe = || format!("cannot read {input}");
-            let text = input.open().and_then(decode).with_context(describe)?.take(bytes);
+            let rules = plan.sources[&source.name].clone();
             let origin = Arc::new(Origin { name: input.to_string(), ..Origin::default() });
-            let mut framer = Framer::new(text, plan.sources[&source.name].clone(), origin, usize::MAX);
-            if input.bytes().is_none() {
-                framer = framer.live();
+            let mut next_piece: Box<dyn FnMut() -> io::Result<Option<Piece>>> = match input.clone() {
+                InputPath::File { .. } => {
+                    let text = input.open().and_then(decode).with_context(describe)?.take(bytes);
+                    let mut framer = Framer::new(text, rules, origin, usize::MAX);
+                    Box::new(move || framer.next_piece())
+                }
+                stream => {
+                    let mut pipe = Pipe::start(move || stream.open(), rules, origin, Buffers::default())?;
+                    Box::new(move || pipe.next_piece(|| true))
+                }
+            };
+            while bytes > 0
+                && let Some(Piece { chunk, stretch, .. }) = next_piece().with_context(describe)?
+            {
+                take(chunk)?;
+                bytes = bytes.saturating_sub(stretch.end - stretch.start);
             }
-            while let Some(piece) = framer.next_piece().with_context(describe)? {
-                take(piece.chunk)?;
-            }
-            bytes -= framer.offset();
         }
     }
     Ok(())

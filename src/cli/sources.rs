@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::{Config, SourceKind};
 use crate::source::Intake;
 use crate::source::files::FileReader;
-use crate::source::paths::InputPath;
+use crate::source::paths::{InputPath, OffLimits};
 use crate::source::service::{self, Setting, Stopped};
 
 /// How long a stop waits for the reader of a pipe, which may be blocked on its silence.
@@ -49,6 +49,7 @@ impl Sources {
                 rules: rules.clone(),
                 threads: config.threads.get(),
                 stop: stop.clone(),
+                off_limits: OffLimits::of(config, source),
             };
             let service =
                 service::start(source, setting).with_context(|| format!("source `{}`", source.name))?;

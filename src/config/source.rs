@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::node::{Content, Node};
 use super::{
-    Access, DEFAULT_PARSER, Error, KafkaSource, Listen, Network, SocketSource, TimePattern, Tls, on,
+    Access, DEFAULT_PARSER, Error, KafkaSource, Listen, Multiline, Network, SocketSource, TimePattern, Tls,
+    on,
 };
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -29,6 +30,8 @@ pub struct Source {
     pub pipelines: Vec<String>,
     /// For times that name no zone: an IANA name, or `local`. UTC if unset.
     pub timezone: Option<String>,
+    /// Joins lines into events, such as stack traces.
+    pub multiline: Option<Multiline>,
     /// The keys of its type.
     #[serde(rename = "properties")]
     pub kind: SourceKind,
@@ -73,6 +76,16 @@ macro_rules! over_http {
 }
 
 impl SourceKind {
+    /// `None` unless it follows files.
+    pub fn followed(&self) -> Option<&FileSource> {
+        if let Self::File(files @ FileSource { follow: true, .. }) = self { Some(files) } else { None }
+    }
+
+    /// Whether it takes streams of lines, and not messages that their protocol has framed.
+    pub fn takes_lines(&self) -> bool {
+        matches!(self, Self::File(_) | Self::Stdin {} | Self::Http(_) | Self::Tcp(_))
+    }
+
     /// `None` if it is no listener.
     pub fn access(&self) -> Option<Access<'_>> {
         match self {
@@ -99,8 +112,33 @@ pub struct FileSource {
     /// Sends each file whole, even if it has been sent before.
     #[serde(default)]
     pub from_start: bool,
+    /// Keeps reading as files grow, appear and are rotated.
+    #[serde(default)]
+    pub follow: bool,
     /// Takes from each file's path the creation time of its rows' extents.
     pub creation_time_pattern: Option<TimePattern>,
+}
+
+impl FileSource {
+    fn check_for_following(&self) -> Result<(), String> {
+        if self.creation_time_pattern.is_some() {
+            return Err(
+                "followed files cannot be backdated: remove `creation_time_pattern` or `follow`".into()
+            );
+        }
+        for path in &self.paths {
+            let found = std::fs::metadata(path);
+            if path == "-" || found.as_ref().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+                return Err(format!(
+                    "`{path}` is a pipe or a device, which is read as it comes: remove `follow`"
+                ));
+            }
+            if found.is_err() {
+                glob::Pattern::new(path).map_err(|error| format!("`{path}` is no glob: {}", error.msg))?;
+            }
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -186,6 +224,7 @@ impl Source {
             parser: None,
             pipelines: Vec::new(),
             timezone: None,
+            multiline: None,
             kind,
             fingerprint: 0,
         }
@@ -210,7 +249,11 @@ impl Source {
                 "its blobs were parsed by their senders: remove `parser`, `timezone` and `pipelines`".into(),
             );
         }
+        if self.multiline.is_some() && !self.kind.takes_lines() {
+            return Err("`multiline` is for `file`, `stdin`, `http` and `tcp` sources: remove it".into());
+        }
         match &self.kind {
+            SourceKind::File(files) if files.follow => files.check_for_following(),
             SourceKind::Syslog(socket) => socket.check_for_syslog(),
             SourceKind::Tcp(socket) => socket.check_for_lines(),
             SourceKind::Kafka(kafka) => kafka.check(),

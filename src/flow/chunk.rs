@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::sync::oneshot;
 
-use super::{Ack, FileRange};
+use super::{Ack, FileRange, Joining};
 use crate::config::Parser;
 use crate::ticks::ticks_of;
 
@@ -30,6 +30,7 @@ pub struct SourceRules {
     /// For times that name no zone. `None` is UTC.
     pub zone: Option<TimeZone>,
     pub parser: Arc<Parser>,
+    pub joining: Option<Arc<Joining>>,
 }
 
 /// What the start of a stream, or a directive in it, says about the rows that follow.

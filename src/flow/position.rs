@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Mark;
+
 /// A file, as read for one endpoint, database and table.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FileKey {
@@ -59,15 +61,21 @@ impl Stretch {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     /// Rises when the file is sent again from its start, which voids what was recorded before.
-    pub generation: u32,
+    pub generation: u64,
     pub stamp: FileStamp,
     /// In order, and none touching the next.
     pub stretches: Vec<Stretch>,
     /// The length of the text, once the end of the file as stamped has been taken in.
     pub end: Option<u64>,
+    /// A followed file has this in place of stretches, and a new generation for each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Arc<Mark>>,
 }
 
 impl Progress {
+    /// The generation of a file that has gone, which takes it out of the manifest.
+    pub const GONE: u64 = u64::MAX;
+
     /// Adding the same progress twice changes nothing.
     pub fn add(&mut self, other: &Progress) {
         if other.generation != self.generation {

@@ -6,53 +6,48 @@ use std::sync::Arc;
 use super::delimited::{Dialect, is_line_break};
 use super::header::{Preamble, Sample, fields_directive};
 use super::json::{self, BadRecordEnd, Boundary};
-use super::lines;
 use super::records::Shape;
+use super::{lines, multiline};
 use crate::config::{Parser, ParserKind};
-use crate::flow::{Header, Part};
+use crate::flow::{Joining, Outline, Part, SourceRules};
 
 pub struct Framing {
     parser: Arc<Parser>,
     /// The stream's name says that it is a table.
     is_called_a_table: bool,
-    has_looked: bool,
-    /// Unknown until the stream's first line has ended.
-    lines_end_with_cr: Option<bool>,
-    /// In force where the next chunk starts.
-    header: Option<Arc<Header>>,
+    joining: Option<Arc<Joining>>,
+    /// As of where the next chunk starts.
+    pub outline: Outline,
     /// What is still to be cut of the header line and all above it.
     preamble_len: usize,
     titles: usize,
 }
 
 impl Framing {
-    pub fn new(parser: Arc<Parser>, stream_name: &str) -> Self {
+    pub fn new(rules: &SourceRules, stream_name: &str) -> Self {
         let mut extensions = stream_name.rsplit('.').take(2);
         let is_called_a_table =
             extensions.any(|found| ["csv", "tsv"].iter().any(|known| found.eq_ignore_ascii_case(known)));
-        let has_looked = !(parser.kind == ParserKind::Auto || parser.kind.is_delimited());
-        Self {
-            parser,
-            is_called_a_table,
-            has_looked,
-            lines_end_with_cr: None,
-            header: None,
-            preamble_len: 0,
-            titles: 0,
-        }
+        let (parser, joining) = (rules.parser.clone(), rules.joining.clone());
+        Self { parser, is_called_a_table, joining, outline: Outline::default(), preamble_len: 0, titles: 0 }
     }
 
     /// Looks for a header at the start of the stream. Returns `false` if it takes more text to tell, which it
     /// never does if `is_all`.
     pub fn look(&mut self, text: &[u8], is_all: bool) -> bool {
-        self.lines_end_with_cr = self.lines_end_with_cr.or_else(|| lines::end_with_cr(text, is_all));
-        self.has_looked = self.has_looked || self.find_header(&self.as_parsed(text), is_all);
-        self.has_looked
+        self.outline.lines_end_with_cr =
+            self.outline.lines_end_with_cr.or_else(|| lines::end_with_cr(text, is_all));
+        let may_have_header = self.joining.is_none()
+            && (self.parser.kind == ParserKind::Auto || self.parser.kind.is_delimited());
+        self.outline.has_looked =
+            self.outline.has_looked || !may_have_header || self.find_header(&self.as_parsed(text), is_all);
+        self.outline.has_looked
     }
 
     /// Rows end at a CR as it is, and may hold one in quotes.
     fn replaces_cr(&self) -> bool {
-        self.lines_end_with_cr == Some(true) && !(self.has_looked && self.shape() == Shape::Rows)
+        self.outline.lines_end_with_cr == Some(true)
+            && !(self.outline.has_looked && self.shape() == Shape::Rows)
     }
 
     /// The text with the line endings that a worker will see.
@@ -74,7 +69,7 @@ impl Framing {
             let mut lines = lines::spans(whole_lines, 0).peekable();
             let mut directives = std::iter::from_fn(|| lines.next_if(|line| text[line.start] == b'#'));
             if let Some(header) = directives.find_map(|line| fields_directive(text, line.start)) {
-                self.header = Some(Arc::new(header));
+                self.outline.header = Some(Arc::new(header));
                 return true;
             }
             match lines.next() {
@@ -93,26 +88,39 @@ impl Framing {
         }
         if !is_guess || sample.is_convincing() {
             let Preamble { header, len, titles } = sample.preamble(&self.parser);
-            (self.header, self.preamble_len, self.titles) = (Some(Arc::new(header)), len, titles);
+            (self.outline.header, self.preamble_len, self.titles) = (Some(Arc::new(header)), len, titles);
         }
 
         true
     }
 
     fn shape(&self) -> Shape {
-        Shape::of(&self.parser, self.header.as_deref())
+        match self.joining {
+            Some(_) => Shape::Message,
+            None => Shape::of(&self.parser, self.outline.header.as_deref()),
+        }
     }
 
     /// `text` starts at a boundary, inside a top-level JSON array if `in_list`.
     pub fn last_boundary(&self, text: &[u8], in_list: bool) -> Boundary {
         let text = &*self.as_parsed(text);
         let at = match self.shape() {
+            _ if let Some(joining) = &self.joining => multiline::last_boundary(joining, text),
             Shape::Json => return json::last_boundary(text, in_list),
             Shape::Message | Shape::Lines | Shape::Elff => lines::whole_len(text),
-            Shape::Rows => Dialect::new(&self.parser, self.header.as_deref())
+            Shape::Rows => Dialect::new(&self.parser, self.outline.header.as_deref())
                 .last_boundary(text, self.preamble_len.min(text.len())),
         };
         Boundary { at, next_record: at, in_list: false }
+    }
+
+    /// How much of what follows the last boundary counts as whole once its stream has fallen silent.
+    pub fn whole_after_silence(&self, rest: &[u8]) -> usize {
+        match (self.shape(), rest.trim_ascii()) {
+            (Shape::Message, _) => lines::whole_len(&self.as_parsed(rest)),
+            (Shape::Json, object @ [b'{', .., b'}']) if !json::is_cut_off(object) => rest.len(),
+            _ => 0,
+        }
     }
 
     /// Finds the end of the record at `start`, which is too long to parse.
@@ -128,11 +136,11 @@ impl Framing {
         let preamble_len = self.preamble_len.min(text.len());
         text[..preamble_len].iter_mut().filter(|byte| !is_line_break(**byte)).for_each(|byte| *byte = b' ');
         self.preamble_len -= preamble_len;
-        (part.header, part.titles) = (self.header.clone(), std::mem::take(&mut self.titles));
+        (part.header, part.titles) = (self.outline.header.clone(), std::mem::take(&mut self.titles));
         if self.shape() == Shape::Elff {
             let starts = memchr::memmem::rfind_iter(text, b"\n#").map(|line_break| line_break + 1);
             let last = starts.chain([0]).find_map(|start| fields_directive(text, start));
-            self.header = last.map(Arc::new).or(self.header.take());
+            self.outline.header = last.map(Arc::new).or(self.outline.header.take());
         }
     }
 }

@@ -11,6 +11,7 @@ mod kv;
 mod leads;
 pub mod lines;
 mod marks;
+mod multiline;
 mod positions;
 mod quoted;
 mod records;

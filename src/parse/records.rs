@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::delimited::{Dialect, is_line_break};
 use super::header::fields_directive;
 use super::json::{self, Problem};
-use super::{Fault, Reader, lines};
+use super::{Fault, Reader, lines, multiline};
 use crate::config::{Parser, ParserKind};
 use crate::event::{Datatype, Event, Kind, Slot, Value};
-use crate::flow::{Chunk, Header};
+use crate::flow::{Chunk, Header, Joining};
 
 /// What came of a record. Only one that was parsed has fields.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,7 +25,7 @@ pub enum Form {
 pub(super) enum Shape {
     /// JSON in any layout, and lines of text between.
     Json,
-    /// One record, which may be JSON.
+    /// Records that end where something else says, and may be JSON.
     Message,
     Lines,
     /// Lines, and directives between them.
@@ -55,6 +55,7 @@ pub struct Records<'a> {
     at: usize,
     /// The next record takes all the text that is left.
     is_one_record: bool,
+    joining: Option<&'a Joining>,
     header: Option<Arc<Header>>,
     /// Each header that has taken over in this part, and where.
     pub new_headers: Vec<(usize, Arc<Header>)>,
@@ -65,7 +66,9 @@ impl<'a> Records<'a> {
         let (start, part, parser) = (chunk.envelope(part).end, &chunk.parts[part], &chunk.rules.parser);
         let (text, header) = (&chunk.text[..part.end], part.header.as_deref());
         let is_series = || part.envelope_len == 0 && json::is_series(&text[start..]);
+        let joining = chunk.rules.joining.as_deref().filter(|_| !part.is_one_record);
         let shape = match Shape::of(parser, header) {
+            Shape::Json if joining.is_some() => Shape::Message,
             Shape::Json if part.is_one_record && !is_series() => Shape::Message,
             shape => shape,
         };
@@ -78,6 +81,7 @@ impl<'a> Records<'a> {
             dialect: Dialect::new(parser, header),
             at: start,
             is_one_record: part.is_one_record,
+            joining,
             header: part.header.clone(),
             new_headers: Vec::new(),
         }
@@ -166,6 +170,8 @@ impl<'a> Records<'a> {
         let mut line = lines::next(self.text, self.at)?;
         if self.is_one_record && (self.shape != Shape::Elff || self.text[line.start] != b'#') {
             line.end = lines::end_of_last(self.text);
+        } else if let Some(joining) = self.joining {
+            line.end = multiline::event_end(joining, self.text, line.clone(), true).0;
         }
         self.at = line.end + 1;
         Some(line)

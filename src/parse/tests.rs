@@ -8,6 +8,7 @@ use crate::table::time::{DatetimeReader, write_datetime};
 mod damage;
 mod formats;
 mod messages;
+mod multiline;
 mod tables;
 
 /// A name, or the settings of a parser in YAML.
@@ -24,7 +25,11 @@ fn parser(written: &str) -> Arc<Parser> {
 /// Frames a stream that arrives `step` bytes at a time.
 fn chunks(parser: &Arc<Parser>, text: &[u8], step: usize) -> Vec<Chunk> {
     let rules = Arc::new(SourceRules { parser: parser.clone(), ..SourceRules::default() });
-    let (mut framing, mut chunks) = (Framing::new(parser.clone(), ""), Vec::new());
+    framed(&rules, text, step)
+}
+
+fn framed(rules: &Arc<SourceRules>, text: &[u8], step: usize) -> Vec<Chunk> {
+    let (mut framing, mut chunks) = (Framing::new(rules, ""), Vec::new());
     let (mut start, mut end, mut in_list) = (0, 0, false);
     while end < text.len() {
         end = text.len().min(end.saturating_add(step));

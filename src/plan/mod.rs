@@ -3,6 +3,7 @@
 mod builder;
 mod finish;
 pub mod held;
+mod joining;
 mod layout;
 mod learning;
 mod library;
@@ -79,8 +80,8 @@ impl Plan {
             let parser = syntax.parser.as_deref().and_then(|name| Parser::named(name, &self.parsers).ok());
             Arc::new(SourceRules {
                 name: source.to_owned(),
-                zone: None,
                 parser: Arc::new(parser.unwrap_or_default()),
+                ..SourceRules::default()
             })
         })
     }
@@ -129,5 +130,7 @@ fn rules(source: &config::Source, config: &Config) -> Result<SourceRules, config
     let zone = source.timezone.as_deref().map_or(Ok(None), config::time_zone).map_err(in_source)?;
     let parser = Parser::named(source.parser.as_deref().unwrap_or(config::DEFAULT_PARSER), &config.parsers)
         .map_err(in_source)?;
-    Ok(SourceRules { name: source.name.clone(), zone, parser: Arc::new(parser) })
+    let joining = source.multiline.as_ref().map(|multiline| joining::compile(multiline, &parser));
+    let joining = joining.transpose().map_err(config::Error::new).map_err(in_source)?.map(Arc::new);
+    Ok(SourceRules { name: source.name.clone(), zone, parser: Arc::new(parser), joining })
 }

@@ -107,7 +107,7 @@ impl<'a> Collector<'a> {
         let new = self.new_headers[..earlier].last().filter(|(at, _)| *at >= chunk.start_of(part));
         let header = new.map(|(_, header)| header).or(chunk.parts[part].header.as_ref());
         let envelope = String::from_utf8_lossy(&chunk.text[chunk.envelope(part)]).into_owned();
-        let is_one_record = chunk.parts[part].is_one_record;
+        let is_one_record = chunk.parts[part].is_one_record || chunk.rules.joining.is_some();
         Syntax { parser: chunk.rules.parser.name.clone(), envelope, header: header.cloned(), is_one_record }
     }
 

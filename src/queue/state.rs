@@ -145,7 +145,10 @@ impl State {
 
     fn add_ranges(&mut self, ranges: Vec<FileRange>) {
         for range in ranges {
-            self.files.entry(range.file).or_default().add(&range.progress);
+            match range.progress.generation {
+                Progress::GONE => drop(self.files.remove(&range.file)),
+                _ => self.files.entry(range.file).or_default().add(&range.progress),
+            }
         }
     }
 

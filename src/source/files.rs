@@ -1,7 +1,7 @@
 //! Files and standard input, read to their end on a thread of their own.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::paths::InputPath;
 use super::resume::Resume;
-use super::{Framer, Intake, Piece, decode};
+use super::{Framer, Intake, Piece, Pipe, decode};
 use crate::config::{Backpressure, TimePattern};
 use crate::flow::{Chunk, Origin, SourceRules};
 
@@ -46,35 +46,28 @@ impl FileReader {
         Ok(async { _ = done.await })
     }
 
-    fn framer<'a>(
-        &self,
-        input: impl Read + 'a,
-        name: String,
-        bytes: u64,
-    ) -> io::Result<Framer<impl Read + 'a>> {
+    fn origin(&self, name: String) -> io::Result<Arc<Origin>> {
         let created_at = self.creation_time.as_ref().and_then(|pattern| pattern.find_in(Path::new(&name)));
         // The start has checked this, but not for a source that a reload adds.
         if self.creation_time.is_some() && created_at.is_none() {
             return Err(io::Error::other("the creation time pattern finds no time in its path"));
         }
-        let origin = Arc::new(Origin { name, created_at, ..Origin::default() });
-        let text = decode(self.progress.wrap_read(input))?;
-        let framer = Framer::new(text, self.rules.clone(), origin, bytes.try_into().unwrap_or(usize::MAX));
-        Ok(framer.reusing(self.intake.buffers.clone()))
+        Ok(Arc::new(Origin { name, created_at, ..Origin::default() }))
     }
 
     /// Waits at the gate before reading, since a stream cannot be read again. Returns `false` if told to stop.
-    fn may_read(&self, framer: &Framer<impl Read>, runtime: &Handle) -> bool {
-        framer.has_ended()
-            || runtime.block_on(self.stop.run_until_cancelled(self.intake.gate.opened())).is_some()
+    fn may_read(&self, runtime: &Handle) -> bool {
+        runtime.block_on(self.stop.run_until_cancelled(self.intake.gate.opened())).is_some()
     }
 
     fn read_stream(&self, input: &InputPath, runtime: &Handle) -> io::Result<()> {
-        let mut framer = self.framer(input.open()?, input.to_string(), u64::MAX)?.live();
+        let (origin, input, progress) =
+            (self.origin(input.to_string())?, input.clone(), self.progress.clone());
+        let open = move || Ok(progress.wrap_read(input.open()?));
+        let mut pipe = Pipe::start(open, self.rules.clone(), origin, self.intake.buffers.clone())?;
         let drops = self.intake.backpressure == Backpressure::Drop;
-        while (drops && !self.stop.is_cancelled() || self.may_read(&framer, runtime))
-            && let Some(Piece { mut chunk, .. }) = framer.next_piece()?
-        {
+        let may_read = || !self.stop.is_cancelled() && (drops || self.may_read(runtime));
+        while let Some(Piece { mut chunk, .. }) = pipe.next_piece(may_read)? {
             if chunk.text.is_empty() {
                 continue;
             }
@@ -102,8 +95,13 @@ impl FileReader {
             self.progress.inc(bytes);
             return Ok(());
         }
-        let mut framer = self.framer(file, path.display().to_string(), bytes)?.with_checksums();
-        while self.may_read(&framer, runtime)
+        let (origin, text) =
+            (self.origin(path.display().to_string())?, decode(self.progress.wrap_read(file))?);
+        let mut framer =
+            Framer::new(text, self.rules.clone(), origin, bytes.try_into().unwrap_or(usize::MAX))
+                .reusing(self.intake.buffers.clone())
+                .with_checksums();
+        while (framer.has_ended() || self.may_read(runtime))
             && let Some(mut piece) = framer.next_piece_before(resume.next_change(framer.offset()))?
         {
             if let Some(ranges) = resume.address(&mut piece) {

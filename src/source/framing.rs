@@ -1,9 +1,11 @@
-//! Cuts a stream into pieces of whole records.
+//! Cuts a stream into pieces of whole records. A reader that has nothing for now may fail with `WouldBlock`, which
+//! is passed on once all that is whole has been cut.
 
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use crate::flow::{Buffers, Chunk, Origin, SourceRules, Stretch};
+use super::edges::Edges;
+use crate::flow::{Bookmark, Buffers, Chunk, Origin, SourceRules, Stretch};
 use crate::limits;
 use crate::parse::Framing;
 use crate::parse::json::{self, Boundary};
@@ -28,6 +30,8 @@ pub struct Framer<R> {
     /// A live stream is cut after every read, since the next may be long in coming.
     is_live: bool,
     has_checksums: bool,
+    /// Of the text that has been cut, if bookmarks are wanted.
+    edges: Option<Edges>,
     spare_buffers: Option<Buffers>,
     piece_bytes: usize,
     /// Its first `filled` bytes are read and not yet cut.
@@ -36,6 +40,8 @@ pub struct Framer<R> {
     offset: u64,
     line: u64,
     in_list: bool,
+    /// The last read would have blocked.
+    is_dry: bool,
     has_ended: bool,
     is_done: bool,
     /// Reported after the text that was read before it.
@@ -47,11 +53,12 @@ impl<R: Read> Framer<R> {
     pub fn new(reader: R, rules: Arc<SourceRules>, origin: Arc<Origin>, expected_bytes: usize) -> Self {
         Self {
             reader,
-            framing: Framing::new(rules.parser.clone(), &origin.name),
+            framing: Framing::new(&rules, &origin.name),
             rules,
             origin,
             is_live: false,
             has_checksums: false,
+            edges: None,
             spare_buffers: None,
             piece_bytes: expected_bytes.saturating_add(1).min(limits::CHUNK_BYTES),
             buffer: Vec::new(),
@@ -59,6 +66,7 @@ impl<R: Read> Framer<R> {
             offset: 0,
             line: 1,
             in_list: false,
+            is_dry: false,
             has_ended: false,
             is_done: false,
             error: None,
@@ -75,6 +83,44 @@ impl<R: Read> Framer<R> {
 
     pub fn reusing(self, buffers: Buffers) -> Self {
         Self { spare_buffers: Some(buffers), ..self }
+    }
+
+    /// For a reader that stands at `bookmark`, after text that has these `edges`.
+    pub(super) fn resuming(mut self, bookmark: &Bookmark, edges: Edges) -> Self {
+        self.framing.outline = bookmark.outline.clone();
+        let Bookmark { offset, lines_before, in_list, .. } = *bookmark;
+        Self { offset, line: lines_before + 1, in_list, edges: Some(edges), ..self }
+    }
+
+    /// Where the next piece starts.
+    pub(super) fn bookmark(&self) -> Bookmark {
+        Bookmark {
+            offset: self.offset,
+            lines_before: self.line - 1,
+            in_list: self.in_list,
+            outline: self.framing.outline.clone(),
+            edges: self.edges.as_ref().map(Edges::checksums).unwrap_or_default(),
+        }
+    }
+
+    /// Whether text has been read that is in no piece yet.
+    pub(super) fn has_rest(&self) -> bool {
+        self.filled > 0
+    }
+
+    /// Reads no more, so that what has been read is the last piece.
+    pub(super) fn end(&mut self) {
+        self.has_ended = true;
+    }
+
+    /// The record that only waits to see what follows it.
+    pub(super) fn piece_after_silence(&mut self) -> Option<Piece> {
+        let len = self.framing.whole_after_silence(&self.buffer[..self.filled]);
+        (len > 0).then(|| self.cut(len, self.in_list))
+    }
+
+    pub(super) fn reader(&mut self) -> &mut R {
+        &mut self.reader
     }
 
     pub fn offset(&self) -> u64 {
@@ -100,6 +146,9 @@ impl<R: Read> Framer<R> {
             self.fill(wanted);
             if let Some(piece) = self.whole_records(to_stop) {
                 return Ok(Some(piece));
+            }
+            if self.is_dry {
+                return Err(io::ErrorKind::WouldBlock.into());
             }
             if self.filled == wanted {
                 wanted = (2 * wanted).clamp(limits::CHUNK_BYTES, MAX_BUFFER_BYTES);
@@ -131,7 +180,7 @@ impl<R: Read> Framer<R> {
         if len == to_stop || at > 0 {
             return Some(self.cut(if len == to_stop { len } else { at }, in_list));
         }
-        (self.filled >= MAX_BUFFER_BYTES).then(|| self.skip_oversized(next_record))
+        (self.filled >= MAX_BUFFER_BYTES).then(|| self.skip_oversized(next_record))?
     }
 
     fn fill(&mut self, wanted: usize) {
@@ -141,7 +190,8 @@ impl<R: Read> Framer<R> {
             larger[..self.filled].copy_from_slice(&self.buffer[..self.filled]);
             self.buffer = larger;
         }
-        while self.filled < wanted && !self.has_ended {
+        self.is_dry = false;
+        while self.filled < wanted && !self.has_ended && !self.is_dry {
             match self.reader.read(&mut self.buffer[self.filled..wanted]) {
                 Ok(0) => self.has_ended = true,
                 Ok(read) => {
@@ -154,6 +204,7 @@ impl<R: Read> Framer<R> {
                     }
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.is_dry = true,
                 Err(error) => (self.has_ended, self.error) = (true, Some(error)),
             }
         }
@@ -174,6 +225,7 @@ impl<R: Read> Framer<R> {
         self.piece_bytes = limits::CHUNK_BYTES;
         self.is_done = self.has_ended && self.filled == 0;
 
+        self.edges.iter_mut().for_each(|edges| edges.extend(&text));
         let crc = if self.has_checksums { crc32fast::hash(&text) } else { 0 };
         let stretch = Stretch { start: self.offset, end: self.offset + len as u64, crc };
         let (first_line, was_in_list) = (self.line, std::mem::replace(&mut self.in_list, in_list));
@@ -181,14 +233,15 @@ impl<R: Read> Framer<R> {
         let mut chunk = Chunk::new(self.rules.clone(), self.origin.clone(), text);
         (chunk.parts[0].first_line, chunk.parts[0].in_list) = (first_line, was_in_list);
         self.framing.hand_over(&mut chunk.text, &mut chunk.parts[0]);
-        if !self.is_done {
+        if !self.is_done || self.edges.is_some() {
             self.line += memchr::memchr_iter(b'\n', &chunk.text).count() as u64;
         }
         Piece { chunk, stretch, is_last: self.is_done && self.error.is_none(), is_unfinished: false }
     }
 
-    /// Reads past a record that is too long, keeping only its start.
-    fn skip_oversized(&mut self, mut start: usize) -> Piece {
+    /// Reads past a record that is too long, keeping only its start. `None` if its end is not in the file yet, and
+    /// then this framer is of no more use.
+    fn skip_oversized(&mut self, mut start: usize) -> Option<Piece> {
         let sample = self.buffer[start..][..limits::OVERSIZED_SAMPLE_BYTES].to_vec();
         let mut record_end = self.framing.oversized_end(&self.buffer, start);
         let mut whole: Option<Piece> = None;
@@ -210,7 +263,10 @@ impl<R: Read> Framer<R> {
                 }
             };
             if end.is_some() || self.is_done {
-                return piece;
+                return Some(piece);
+            }
+            if self.is_dry && !self.is_live {
+                return None;
             }
             (whole, start) = (Some(piece), 0);
             self.fill(limits::CHUNK_BYTES);

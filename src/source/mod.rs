@@ -2,8 +2,10 @@
 
 mod admission;
 mod decode;
+mod edges;
 mod elasticsearch;
 pub mod files;
+mod follow;
 mod framing;
 mod guard;
 mod hec;
@@ -13,6 +15,7 @@ mod kafka;
 pub mod open_files;
 mod otlp;
 pub mod paths;
+mod pipe;
 pub mod ports;
 mod proxy;
 mod resume;
@@ -27,6 +30,7 @@ use std::sync::Arc;
 pub use decode::{decode, is_compressed};
 pub use framing::{Framer, Piece};
 pub use http::shows_token;
+pub use pipe::Pipe;
 use tokio::sync::{Notify, watch};
 
 use crate::config::Backpressure;

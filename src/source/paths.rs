@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::config;
+use crate::config::{self, Config, Source};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum InputPath {
@@ -43,18 +43,58 @@ impl fmt::Display for InputPath {
     }
 }
 
-/// In the order given and by name within a folder. Hidden files in a folder are left out, and so
-/// is everything under `own_folders`, which adxflow writes itself.
-pub fn expand(patterns: &[String], own_folders: &[&Path]) -> Result<Vec<InputPath>, config::Error> {
-    let own_folders: Vec<PathBuf> =
-        own_folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
-    let is_own = |path: &Path| {
-        path.canonicalize().is_ok_and(|path| own_folders.iter().any(|own| path.starts_with(own)))
-    };
-    let is_wanted = |entry: &DirEntry| {
-        let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
-        !(is_hidden || entry.depth() > 0 && entry.file_type().is_dir() && is_own(entry.path()))
-    };
+/// As in a shell.
+pub(super) const GLOB_OPTIONS: glob::MatchOptions = glob::MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
+
+/// The folders that adxflow writes itself.
+#[derive(Clone)]
+pub struct OwnFolders(Vec<PathBuf>);
+
+impl OwnFolders {
+    pub fn of(config: &Config) -> Self {
+        let outs = config.targets.iter().filter_map(|target| target.properties.out.as_deref());
+        Self(outs.chain([config.data_dir.as_path(), config.queue_dir()]).map(Path::to_owned).collect())
+    }
+
+    pub(super) fn hold(&self, path: &Path) -> bool {
+        let mut own = self.0.iter().filter_map(|folder| folder.canonicalize().ok());
+        path.canonicalize().is_ok_and(|path| own.any(|own| path.starts_with(own)))
+    }
+
+    /// All under `root`, by name, but for hidden files and these folders.
+    pub(super) fn walk_round(&self, root: PathBuf) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
+        let is_left_out = |entry: &DirEntry| {
+            entry.file_name().as_encoded_bytes().starts_with(b".")
+                || entry.file_type().is_dir() && self.hold(entry.path())
+        };
+        let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+        entries.filter_entry(move |entry| entry.depth() == 0 || !is_left_out(entry))
+    }
+}
+
+/// What a source that follows files leaves alone.
+#[derive(Clone)]
+pub struct OffLimits {
+    pub(super) folders: OwnFolders,
+    /// Those of the sources before it, since a file has one position.
+    pub(super) patterns: Vec<String>,
+}
+
+impl OffLimits {
+    pub fn of(config: &Config, source: &Source) -> Self {
+        let earlier = config.sources.iter().take_while(|other| other.name != source.name);
+        let patterns =
+            earlier.filter_map(|other| other.kind.followed()).flat_map(|files| files.paths.clone());
+        Self { folders: OwnFolders::of(config), patterns: patterns.collect() }
+    }
+}
+
+/// In the order given and by name within a folder.
+pub fn expand(patterns: &[String], own_folders: &OwnFolders) -> Result<Vec<InputPath>, config::Error> {
     let mut inputs = Vec::new();
     for pattern in patterns {
         let fail = |error: &dyn fmt::Display| config::Error::new(format!("cannot read {pattern}: {error}"));
@@ -70,11 +110,9 @@ pub fn expand(patterns: &[String], own_folders: &[&Path]) -> Result<Vec<InputPat
             Ok(_) => vec![PathBuf::from(pattern)],
             Err(error) if !pattern.contains(['*', '?', '[']) => return Err(fail(&error)),
             Err(_) => {
-                let options =
-                    glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-                let found = glob::glob_with(pattern, options).map_err(|error| fail(&error))?;
+                let found = glob::glob_with(pattern, GLOB_OPTIONS).map_err(|error| fail(&error))?;
                 let mut roots = found.collect::<Result<Vec<_>, _>>().map_err(|error| fail(&error))?;
-                roots.retain(|root| !is_own(root));
+                roots.retain(|root| !own_folders.hold(root));
                 if roots.is_empty() {
                     return Err(fail(&"nothing matches it"));
                 }
@@ -82,9 +120,7 @@ pub fn expand(patterns: &[String], own_folders: &[&Path]) -> Result<Vec<InputPat
             }
         };
         for root in roots {
-            for entry in
-                WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted)
-            {
+            for entry in own_folders.walk_round(root) {
                 let entry = match entry {
                     Err(error)
                         if error.io_error().is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::{Piece, decode};
 use crate::flow::{FileKey, FileRange, FileStamp, Progress};
-use crate::plan::Plan;
+use crate::plan::{Plan, TargetPlan};
 
 /// One file's progress for each target of the plan. A target that sends nothing has none, and reads it all.
 pub struct Resume(Vec<Option<FileRange>>);
@@ -30,16 +30,10 @@ impl Resume {
         let canonical = path.canonicalize()?.display().to_string();
         let mut targets = Vec::new();
         for target in &plan.targets {
-            if target.properties.is_dry() {
+            let Some(file) = key_for(target, &canonical).map(Arc::new) else {
                 targets.push(None);
                 continue;
-            }
-            let file = Arc::new(FileKey {
-                path: canonical.clone(),
-                endpoint: target.id.endpoint.clone(),
-                database: target.id.database.clone(),
-                table: target.properties.catch_all().map(str::to_owned),
-            });
+            };
             let progress = match known.get(&file) {
                 None => Progress { stamp, ..Progress::default() },
                 Some(known) if !from_start && known.stamp == stamp => known.clone(),
@@ -55,6 +49,12 @@ impl Resume {
 
     pub fn is_complete(&self) -> bool {
         self.0.iter().all(|target| target.as_ref().is_some_and(|target| target.progress.is_complete()))
+    }
+
+    /// How much of the start of the text each target has.
+    pub fn prefixes(&self) -> impl Iterator<Item = u64> {
+        let prefix = |target: &FileRange| if let (true, end) = target.progress.at(0) { end } else { 0 };
+        self.0.iter().map(move |target| target.as_ref().map_or(0, prefix))
     }
 
     pub fn skips_anything(&self) -> bool {
@@ -86,15 +86,25 @@ impl Resume {
     }
 }
 
+/// `None` for a target that sends nothing, and so keeps no position.
+pub fn key_for(target: &TargetPlan, path: &str) -> Option<FileKey> {
+    (!target.properties.is_dry()).then(|| FileKey {
+        path: path.to_owned(),
+        endpoint: target.id.endpoint.clone(),
+        database: target.id.database.clone(),
+        table: target.properties.catch_all().map(str::to_owned),
+    })
+}
+
 /// A program can set a file's time of modification back, but not its time of change.
 #[cfg(unix)]
-fn last_change(metadata: &Metadata) -> anyhow::Result<Timestamp> {
+pub fn last_change(metadata: &Metadata) -> anyhow::Result<Timestamp> {
     use std::os::unix::fs::MetadataExt;
     Ok(Timestamp::new(metadata.ctime(), metadata.ctime_nsec() as i32)?)
 }
 
 #[cfg(not(unix))]
-fn last_change(metadata: &Metadata) -> anyhow::Result<Timestamp> {
+pub fn last_change(metadata: &Metadata) -> anyhow::Result<Timestamp> {
     Ok(metadata.modified()?.try_into()?)
 }
 

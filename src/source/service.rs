@@ -6,8 +6,9 @@ use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
 use tokio_util::sync::CancellationToken;
 
+use super::paths::OffLimits;
 use super::socket::{self, Wire};
-use super::{Intake, elasticsearch, hec, http, otlp, proxy, tls};
+use super::{Intake, elasticsearch, follow, hec, http, otlp, proxy, tls};
 use crate::config::{Source, SourceKind};
 use crate::flow::SourceRules;
 
@@ -18,6 +19,7 @@ pub struct Setting {
     pub rules: Arc<SourceRules>,
     pub threads: usize,
     pub stop: CancellationToken,
+    pub off_limits: OffLimits,
 }
 
 /// Ends after `stop`, when the source has let go of its address and the engine has all that it took.
@@ -51,6 +53,7 @@ pub fn start(source: &Source, setting: Setting) -> Result<Option<Stopped>> {
         SourceKind::Kafka(config) => super::kafka::start(config, setting)?,
         #[cfg(not(feature = "kafka"))]
         SourceKind::Kafka(_) => unreachable!("the config's check refuses it"),
+        SourceKind::File(config) if config.follow => follow::start(config, setting)?,
         SourceKind::File(_) | SourceKind::Stdin {} => return Ok(None),
     }))
 }

@@ -2,7 +2,8 @@
 
 import json
 import subprocess
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,3 +90,15 @@ class Adxflow:
 def read_parquet(files: Iterable[Path]) -> pa.Table:
     """A file from before an inferred table was widened has nulls in the later columns."""
     return pa.concat_tables(map(pq.read_table, files), promote_options="default")
+
+
+def rows(adxflow: Adxflow) -> list[Row]:
+    files = sorted(adxflow.folder.glob("out/events/*.parquet"))
+    return read_parquet(files).to_pylist() if files else []
+
+
+def wait_until(has_happened: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not has_happened():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

@@ -4,29 +4,16 @@ import json
 import re
 import shutil
 import subprocess
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from program import PATIENCE_SECONDS, Adxflow, Row, read_parquet
+from program import Adxflow, Row, rows, wait_until
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "syslog.md"
 SCHEMA = "facility:long,severity:long,appname:string,structuredData:string,message:string"
 MUTUAL_TLS = {"tls": {"cert": "server.pem", "key": "server-key.pem", "client_ca": "ca.pem"}}
-
-
-def rows(adxflow: Adxflow) -> list[Row]:
-    files = sorted(adxflow.folder.glob("out/events/*.parquet"))
-    return read_parquet(files).to_pylist() if files else []
-
-
-def wait_until(has_happened: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not has_happened():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @contextmanager

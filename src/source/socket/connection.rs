@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::SemaphorePermit;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 
@@ -56,7 +56,7 @@ impl<'a> Connection<'a> {
             stream,
             peer,
             origin: listener.origin("a connection", peer),
-            deframer: Deframer::new(listener.wire, &listener.setting.rules.parser),
+            deframer: Deframer::new(listener.wire, &listener.setting.rules),
             rest: Vec::new(),
             long_frame: None,
             line: 1,
@@ -75,10 +75,7 @@ impl<'a> Connection<'a> {
         }
         self.say_goodbye();
         if !self.rest.is_empty() {
-            let batch = &mut self.listener.desk.lock().await.batch;
-            let rest = std::mem::take(&mut self.rest);
-            self.add_frames(&rest, true, batch);
-            self.listener.pass_on(batch).await;
+            self.let_go(self.rest.len()).await;
         }
     }
 
@@ -101,10 +98,29 @@ impl<'a> Connection<'a> {
             if flow == Flow::Ended {
                 return None;
             }
-            if flow == Flow::Dry && !self.wait(patience).await {
-                return incident;
+            if flow == Flow::MayHaveMore {
+                continue;
+            }
+            let whole = self.deframer.whole_after_silence(&self.rest);
+            let joining = self.listener.setting.rules.joining.as_ref().filter(|_| whole > 0);
+            let is_in_time = match joining {
+                Some(joining) => timeout(joining.timeout, self.wait(patience)).await,
+                None => Ok(self.wait(patience).await),
+            };
+            match is_in_time {
+                Ok(true) => {}
+                Ok(false) => return incident,
+                Err(_) => self.let_go(whole).await,
             }
         }
+    }
+
+    /// Takes the first `len` bytes of `rest` for whole.
+    async fn let_go(&mut self, len: usize) {
+        let batch = &mut self.listener.desk.lock().await.batch;
+        let whole: Vec<u8> = self.rest.drain(..len).collect();
+        self.add_frames(&whole, true, batch);
+        self.listener.pass_on(batch).await;
     }
 
     /// Closes our half. A sender that looks before it writes then keeps its next frames for another connection.

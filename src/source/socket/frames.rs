@@ -3,12 +3,10 @@
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
-
 use memchr::{memchr, memchr2, memrchr};
 
-use crate::config::{Parser, ParserKind};
-use crate::flow::Part;
+use crate::config::ParserKind;
+use crate::flow::{Part, SourceRules};
 use crate::limits::{FRAME_BYTES, OVERSIZED_SAMPLE_BYTES};
 use crate::parse::Framing;
 
@@ -42,15 +40,22 @@ enum Skip {
 
 pub struct Deframer {
     wire: Wire,
-    /// For lines whose parser takes names from the start of a stream.
-    table: Option<Box<Framing>>,
+    /// For lines that are joined, or whose parser takes names from the start of a stream.
+    framing: Option<Box<Framing>>,
     skip: Option<Skip>,
 }
 
 impl Deframer {
-    pub fn new(wire: Wire, parser: &Arc<Parser>) -> Self {
-        let is_table = wire == Wire::Lines && (parser.kind.is_delimited() || parser.kind == ParserKind::Elff);
-        Self { wire, table: is_table.then(|| Box::new(Framing::new(parser.clone(), ""))), skip: None }
+    pub fn new(wire: Wire, rules: &SourceRules) -> Self {
+        let kind = rules.parser.kind;
+        let is_framed = wire == Wire::Lines
+            && (kind.is_delimited() || kind == ParserKind::Elff || rules.joining.is_some());
+        Self { wire, framing: is_framed.then(|| Box::new(Framing::new(rules, ""))), skip: None }
+    }
+
+    /// How much of what was left over counts as whole if the sender falls silent.
+    pub fn whole_after_silence(&self, rest: &[u8]) -> usize {
+        self.framing.as_ref().map_or(0, |framing| framing.whole_after_silence(rest))
     }
 
     /// Takes a frame off the front of `text`. What is left at `None` must come again, with what follows it.
@@ -80,8 +85,8 @@ impl Deframer {
 
     /// Gives a part that holds [`Frame::Lines`] the header that is in force.
     pub fn hand_over(&mut self, text: &mut [u8], part: &mut Part) {
-        if let Some(table) = &mut self.table {
-            table.hand_over(text, part);
+        if let Some(framing) = &mut self.framing {
+            framing.hand_over(text, part);
         }
     }
 
@@ -108,12 +113,15 @@ impl Deframer {
     /// Only the first line has been measured. The others came in one read, which is shorter than the limit.
     fn lines<'a>(&mut self, text: &mut &'a [u8], has_ended: bool) -> Option<Frame<'a>> {
         let is_full = text.len() > FRAME_BYTES;
-        if self.table.as_mut().is_some_and(|table| !table.look(text, has_ended || is_full)) {
+        if self.framing.as_mut().is_some_and(|framing| !framing.look(text, has_ended || is_full)) {
             return None;
         }
-        let len = match &self.table {
+        let len = match &self.framing {
             _ if has_ended => text.len(),
-            Some(table) => table.last_boundary(text, false).at,
+            Some(framing) => match framing.last_boundary(text, false).at {
+                0 if is_full => framing.whole_after_silence(text),
+                len => len,
+            },
             None => memrchr(b'\n', text).map_or(0, |end| end + 1),
         };
         match len {

@@ -2,7 +2,8 @@ use super::*;
 
 /// The records of a stream that comes in reads of one size. An oversized one is `!` and its first five bytes.
 fn records(wire: Wire, stream: &[u8], read_bytes: usize) -> Vec<String> {
-    let (mut deframer, mut rest, mut found) = (Deframer::new(wire, &Arc::default()), Vec::new(), Vec::new());
+    let (mut deframer, mut rest, mut found) =
+        (Deframer::new(wire, &SourceRules::default()), Vec::new(), Vec::new());
     for read in stream.chunks(read_bytes).chain([&[][..]]) {
         rest.extend_from_slice(read);
         let mut text = &rest[..];

@@ -1,0 +1,48 @@
+//! Where a stream can be taken up again without reading what came before.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Header;
+
+/// What the start of a stream has shown about the rest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    /// Whether it is settled that there is a header, or none.
+    pub has_looked: bool,
+    pub header: Option<Arc<Header>>,
+    /// Unknown until the first line has ended.
+    pub lines_end_with_cr: Option<bool>,
+}
+
+/// A place between two records of a stream's text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bookmark {
+    pub offset: u64,
+    pub lines_before: u64,
+    /// It is inside a top-level JSON array.
+    pub in_list: bool,
+    pub outline: Outline,
+    /// The checksums of the first and of the last bytes before it.
+    pub edges: [u32; 2],
+}
+
+/// What the file system knows a file by. An inode alone is given out again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileId {
+    pub device: u64,
+    pub inode: u64,
+    pub born: Option<jiff::Timestamp>,
+}
+
+/// How far a followed file has been taken in, and how to find it again.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    /// The path at which it was first found.
+    pub first_path: String,
+    /// The same with links resolved. Rotations are looked for beside it.
+    pub real_path: String,
+    pub id: FileId,
+    pub bookmark: Bookmark,
+}

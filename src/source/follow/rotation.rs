@@ -1,0 +1,152 @@
+//! Tells a new file from a copy of one that is followed, or was.
+//!
+//! Neither an inode nor a checksum is proof alone. A file takes over from a lost one only if it holds the same text,
+//! and where that text is short, only if it is also named as a rotation would be.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::listing::Found;
+use super::text::Text;
+use super::trail::{Trail, open};
+use crate::flow::Bookmark;
+use crate::limits::EDGE_BYTES;
+use crate::source::resume::last_change;
+
+/// How long after its last write a copy waits for its original to be cut back or deleted.
+const COPY_WAIT: Duration = Duration::from_secs(10);
+/// A compressor gives its output the original's time, in whole seconds.
+const TIME_SLACK: SignedDuration = SignedDuration::from_secs(2);
+
+pub enum Verdict {
+    New,
+    /// It may be a rotation that is under way.
+    NotYet,
+    /// It takes over from the trail at this index.
+    Continues(usize),
+    /// Likewise, but it ends at this bookmark: it was made before the last lines were written and read.
+    EndsEarly(usize, Bookmark),
+}
+
+/// Finds the few trails that a file could belong to.
+#[derive(Default)]
+pub struct Relatives {
+    by_stem: HashMap<String, Vec<usize>>,
+    /// Lost ones, by the checksum of their start.
+    by_head: HashMap<u32, Vec<usize>>,
+}
+
+impl Relatives {
+    pub fn of(trails: &[Trail]) -> Self {
+        let mut relatives = Self::default();
+        for (index, trail) in trails.iter().enumerate() {
+            relatives.by_stem.entry(stem(&trail.real_path)).or_default().push(index);
+            if trail.loss.is_some() && is_proof(furthest(trail)) {
+                relatives.by_head.entry(furthest(trail).edges[0]).or_default().push(index);
+            }
+        }
+        relatives
+    }
+
+    /// Those whose name this one's starts with, as `app.log.2.gz` and `app-2030.log` do with `app.log`.
+    pub fn by_name(&self, path: &Path) -> Vec<usize> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let ends = name.match_indices(|c: char| !c.is_alphanumeric()).map(|(end, _)| end).chain([name.len()]);
+        ends.filter_map(|end| self.by_stem.get(&name[..end])).flatten().copied().collect()
+    }
+
+    pub fn judge(&self, found: &Found, trails: &[Trail]) -> io::Result<Verdict> {
+        let mut by_name = self.by_name(&found.path);
+        if by_name.is_empty() && self.by_head.is_empty() {
+            return Ok(Verdict::New);
+        }
+        let Some(file) = open(&found.path, found.id)? else { return Ok(Verdict::NotYet) };
+        let real_path = found.path.canonicalize()?;
+        by_name.retain(|index| trails[*index].id == found.id || may_be_rotation(&real_path, &trails[*index]));
+        let (head, is_compressed) = Text::head(&file)?;
+        let is_fresh = is_fresh(&file)?;
+        for original in by_name.iter().map(|index| &trails[*index]).filter(|trail| trail.loss.is_none()) {
+            if (is_fresh || original.path.is_none()) && may_be_copy(&file, &head, is_compressed, original)? {
+                return Ok(Verdict::NotYet);
+            }
+        }
+
+        let by_head = self.by_head.get(&crc32fast::hash(&head)).map_or(&[][..], Vec::as_slice);
+
+        let is_recent = |index: &&usize| found.stamp.modified >= trails[**index].stamp.modified - TIME_SLACK;
+        let mut lost: Vec<usize> = by_head.iter().chain(by_name.iter().filter(is_recent)).copied().collect();
+        lost.retain(|index| trails[*index].loss.is_some() && furthest(&trails[*index]).offset > 0);
+        lost.sort_by_key(|index| (std::cmp::Reverse(furthest(&trails[*index]).offset), *index));
+        lost.dedup();
+        for index in &lost {
+            if Text::after(&file, furthest(&trails[*index]))?.is_some() {
+                return Ok(Verdict::Continues(*index));
+            }
+        }
+        for index in lost.into_iter().filter(|index| by_head.contains(index) && by_name.contains(index)) {
+            let trail = &trails[index];
+            if trail.loss.is_some_and(|loss| loss.is_truncation)
+                && trail.id != found.id
+                && let Some((offset, edges)) = Text::end_before(&file, trail.bookmark.offset)?
+            {
+                let bookmark = Bookmark { offset, edges: edges.checksums(), ..trail.bookmark.clone() };
+                return Ok(Verdict::EndsEarly(index, bookmark));
+            }
+        }
+
+        Ok(Verdict::New)
+    }
+}
+
+fn furthest(trail: &Trail) -> &Bookmark {
+    trail
+        .position
+        .ahead
+        .as_ref()
+        .filter(|ahead| ahead.offset > trail.bookmark.offset)
+        .unwrap_or(&trail.bookmark)
+}
+
+/// Whether so much text is behind the bookmark that another file will not have the same by chance.
+fn is_proof(bookmark: &Bookmark) -> bool {
+    bookmark.offset >= EDGE_BYTES as u64
+}
+
+/// `app` for `app.log` and `app.log.1`.
+fn stem(path: &Path) -> String {
+    let is_numbered =
+        path.extension().is_some_and(|number| number.as_encoded_bytes().iter().all(u8::is_ascii_digit));
+    let name = if is_numbered { path.with_extension("") } else { path.to_owned() };
+    name.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A rotation stays in its folder, and its name grows or is numbered on.
+fn may_be_rotation(path: &Path, trail: &Trail) -> bool {
+    path.parent() == Some(trail.folder())
+        && path != trail.real_path
+        && path.as_os_str().len() >= trail.real_path.as_os_str().len()
+}
+
+fn is_fresh(file: &File) -> io::Result<bool> {
+    let changed = last_change(&file.metadata()?).map_err(io::Error::other)?;
+    Ok(Timestamp::now().duration_since(changed).unsigned_abs() < COPY_WAIT)
+}
+
+/// Whether all of the file so far is the start of the original.
+fn may_be_copy(file: &File, head: &[u8], is_compressed: bool, original: &Trail) -> io::Result<bool> {
+    let Some(source) = original.open()? else { return Ok(true) };
+    let len = if is_compressed {
+        head.len() as u64
+    } else {
+        Text::end_before(file, u64::MAX)?.map_or(0, |end| end.0)
+    };
+    let edges = |file| Text::at(file, len).map(|text| text.map(|(_, edges)| edges.checksums()));
+    let is_same = edges(file)? == edges(&source)?;
+    // It may have been cut back this very moment.
+    Ok(is_same || Text::after(&source, &original.bookmark)?.is_none())
+}
