@@ -83,7 +83,11 @@ pub async fn probe(name: &str, config: &KafkaSource) -> Result<String> {
                 partitions += found.partitions().len();
             }
         }
-        Ok(voice.say(&format!("they answer, and the topics that it names have {partitions} partitions")))
+        Ok(voice.say(&match partitions {
+            // It has only patterns.
+            0 => "they answer".to_owned(),
+            _ => format!("they answer, and the topics that it names have {partitions} partitions"),
+        }))
     })
     .await?
 }
