@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
+from pathlib import Path
 from threading import Event
 
 from loadtest.numbered import DEAD_LETTERS, Answer, Ledger, home_of, numbered_line
@@ -15,6 +16,7 @@ from loadtest.sender import HOST
 
 _BATCH_EVENTS = 10
 _BATCH_SECONDS = 0.5
+_ROTATION_BYTES = 500_000
 _SYSLOG_HEADER = b"<14>1 2026-01-01T00:00:00Z host app - - - "
 
 # Sends some lines, and says what it was told. With no acknowledgement, all that was written counts.
@@ -63,6 +65,19 @@ def over_socket(stack: ExitStack, port: int, kind: socket.SocketKind, is_syslog:
     def send(lines: Sequence[bytes]) -> Answer:
         for line in lines:
             connection.sendall(_SYSLOG_HEADER * is_syslog + line)
+        return Answer.ACKNOWLEDGED
+
+    return send
+
+
+def to_file(path: Path) -> Send:
+    """Rotates it by renaming, and keeps one rotation."""
+
+    def send(lines: Sequence[bytes]) -> Answer:
+        with path.open("ab") as file:
+            file.writelines(lines)
+        if path.stat().st_size >= _ROTATION_BYTES:
+            path.replace(f"{path}.1")
         return Answer.ACKNOWLEDGED
 
     return send

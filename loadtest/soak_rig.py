@@ -41,6 +41,7 @@ class Rig:
         self.deployment, self._edge = enter(fresh_deployment(collector)), enter(fresh_deployment(collector))
         self._ports = {name: enter(reserved_port()) for name in (*_KINDS, "flaky")}
         self.admin_port = enter(reserved_port())
+        self._followed = self.deployment.folder / "followed.log"
         self.faults = Counter[Fault]()
         self.reloads = Counter[str]()
         self._tables = [{"table": table, "schema": schema_text((NUMBER, *schema))} for table in TABLES]
@@ -70,6 +71,7 @@ class Rig:
             Feed("lines", over_socket(stack, ports["lines"], SOCK_STREAM, is_syslog=False)),
             Feed("syslog-tcp", over_socket(stack, ports["syslog-tcp"], SOCK_STREAM, is_syslog=True), False),
             Feed("syslog-udp", over_socket(stack, ports["syslog-udp"], SOCK_DGRAM, is_syslog=True), False),
+            Feed("followed", feeds.to_file(self._followed)),
             Feed("(proxy)", over_http(stack, self._edge.port), False),
         ]
 
@@ -104,6 +106,8 @@ class Rig:
             | {"pipelines": pipelines.get(name, [])}
             for name, kind in _KINDS.items()
         ]
+        followed = {"paths": [str(self._followed)], "follow": True}
+        sources.append({"name": "followed", "type": "file", "properties": followed})
         functions = {
             "mark": {"eval": {"add": {"__version": json.dumps(version)}}},
             "body": {"parser": {"type": "json", "source_field": "Body"}},

@@ -21,6 +21,7 @@ from loadtest.units import MB
 from loadtest.workload import Workload, read_lines
 
 _SAMPLE_SECONDS = 1
+_SETTLING_SECONDS = 4
 _RELOAD_SECONDS = 15
 _FEWEST_RELOADS = 4
 _SAMPLE_LINES = 2000
@@ -43,7 +44,7 @@ def _soak(collector: Collector, workload: Workload, seconds: int, bounds: Bounds
         with feeding(feeds, lines, ledger) as has_failed:
             samples = _watch(rig, seconds, has_failed)
         # What has no acknowledgement may still be on its way in.
-        time.sleep(_SAMPLE_SECONDS)
+        time.sleep(_SETTLING_SECONDS)
         rig.drain()
         metrics, core_share = scrape(rig.admin_port), rig.service.cpu_seconds() / seconds
         rig.service.stop()
