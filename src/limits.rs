@@ -74,6 +74,8 @@ pub const BLOB_BYTES: usize = 1_000_000_000;
 pub const OVERSIZED_SAMPLE_BYTES: usize = 4096;
 /// A worker forgets the field names it has learnt once they and its scratch space take more than this.
 pub const WORKER_SCRATCH_BYTES: usize = 2 * MB;
+/// Memory that has been freed goes back to the system this often. The allocator waits for more work to do so.
+pub const FREE_MEMORY_LIFETIME: Duration = Duration::from_secs(3);
 /// How many distinct field and table names the log and the summary report.
 pub const REPORTED_NAMES: usize = 1000;
 /// How many tables have metrics of their own. Later ones share a label.

@@ -10,6 +10,7 @@ mod import;
 mod ingest;
 mod local;
 mod logging;
+mod memory;
 mod preview;
 mod query;
 mod queue;
@@ -82,7 +83,7 @@ pub fn main() -> ExitCode {
         std::process::exit(Exit::Failed as i32);
     }));
 
-    let system = actix::System::new();
+    let system = memory::system();
     let result = system.block_on(async {
         match cli.command {
             Command::Run(args) => run::run(*args).await,
@@ -100,14 +101,6 @@ pub fn main() -> ExitCode {
     // Dropping it would wait for threads that have nothing left to save.
     std::mem::forget(system);
     ExitCode::from(result.unwrap_or_else(|error| report(&error, cli.log_format)) as u8)
-}
-
-/// Huge pages spare a short run most of its page faults, but they double the memory of a process that mostly waits.
-fn use_small_pages() {
-    #[cfg(target_os = "linux")]
-    if let Err(error) = rustix::thread::disable_transparent_huge_pages(true) {
-        tracing::debug!("huge pages stay on: {error}");
-    }
 }
 
 fn report(error: &anyhow::Error, format: logging::Format) -> Exit {

@@ -144,7 +144,7 @@ pub async fn collect(
         .iter()
         .any(|source| !matches!(source.kind, SourceKind::File(FileSource { follow: false, .. })))
     {
-        super::use_small_pages();
+        super::memory::keep_small();
     }
     let inputs = find_inputs(&config)?;
     let stop = signals::stop_requests()?;

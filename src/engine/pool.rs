@@ -1,8 +1,9 @@
 //! The threads that parse and encode. Encoding goes first, since it frees memory and parsing fills it.
 
-use crossbeam_channel::{Sender, bounded, select_biased};
+use crossbeam_channel::{Sender, bounded, select_biased, tick};
 use tokio::sync::{Semaphore, oneshot};
 
+use crate::limits;
 use crate::plan::Worker;
 
 type Job = Box<dyn FnOnce(&mut Worker) + Send>;
@@ -31,9 +32,17 @@ impl Pool {
             let (parse_jobs, encode_jobs) = (parse_jobs.clone(), encode_jobs.clone());
             std::thread::Builder::new().name(format!("worker-{index}")).spawn(move || {
                 let mut worker = Worker::default();
-                while let Ok(job) =
-                    select_biased! { recv(encode_jobs) -> job => job, recv(parse_jobs) -> job => job }
-                {
+                let tidying = tick(limits::FREE_MEMORY_LIFETIME);
+                loop {
+                    let job = select_biased! {
+                        recv(encode_jobs) -> job => job,
+                        recv(parse_jobs) -> job => job,
+                        recv(tidying) -> _ => {
+                            mimalloc::collect(true);
+                            continue;
+                        }
+                    };
+                    let Ok(job) = job else { return };
                     job(&mut worker);
                 }
             })?;

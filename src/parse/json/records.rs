@@ -57,6 +57,10 @@ impl<'a> Records<'a> {
             match self.text.get(self.at)? {
                 b'{' => return Some(self.at),
                 b',' if self.in_list => {}
+                // A cut may have lost the line before, which showed that there is a list.
+                b',' if self.text[self.at + 1..].trim_ascii_start().starts_with(b"{\"") => {
+                    self.in_list = true
+                }
                 b']' if self.in_list => self.in_list = false,
                 b'[' if !self.in_list && self.opens_list(scratch, is_whole) => self.in_list = true,
                 // A file that was cut back under its writer starts with these.
