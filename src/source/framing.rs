@@ -29,6 +29,8 @@ pub struct Framer<R> {
     framing: Framing,
     /// A live stream is cut after every read, since the next may be long in coming.
     is_live: bool,
+    /// Nothing more is expected, so a record that lacks its end when the reader runs dry counts as whole.
+    is_final: bool,
     has_checksums: bool,
     /// Of the text that has been cut, if bookmarks are wanted.
     edges: Option<Edges>,
@@ -57,6 +59,7 @@ impl<R: Read> Framer<R> {
             rules,
             origin,
             is_live: false,
+            is_final: false,
             has_checksums: false,
             edges: None,
             spare_buffers: None,
@@ -92,6 +95,10 @@ impl<R: Read> Framer<R> {
         Self { offset, line: lines_before + 1, in_list, edges: Some(edges), ..self }
     }
 
+    pub(super) fn final_if(self, is_final: bool) -> Self {
+        Self { is_final, ..self }
+    }
+
     /// Where the next piece starts.
     pub(super) fn bookmark(&self) -> Bookmark {
         Bookmark {
@@ -106,11 +113,6 @@ impl<R: Read> Framer<R> {
     /// Whether text has been read that is in no piece yet.
     pub(super) fn has_rest(&self) -> bool {
         self.filled > 0
-    }
-
-    /// Reads no more, so that what has been read is the last piece.
-    pub(super) fn end(&mut self) {
-        self.has_ended = true;
     }
 
     /// The record that only waits to see what follows it.
@@ -147,7 +149,8 @@ impl<R: Read> Framer<R> {
             if let Some(piece) = self.whole_records(to_stop) {
                 return Ok(Some(piece));
             }
-            if self.is_dry {
+            self.has_ended |= self.is_dry && self.is_final && self.has_rest();
+            if self.is_dry && !self.has_ended {
                 return Err(io::ErrorKind::WouldBlock.into());
             }
             if self.filled == wanted {
@@ -266,7 +269,7 @@ impl<R: Read> Framer<R> {
                 return Some(piece);
             }
             if self.is_dry && !self.is_live {
-                return None;
+                return self.is_final.then_some(piece);
             }
             (whole, start) = (Some(piece), 0);
             self.fill(limits::CHUNK_BYTES);

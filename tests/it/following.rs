@@ -175,6 +175,20 @@ fn a_half_written_line_waits_for_its_end_or_for_its_file_to_be_deleted() {
 }
 
 #[test]
+fn an_overlong_line_with_no_end_is_a_dead_letter_once_its_file_is_deleted() {
+    let mut logs = Logs::new();
+    logs.say("a.log", "whole");
+    logs.append("a.log", "x".repeat(17 << 20));
+    let running = logs.follow("logs/*.log");
+    logs.arrive();
+    logs.remove("a.log");
+    eventually("it is reported", || running.output().contains("longer than 16 MB"));
+    running.signal("TERM");
+    assert_eq!(logs.sandbox.dead_letters().len(), 1);
+    logs.arrive();
+}
+
+#[test]
 fn a_header_and_an_encoding_hold_after_a_restart() {
     let logs = Logs::new();
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();

@@ -189,16 +189,16 @@ impl Trail {
         let mut framer =
             Framer::new(text, outlet.rules.clone(), origin, expected.try_into().unwrap_or(usize::MAX))
                 .reusing(outlet.intake.buffers.clone())
-                .resuming(&self.bookmark, edges);
+                .resuming(&self.bookmark, edges)
+                .final_if(silence == Silence::Final);
         loop {
             let piece = match framer.next_piece_before(self.position.next_change(framer.offset())) {
                 Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
                 Ok(piece) => piece,
                 // It is in the middle of a record that is too long to keep.
-                Err(_) if framer.offset() != self.bookmark.offset => None,
-                Err(_) if silence == Silence::Final && framer.has_rest() => {
-                    framer.end();
-                    continue;
+                Err(_) if framer.offset() != self.bookmark.offset => {
+                    self.unread = Unread::Rest(silence);
+                    return Ok(false);
                 }
                 Err(_) if silence == Silence::Long => framer.piece_after_silence(),
                 Err(_) => None,
