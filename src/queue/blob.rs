@@ -11,6 +11,8 @@ use crate::encode::{Block, Encoder, Writer};
 use crate::flow::{Destination, FileKey, FileRange};
 
 pub(super) const FOLDER: &str = "blobs";
+/// The extension of a blob until it is whole.
+pub(super) const PARTIAL: &str = "partial";
 const WRITE_BYTES: usize = 64 << 10;
 
 /// Version 7, so that blobs sort by age.
@@ -78,7 +80,7 @@ impl BlobInfo {
     }
 }
 
-fn file_name(id: BlobId, extension: &str) -> String {
+pub(super) fn file_name(id: BlobId, extension: &str) -> String {
     format!("{FOLDER}/{id}.{extension}")
 }
 
@@ -124,7 +126,7 @@ pub(super) struct BlobFile {
 
 impl BlobFile {
     pub fn create(disk: &dyn Disk, blob: &NewBlob) -> io::Result<Self> {
-        let file = disk.overwrite(&file_name(blob.id, blob.encoder.extension()))?;
+        let file = disk.overwrite(&file_name(blob.id, PARTIAL))?;
         let file = BufWriter::with_capacity(WRITE_BYTES, SummedFile::new(file));
         Ok(Self { writer: blob.encoder.start_file(file)?, bytes: 0, raw_bytes: 0 })
     }
@@ -135,9 +137,10 @@ impl BlobFile {
         self.writer.append(block)
     }
 
-    /// Syncs the file, but not its folder.
-    pub fn finish(self, blob: &NewBlob, seal: &Seal) -> io::Result<BlobInfo> {
+    /// Syncs the file and gives it its lasting name, but does not sync its folder.
+    pub fn finish(self, disk: &dyn Disk, blob: &NewBlob, seal: &Seal) -> io::Result<BlobInfo> {
         let (bytes, crc) = self.writer.finish()?.into_inner()?.finish()?;
+        disk.rename(&file_name(blob.id, PARTIAL), &file_name(blob.id, blob.encoder.extension()))?;
         Ok(BlobInfo {
             id: blob.id,
             destination: blob.destination.clone(),

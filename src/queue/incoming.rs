@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::blob::{FOLDER, SummedFile};
+use super::blob::{PARTIAL, SummedFile, file_name};
 use super::{BlobId, BlobInfo, Disk};
 use crate::limits;
 use crate::table::Schema;
@@ -38,7 +38,7 @@ impl Drop for Partial {
 
 impl IncomingBlob {
     pub fn create(disk: Arc<dyn Disk>) -> io::Result<Self> {
-        let name = format!("{FOLDER}/{}.partial", BlobId::now_v7());
+        let name = file_name(BlobId::now_v7(), PARTIAL);
         Ok(Self { file: SummedFile::new(disk.overwrite(&name)?), partial: Partial { disk, name } })
     }
 

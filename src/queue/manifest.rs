@@ -4,6 +4,7 @@
 //! its first, the rows of the first would pass for sealed. Every record is written twice, since one damaged byte could
 //! otherwise cost a whole blob, or send it again.
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
@@ -21,19 +22,24 @@ impl State {
     /// Reads the manifest without changing anything.
     pub fn read(disk: &dyn Disk) -> io::Result<Self> {
         let file = if_present(disk.read(NAME))?.unwrap_or_default();
-        Self::from_records(&FRAMING.read(NAME, &file)?, &file)
+        Self::from_records(&FRAMING.read(NAME, &file)?, &file).map(|(state, _)| state)
     }
 
-    fn from_records(contents: &Contents, file: &[u8]) -> io::Result<Self> {
+    /// With the file names of the blobs that the records say have left the queue.
+    fn from_records(contents: &Contents, file: &[u8]) -> io::Result<(Self, HashSet<String>)> {
         let mut records: Vec<_> = contents.payloads.iter().map(|payload| &file[payload.clone()]).collect();
         records.dedup();
-        let mut state = Self::default();
+        let (mut state, mut removed) = (Self::default(), HashSet::new());
         for record in records {
             for entry in serde_json::Deserializer::from_slice(record).into_iter() {
-                state.apply(entry?);
+                let entry = entry?;
+                if let Entry::Removed { id } = &entry {
+                    removed.extend(state.blobs.get(id).map(|blob| blob.info.file_name()));
+                }
+                state.apply(entry);
             }
         }
-        Ok(state)
+        Ok((state, removed))
     }
 }
 
@@ -50,8 +56,12 @@ pub(super) struct Manifest {
 }
 
 impl Manifest {
-    /// `sweep` gets the state and whether entries may have been lost, while the file still shows that they may.
-    pub fn open(disk: Arc<dyn Disk>, sweep: impl FnOnce(&State, bool) -> io::Result<()>) -> io::Result<Self> {
+    /// `sweep` gets the state, the files of blobs that have left it, and whether entries may have been lost, while
+    /// the file still shows that they may.
+    pub fn open(
+        disk: Arc<dyn Disk>,
+        sweep: impl FnOnce(&State, &HashSet<String>, bool) -> io::Result<()>,
+    ) -> io::Result<Self> {
         let found = if_present(disk.read(NAME))?;
         if found.as_ref().is_some_and(Vec::is_empty) {
             tracing::error!("{NAME} is damaged: it is empty");
@@ -59,12 +69,12 @@ impl Manifest {
         let bytes = found.unwrap_or_default();
         let contents = FRAMING.read(NAME, &bytes)?;
         contents.set_damage_aside(&*disk, NAME, &bytes);
-        let state = State::from_records(&contents, &bytes)?;
+        let (state, removed) = State::from_records(&contents, &bytes)?;
         if !bytes.is_empty() {
             write_through(&*disk, NAME, &bytes)?;
         }
         let is_suspect = bytes.is_empty() || !contents.damage.is_empty();
-        sweep(&state, is_suspect)?;
+        sweep(&state, &removed, is_suspect)?;
         let (file, bytes) =
             if is_suspect { rewrite(&*disk, &state)? } else { (disk.append(NAME)?, bytes.len()) };
         let (compaction_bytes, unwritten) = (COMPACTION_BYTES, Vec::new());

@@ -71,7 +71,9 @@ pub struct Store {
 
 impl Store {
     pub fn open(disk: Arc<dyn Disk>, dead_letter_bytes: u64) -> io::Result<Self> {
-        let manifest = Manifest::open(disk.clone(), |state, is_suspect| sweep(&*disk, state, is_suspect))?;
+        let manifest = Manifest::open(disk.clone(), |state, removed, is_suspect| {
+            sweep(&*disk, state, removed, is_suspect)
+        })?;
         let shelf = |shelf, limit| DeadLetters::open(disk.clone(), shelf, limit, manifest.state.noted_frame);
         let bytes = |is_refused: bool| {
             let blobs = manifest.state.blobs.values().filter(|blob| blob.refusal.is_some() == is_refused);
@@ -168,7 +170,7 @@ impl Store {
 
     fn seal(&mut self, blob: &NewBlob, seal: Seal) -> io::Result<()> {
         let file = self.open.remove(&blob.id).expect("no blob is empty");
-        self.list(Arc::new(file.finish(blob, &seal)?), blob.encoder.schema(), seal)
+        self.list(Arc::new(file.finish(&*self.disk, blob, &seal)?), blob.encoder.schema(), seal)
     }
 
     fn adopt(&mut self, ArrivedBlob { partial, info, schema }: ArrivedBlob) -> io::Result<()> {
@@ -209,13 +211,21 @@ impl Store {
     }
 }
 
-/// Clears away the blobs that the manifest does not list. They are unfinished or delivered, unless it is suspect.
-fn sweep(disk: &dyn Disk, state: &State, is_suspect: bool) -> io::Result<()> {
+/// Clears away the blobs that the manifest does not list. A whole one that it knows nothing of is kept, since a
+/// manifest that was cut between two records shows no damage.
+fn sweep(disk: &dyn Disk, state: &State, removed: &HashSet<String>, is_suspect: bool) -> io::Result<()> {
     let listed: HashSet<String> = state.blobs.values().map(|blob| blob.info.file_name()).collect();
     for (name, _) in disk.list(blob::FOLDER)?.into_iter().filter(|(name, _)| !listed.contains(name)) {
-        if is_suspect {
+        if is_suspect || !(name.ends_with(blob::PARTIAL) || removed.contains(&name)) {
             let kept = name.replacen(blob::FOLDER, DAMAGED, 1);
-            tracing::error!("the manifest is damaged and does not list {name}: it was moved to {kept}");
+            if is_suspect {
+                tracing::error!("the manifest is damaged and does not list {name}: it was moved to {kept}");
+            } else {
+                tracing::warn!(
+                    "the manifest does not list {name}: it was moved to {kept}. A crash can leave such a spare copy, \
+                     but if the manifest was cut or replaced, its rows may not have been sent"
+                );
+            }
             disk.rename(&name, &kept)?;
             disk.sync_folder(DAMAGED)?;
         } else if let Err(error) = disk.remove(&name) {

@@ -136,6 +136,17 @@ fn damage_to_the_manifest_costs_nothing_that_the_journal_still_has() {
 }
 
 #[test]
+fn a_manifest_that_is_cut_between_records_leaves_its_sealed_blobs_aside() {
+    let mut wreck = Wreck::new();
+    wreck.files.push((wreck.sandbox.path("adxflow-data/blobs/open.partial"), b"PAR1".to_vec()));
+    let path = wreck.sandbox.path("adxflow-data/manifest.log");
+    let (finished, _) = wreck.run_after(Harm::CutAt(records(&path)[0].end), &path);
+    finished.exits(0).says("the manifest does not list blobs/");
+    assert_eq!(wreck.sandbox.files("adxflow-data/damaged").len(), 2);
+    assert!(wreck.sandbox.files("adxflow-data/blobs").is_empty());
+}
+
+#[test]
 fn a_flipped_byte_in_the_manifest_costs_no_blob() {
     let mut wreck = Wreck::new();
     wreck.files.retain(|(path, _)| !path.parent().unwrap().ends_with("journal"));
