@@ -66,6 +66,8 @@ pub struct Event {
 pub struct Edits {
     /// The text of `_raw`, if it is no longer the record.
     pub text: Option<Value>,
+    /// The envelope as one JSON object, if something in it has been masked.
+    pub envelope: Option<Value>,
     pub is_raw_removed: bool,
     /// A `parser` function has taken `_raw` apart.
     pub is_extracted: bool,

@@ -11,7 +11,7 @@ use super::expr::{Expr, JsRegex, Val};
 use super::select::Selector;
 use super::{Function, Name, Subject};
 use crate::config::MaskRule;
-use crate::event::{Event, Field, Kind, Value};
+use crate::event::{Event, Field, Kind, Slot, Value, close_json, write_json_string};
 
 /// `g0` to `g9`.
 const GROUPS: usize = 10;
@@ -62,6 +62,36 @@ impl Mask {
             }
         }
         value
+    }
+
+    /// Masks the copy that a dead letter would keep. It goes value by value, so that it stays JSON for a replay.
+    fn mask_envelope(&self, subject: &mut Subject, event: &mut Event) {
+        let matches =
+            |field: &Field| self.rules.iter().any(|(regex, _)| regex.is_match(subject.str(field.value)));
+        if event.edits.envelope.is_none() && !event.envelope.iter().any(matches) {
+            return;
+        }
+        let masked = subject.with_event(|subject, members| {
+            match event.edits.envelope {
+                Some(envelope) => subject.read_members(envelope, Slot::ROOT, &mut members.fields),
+                None => members.fields.extend_from_slice(&event.envelope),
+            }
+            subject.with_buffer(|subject, out| {
+                out.push(b'{');
+                for Field { slot, value } in
+                    members.fields.iter().filter(|field| field.value.kind != Kind::Null)
+                {
+                    let value = self.masked(subject, event, *value);
+                    write_json_string(subject.names().name(*slot).as_bytes(), out);
+                    out.push(b':');
+                    subject.text().write_json(value, out);
+                    out.push(b',');
+                }
+                close_json(b'}', out);
+                subject.add(Kind::Built, out)
+            })
+        });
+        event.edits.envelope = Some(masked);
     }
 
     /// A rule such as `password=\S+` matches the record but not the field that was cut from it. This makes each
@@ -166,6 +196,7 @@ fn in_place_of(value: Value, subject: &mut Subject, text: &[u8]) -> Value {
 
 impl Function for Mask {
     fn apply(&self, subject: &mut Subject, event: &mut Event) {
+        self.mask_envelope(subject, event);
         let record = subject.str(event.raw);
         if !event.fields.is_empty()
             && self.rules.iter().any(|(regex, _)| regex.is_match(record))

@@ -33,13 +33,15 @@ pub(super) struct RowSource {
     pub raw: Value,
     /// As pipelines have left it, so that a dead letter shows nothing that they have masked.
     pub text: Value,
+    /// Likewise, if they have masked any of it.
+    pub envelope: Option<Value>,
     pub part: u32,
 }
 
 impl RowSource {
     #[inline]
     pub fn of(event: &Event, part: usize) -> Self {
-        Self { raw: event.raw, text: event.text(), part: part as u32 }
+        Self { raw: event.raw, text: event.text(), envelope: event.edits.envelope, part: part as u32 }
     }
 }
 

@@ -123,7 +123,7 @@ impl<'a> Collector<'a> {
     #[cold]
     pub fn refuse(&mut self, part: usize, raw: Value, reason: &str) {
         let text = Text { source: &self.chunk.text, ..Text::default() };
-        self.reject(RowSource { raw, text: raw, part: part as u32 }, text, None, reason);
+        self.reject(RowSource { raw, text: raw, envelope: None, part: part as u32 }, text, None, reason);
         self.tallies[part].rejected += 1;
     }
 
@@ -178,6 +178,10 @@ impl<'a> Collector<'a> {
         let record = text.bytes(source.text);
         let kept =
             if record.len() > limits::RECORD_BYTES { limits::OVERSIZED_SAMPLE_BYTES } else { record.len() };
+        let mut syntax = self.syntax(source);
+        if let Some(masked) = source.envelope {
+            syntax.envelope = String::from_utf8_lossy(text.bytes(masked)).into_owned();
+        }
         Letter {
             time: jiff::Timestamp::now(),
             reason: reason.into(),
@@ -187,7 +191,7 @@ impl<'a> Collector<'a> {
             line: Some(line),
             table: part.origin.table.as_deref().map(Into::into),
             access: part.origin.access.clone(),
-            syntax: self.syntax(source),
+            syntax,
             cut_short: part.is_oversized || kept < record.len(),
             record: Some(String::from_utf8_lossy(&record[..kept])),
             ..Letter::default()

@@ -1,5 +1,5 @@
-//! Acknowledgement ids. One is given out only for a request that is on disk, so all there is to remember is which
-//! have been given out and not asked about. Forgetting one makes its sender send again, and loses nothing.
+//! Acknowledgement ids. One is given out only once its request is on disk or dropped, so all there is to remember is
+//! which are on disk and not asked about. Forgetting one makes its sender send again, and loses nothing.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -26,7 +26,7 @@ struct Channel {
 }
 
 impl Channels {
-    pub fn issue(&mut self, name: Uuid) -> u64 {
+    pub fn issue(&mut self, name: Uuid, is_stored: bool) -> u64 {
         if !self.recent.contains_key(&name) {
             let channel = self.older.remove(&name).unwrap_or_default();
             if self.recent.len() == limits::HEC_CHANNELS {
@@ -34,7 +34,7 @@ impl Channels {
             }
             self.recent.insert(name, channel);
         }
-        self.recent.entry(name).or_default().issue()
+        self.recent.entry(name).or_default().issue(is_stored)
     }
 
     /// An id reads true once.
@@ -49,7 +49,7 @@ impl Channels {
 }
 
 impl Channel {
-    fn issue(&mut self) -> u64 {
+    fn issue(&mut self, is_stored: bool) -> u64 {
         let id = self.next;
         self.next += 1;
         if id.is_multiple_of(WORD) {
@@ -58,7 +58,7 @@ impl Channel {
             }
             self.unread.push_back(0);
         }
-        *self.unread.back_mut().expect("the first id added a word") |= 1 << (id % WORD);
+        *self.unread.back_mut().expect("the first id added a word") |= u64::from(is_stored) << (id % WORD);
         id
     }
 
@@ -79,7 +79,7 @@ mod tests {
     fn a_channel_that_never_asks_keeps_only_its_latest_ids() {
         let (mut channels, name) = (Channels::default(), Uuid::nil());
         let issued = 2 * limits::HEC_ACKS;
-        assert!((0..issued).all(|id| channels.issue(name) == id));
+        assert!((0..issued).all(|id| channels.issue(name, true) == id));
         let ids = [0, limits::HEC_ACKS - 1, limits::HEC_ACKS, issued - 1, issued, u64::MAX];
         let answers: Vec<bool> = channels.redeem(name, &ids).into_values().collect();
         assert_eq!(answers, [false, false, true, true, false, false]);
@@ -88,10 +88,10 @@ mod tests {
     #[test]
     fn a_flood_of_channels_pushes_out_only_the_idle() {
         let (mut channels, [idle, busy]) = (Channels::default(), [Uuid::nil(), Uuid::max()]);
-        channels.issue(idle);
+        channels.issue(idle, true);
         for number in 1..=3 * limits::HEC_CHANNELS {
-            channels.issue(Uuid::from_u128(number as u128));
-            channels.issue(busy);
+            channels.issue(Uuid::from_u128(number as u128), true);
+            channels.issue(busy, true);
         }
         assert!(channels.recent.len() + channels.older.len() <= 2 * limits::HEC_CHANNELS);
         assert_eq!([idle, busy].map(|name| channels.redeem(name, &[0])[&0]), [false, true]);

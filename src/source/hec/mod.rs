@@ -1,4 +1,4 @@
-//! The Splunk HTTP Event Collector source. A success is sent, and an `ackId` given out, only for what is on disk.
+//! The Splunk HTTP Event Collector source. An `ackId` reads true only for what is on disk.
 
 mod acks;
 mod envelope;
@@ -14,7 +14,7 @@ use uuid::Uuid;
 use self::acks::Channels;
 use self::envelope::Defaults;
 use self::reply::{Code, Reply};
-use super::http::{FRAMED, Listener, REWRITTEN, Refusal, TokenFault, peer, require_post, serve};
+use super::http::{FRAMED, Listener, Outcome, REWRITTEN, Refusal, TokenFault, peer, require_post, serve};
 use super::service::{Setting, Stopped};
 use crate::config::HttpSource;
 use crate::flow::{Pressure, TableAccess};
@@ -62,8 +62,8 @@ async fn handle(
     if endpoint == Endpoint::Ack {
         return collector.answer_query(&request, payload, channel.ok_or(Code::ChannelMissing)?).await;
     }
-    collector.take(&request, payload, endpoint, access).await?;
-    Ok(Reply::success(channel.map(|channel| collector.channels().issue(channel))).into())
+    let is_stored = collector.take(&request, payload, endpoint, access).await?.dropped.unwrap_or(0) == 0;
+    Ok(Reply::success(channel.map(|channel| collector.channels().issue(channel, is_stored))).into())
 }
 
 impl Collector {
@@ -85,7 +85,7 @@ impl Collector {
         payload: web::Payload,
         endpoint: Endpoint,
         access: TableAccess,
-    ) -> Result<(), Reply> {
+    ) -> Result<Outcome, Reply> {
         let listener = &self.listener;
         let defaults = Defaults::new(|name| parameter(request, name));
         let index = parameter(request, "index");
@@ -106,8 +106,8 @@ impl Collector {
         };
         let is_empty = load.chunks.is_empty();
         // As in Splunk, the events before a bad one are kept.
-        listener.submit(load).await?;
-        bad_event.or_else(|| is_empty.then(|| Code::NoData.into())).map_or(Ok(()), Err)
+        let outcome = listener.submit(load).await?;
+        bad_event.or_else(|| is_empty.then(|| Code::NoData.into())).map_or(Ok(outcome), Err)
     }
 
     async fn answer_query(

@@ -109,6 +109,24 @@ fn only_an_id_that_was_given_out_reads_true_and_only_once() {
 }
 
 #[test]
+fn the_id_of_a_dropped_request_never_reads_true() {
+    let sandbox = Sandbox::new();
+    configure(&sandbox, "splunk_hec", "", "schema: 'n:long'");
+    let (running, address) =
+        start(&sandbox, &["--set", "queue.dead_letter_size=10KB", "--set", "backpressure=drop"]);
+    let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(20_000).collect();
+    let send =
+        || json_of(&post(&address, EVENT, &[CHANNEL], json!({"event": noise}).to_string()))["ackId"].clone();
+    eventually("the dead letters fill their store", || {
+        send().is_u64() && running.output().contains("events dropped")
+    });
+    let dropped = send();
+    let answer =
+        post(&address, "/services/collector/ack", &[CHANNEL], json!({"acks": [0, dropped]}).to_string());
+    assert_eq!(json_of(&answer), json!({"acks": {"0": true, dropped.to_string(): false}}));
+}
+
+#[test]
 fn an_index_chooses_its_table_across_many_chunks() {
     let target = "schema: 'n:long', tables: [{table: odd, schema: 'n:long,index:string'}]";
     let (sandbox, running, address) = collector("splunk_hec", "", target);
@@ -128,6 +146,30 @@ fn a_dead_letter_is_replayed_with_its_envelope() {
     configure(&sandbox, "splunk_hec", "", "schema: 'host:string,_raw:string'");
     sandbox.run(&["queue", "replay", "-c", "config.yml"]).exits(0);
     assert_eq!(sandbox.rows("events"), [json!({"host": "a", "_raw": "one\ntwo"})]);
+}
+
+#[test]
+fn a_dead_letters_envelope_is_masked_and_can_still_be_replayed() {
+    let sandbox = Sandbox::new();
+    let configure = |schema: &str| {
+        let mask = |regex: &str| json!({"mask": {"rules": [{"regex": regex, "replace": "'*'"}]}});
+        let config = json!({
+            "sources": [{"name": "in", "type": "splunk_hec", "pipelines": ["hide"], "properties": {"listen": "127.0.0.1:0"}}],
+            "pipelines": [{"name": "hide", "functions": [mask(r"key=\S+"), mask(r"^\d{16}$")]}],
+            "targets": [{"name": "out", "properties": {"out": "out", "schema": schema}}],
+        });
+        sandbox.write("config.yml", config.to_string());
+    };
+    configure("other:string");
+    let (running, address) = start(&sandbox, &[]);
+    let event = r#"{"fields":{"card":4111111111111111,"url":"a?key=s3cret"},"host":"h","event":"text"}"#;
+    assert_eq!(post(&address, EVENT, &[], event).status, 200);
+    running.signal("TERM");
+    let letters = json!(sandbox.dead_letters()).to_string();
+    assert!(!letters.contains("41111111") && !letters.contains("s3cret"), "{letters}");
+    configure("card:string,url:string,host:string,_raw:string");
+    sandbox.run(&["queue", "replay", "-c", "config.yml"]).exits(0);
+    assert_eq!(sandbox.rows("events"), [json!({"card": "*", "url": "a?*", "host": "h", "_raw": "text"})]);
 }
 
 #[test]
