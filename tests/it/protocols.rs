@@ -69,6 +69,24 @@ fn what_was_acknowledged_survives_a_kill() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_body_in_tiny_chunks_takes_little_memory() {
+    let (sandbox, running, address) = collector("http", "", "schema: '_raw:string'");
+    let peak_kb = || -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", running.id())).unwrap();
+        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    };
+    assert_eq!(post(&address, "/", &[], "first").status, 200);
+    let (before, mut stream) = (peak_kb(), TcpStream::connect(&address).unwrap());
+    let head = "POST / HTTP/1.1\r\nHost: h\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n";
+    stream.write_all([head, &"1\r\nx\r\n".repeat(1_000_000), "0\r\n\r\n"].concat().as_bytes()).unwrap();
+    assert!(std::io::read_to_string(stream).unwrap().starts_with("HTTP/1.1 200"));
+    assert!(peak_kb() - before < 36 << 10, "{before} KB became {}", peak_kb());
+    running.signal("TERM").exits(0);
+    assert!(sandbox.rows("events").contains(&json!({"_raw": "x".repeat(1_000_000)})));
+}
+
 #[test]
 fn a_refused_request_leaves_nothing_behind() {
     let padding = gzip(vec![b' '; 65 << 20]);

@@ -21,6 +21,8 @@ const PREPAID_BYTES: usize = 8 << 20;
 const INLINE_BYTES: usize = 128 << 10;
 /// A guess at how well logs compress, for the first buffer's size.
 const INFLATION: usize = 16;
+/// A smaller piece of a body is not kept as it came.
+const SMALL_PIECE_BYTES: usize = 16 << 10;
 
 /// What a request's headers say about its body.
 pub struct Declared<'a> {
@@ -56,7 +58,7 @@ impl Body {
         let (mut pieces, mut paced) = (Pieces::default(), PacedBody::new(stream));
         while let Some(piece) = paced.next().await? {
             account.cover(within_limit(paced.bytes)?).await?;
-            pieces.0.extend((!piece.is_empty()).then_some(piece));
+            pieces.push(piece);
         }
         Ok(Self { pieces, bytes: paced.bytes, says_compressed, account })
     }
@@ -159,6 +161,20 @@ impl Account {
 /// The pieces as they came. Each is freed as soon as it has been read.
 #[derive(Default)]
 struct Pieces(VecDeque<Bytes>);
+
+impl Pieces {
+    /// A small piece is joined with the next. Each holds on to the buffer that it was read into, so a sender could
+    /// otherwise make a body take any multiple of what it pays for.
+    fn push(&mut self, piece: Bytes) {
+        match self.0.pop_back_if(|last| last.len() < SMALL_PIECE_BYTES).map(Vec::from) {
+            Some(mut joined) => {
+                joined.extend_from_slice(&piece);
+                self.0.push_back(joined.into());
+            }
+            None => self.0.extend((!piece.is_empty()).then_some(piece)),
+        }
+    }
+}
 
 impl Read for Pieces {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
