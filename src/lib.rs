@@ -18,6 +18,7 @@ pub mod limits;
 pub mod load;
 pub mod local;
 pub mod metrics;
+mod nearest;
 pub mod parse;
 pub mod pipeline;
 pub mod plan;

@@ -87,6 +87,8 @@ pub const LOGGED_INVALID_ROWS: usize = 20;
 
 /// Input is cut into chunks of about this size, which a core's cache can hold while it is parsed.
 pub const CHUNK_BYTES: usize = 512 << 10;
+/// The most parts in a chunk of messages. Budgets count its text alone, so its parts must stay small beside it.
+pub const CHUNK_PARTS: usize = 4096;
 /// The size at which the journal moves to its next file.
 pub const SEGMENT_BYTES: u64 = 64 << 20;
 /// The largest queue.

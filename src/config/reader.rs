@@ -8,6 +8,7 @@ use serde::de::{self, Deserializer, Expected, IntoDeserializer, Unexpected, Visi
 
 use super::Error;
 use super::node::{Content, Node};
+use crate::nearest::nearest;
 
 impl de::Error for Error {
     fn custom<T: Display>(message: T) -> Self {
@@ -22,9 +23,10 @@ impl de::Error for Error {
     }
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
-        let distance = |known: &&&str| strsim::damerau_levenshtein(key, known);
-        match known.iter().min_by_key(distance) {
-            Some(nearest) => Error::new(format!("unknown key `{key}`: the nearest known key is `{nearest}`")),
+        match nearest(key, known) {
+            Some((nearest, _)) => {
+                Error::new(format!("unknown key `{key}`: the nearest known key is `{nearest}`"))
+            }
             None => Error::new(format!("unknown key `{key}`: none is taken here")),
         }
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::nearest::nearest;
 use crate::table::{Schema, library};
 
 const NONE: &str = "none";
@@ -52,11 +53,10 @@ impl Library {
         }
         if !setting.contains(':') {
             let names = self.0.keys().cloned().chain(library::names().map(str::to_owned));
-            let distance = |name: &String| strsim::damerau_levenshtein(setting, name);
             bail!(
                 "the schema `{setting}` is neither a file, nor a list such as `Name:string,Count:long`, nor in the \
                  library, whose nearest name is `{}`",
-                names.min_by_key(distance).unwrap_or_default()
+                nearest(setting, names).unwrap_or_default().0
             );
         }
         Ok(Arc::new(setting.parse()?))

@@ -1,11 +1,26 @@
-//! The ports that sources listen on, so that a reload can try new ones before it stops anything.
+//! The ports that sources listen on. A reload tries new ones before it stops anything.
 
-use std::net::SocketAddr;
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use socket2::{Domain, Socket, Type};
 
 use crate::config::{Source, SourceKind};
+
+/// Every sender comes back at once after a restart.
+pub(super) const BACKLOG: i32 = 4096;
+/// After a failure to accept, which is likely for want of files or memory.
+pub(super) const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// The socket does not block.
+pub(super) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = Port { address, kind: Type::STREAM }.bind()?;
+    socket.set_nonblocking(true)?;
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
+}
 
 pub struct Port {
     address: SocketAddr,
@@ -31,11 +46,13 @@ impl Port {
 
     /// Binds and lets go. It does not listen, so no sender gets a connection that is then cut.
     pub fn try_bind(&self) -> Result<()> {
-        let bind = || {
-            let socket = Socket::new(Domain::for_address(self.address), self.kind, None)?;
-            socket.set_reuse_address(cfg!(unix) && self.kind == Type::STREAM)?;
-            socket.bind(&self.address.into())
-        };
-        bind().with_context(|| format!("cannot listen on {}", self.address))
+        self.bind().map(drop).with_context(|| format!("cannot listen on {}", self.address))
+    }
+
+    fn bind(&self) -> io::Result<Socket> {
+        let socket = Socket::new(Domain::for_address(self.address), self.kind, None)?;
+        // On Windows it would let another program take the port.
+        socket.set_reuse_address(cfg!(unix) && self.kind == Type::STREAM)?;
+        socket.bind(&self.address.into()).map(|()| socket)
     }
 }

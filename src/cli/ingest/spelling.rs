@@ -6,6 +6,7 @@ use std::path::Path;
 use clap::{Arg, ArgAction, Command};
 
 use crate::config::Error;
+use crate::nearest::nearest;
 
 const NAME: &str = "ingest";
 
@@ -82,13 +83,15 @@ fn read_flag<'a, 'b>(
     let (name, value) = rest.split_once([':', '=']).map_or((rest, None), |(name, value)| (name, Some(value)));
     let wanted = plain(if name == "?" { "help" } else { name });
     let names = || command.get_arguments().flat_map(|flag| names_of(flag).map(move |name| (flag, name)));
-    match names().find(|(_, name)| plain(name) == wanted) {
-        Some((flag, _)) => Ok(Some((flag, value))),
+    let named = |wanted: &str| names().find(|(_, name)| plain(name) == wanted).map(|(flag, _)| flag);
+    match named(&wanted) {
+        Some(flag) => Ok(Some((flag, value))),
         None if word.starts_with('/') => Ok(None),
         None => {
-            let distance = |(_, name): &(&Arg, String)| strsim::levenshtein(&plain(name), &wanted);
-            let advice = match names().min_by_key(distance).filter(|nearest| distance(nearest) <= 2) {
-                Some((flag, _)) => format!("did you mean --{}?", long(flag)),
+            let near =
+                nearest(&wanted, names().map(|(_, name)| plain(&name))).filter(|(_, edits)| *edits <= 2);
+            let advice = match near.and_then(|(name, _)| named(&name)) {
+                Some(flag) => format!("did you mean --{}?", long(flag)),
                 None => "see --help".into(),
             };
             Err(Error::new(format!("there is no argument -{name}: {advice}")))

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use anyhow::{Context, Result};
 
 use crate::config::FieldFormat;
+use crate::nearest::nearest;
 use crate::table::{Column, KustoType, library, read_long};
 
 const ASIM: &str = include_str!("asim.txt");
@@ -102,7 +103,7 @@ impl Offer {
 fn position(columns: &[Column], name: &str) -> Result<usize> {
     columns.iter().position(|column| column.name == name).with_context(|| {
         let names = columns.iter().map(|column| column.name.as_str());
-        let nearest = names.min_by_key(|known| strsim::damerau_levenshtein(name, known)).unwrap_or_default();
+        let (nearest, _) = nearest(name, names).unwrap_or_default();
         format!("the format has no column `{name}`: its nearest is `{nearest}`")
     })
 }

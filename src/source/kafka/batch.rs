@@ -11,9 +11,6 @@ use crate::flow::{Buffers, Chunk, Origin, Part, SourceRules, TableAccess};
 use crate::limits;
 use crate::source::service::Setting;
 
-/// Keeps a chunk of tiny messages from being mostly parts.
-const MAX_PARTS: usize = 4096;
-
 /// How a source's messages become chunks.
 pub struct Layout {
     rules: Arc<SourceRules>,
@@ -64,7 +61,7 @@ impl<'a> Batch<'a> {
 
     pub fn has_room_for(&self, message: &impl Message) -> bool {
         let bytes = message.payload().map_or(0, <[u8]>::len);
-        self.chunk.text.len() + bytes < limits::CHUNK_BYTES && self.chunk.parts.len() < MAX_PARTS
+        self.chunk.text.len() + bytes < limits::CHUNK_BYTES && self.chunk.parts.len() < limits::CHUNK_PARTS
     }
 
     /// A message's line number is its offset, so that a dead letter says where to find it.

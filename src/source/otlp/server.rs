@@ -1,8 +1,7 @@
 //! HTTP/1 and HTTP/2 on one port. gRPC ends each reply with trailers, which the other sources' server cannot send.
 
 use std::convert::Infallible;
-use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::task::{self, Poll};
 use std::time::Duration;
@@ -11,7 +10,7 @@ use actix::Arbiter;
 use anyhow::{Context, Result};
 use futures_util::future::join_all;
 use futures_util::{FutureExt, StreamExt, stream};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 use tokio_rustls::TlsAcceptor;
@@ -25,12 +24,10 @@ use super::connection::Connection;
 use crate::config::HttpSource;
 use crate::source::guard::Guard;
 use crate::source::http::{Listener, SHUTDOWN_SECONDS, workers};
+use crate::source::ports::{ACCEPT_PAUSE, listen};
 use crate::source::service::{Setting, Stopped};
 use crate::source::tls;
 
-const BACKLOG: u32 = 1024;
-/// After an error such as too many open files.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const REQUESTS_PER_CONNECTION: u32 = 100;
 
 /// What each of the server's threads has.
@@ -47,7 +44,7 @@ pub fn serve(config: &HttpSource, setting: &Setting) -> Result<Stopped> {
         tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         TlsAcceptor::from(Arc::new(tls))
     });
-    let socket = bind(config.listen.0).with_context(|| format!("cannot listen on {}", config.listen.0))?;
+    let socket = listen(config.listen.0).with_context(|| format!("cannot listen on {}", config.listen.0))?;
     let scheme = if tls.is_some() { "https" } else { "http" };
     tracing::info!("listening on {scheme}://{}", socket.local_addr()?);
     let worker = Worker {
@@ -67,14 +64,6 @@ pub fn serve(config: &HttpSource, setting: &Setting) -> Result<Stopped> {
         ends.push(end);
     }
     Ok(join_all(ends).map(drop).boxed_local())
-}
-
-fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Windows it would let another program take the port.
-    socket.set_reuseaddr(!cfg!(windows))?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)?.into_std()
 }
 
 async fn accept(socket: TcpListener) -> Option<(TcpStream, TcpListener)> {

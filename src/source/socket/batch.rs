@@ -13,8 +13,6 @@ use crate::ticks::ticks_of;
 
 /// A chunk with less room than this is full. No datagram is longer, so none makes its text grow.
 const MIN_ROOM_BYTES: usize = 64 << 10;
-/// Budgets count a chunk's text alone, so its parts must stay small beside it.
-const MAX_PARTS: usize = 4096;
 
 pub struct Batch {
     pub chunk: Chunk,
@@ -38,7 +36,7 @@ impl Batch {
     /// In bytes, and none if it is full.
     pub fn room(&self) -> usize {
         let room = limits::CHUNK_BYTES.saturating_sub(self.chunk.text.len());
-        if room < MIN_ROOM_BYTES || self.chunk.parts.len() >= MAX_PARTS { 0 } else { room }
+        if room < MIN_ROOM_BYTES || self.chunk.parts.len() >= limits::CHUNK_PARTS { 0 } else { room }
     }
 
     /// What is added from now on has this origin, and came now.

@@ -26,6 +26,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::guard::{Guard, TableRule};
+use super::ports;
 use super::service::{Setting, Stopped};
 use crate::config::{self, ParserKind, SocketSource};
 use crate::flow::{Origin, SourceRules};
@@ -74,7 +75,7 @@ pub fn start(config: &SocketSource, wire: Wire, setting: Setting) -> Result<Stop
     let cannot_listen = || format!("cannot listen on {}", config.listen.0);
     let tls = config.tls.as_ref().map(tcp::acceptor).transpose()?;
     let connections =
-        config.takes_connections().then(|| tcp::bind(address)).transpose().with_context(cannot_listen)?;
+        config.takes_connections().then(|| ports::listen(address)).transpose().with_context(cannot_listen)?;
     if let Some(socket) = &connections {
         address = socket.local_addr()?;
     }

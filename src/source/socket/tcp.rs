@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -18,23 +18,11 @@ use crate::config::Tls;
 use crate::limits;
 use crate::metrics::Incident;
 use crate::source::guard::Seat;
+use crate::source::ports::{ACCEPT_PAUSE, BACKLOG};
 use crate::source::tls;
 
-/// Every sender comes back at once after a restart.
-const BACKLOG: i32 = 4096;
 /// Finds senders that vanished, and keeps a quiet connection known to the firewalls on its way.
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(120));
-/// After a failure to accept, which is likely for want of files or memory.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-
-pub fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    socket.set_reuse_address(cfg!(unix))?;
-    socket.set_nonblocking(true)?;
-    socket.bind(&address.into())?;
-    socket.listen(BACKLOG)?;
-    Ok(socket.into())
-}
 
 pub fn acceptor(files: &Tls) -> anyhow::Result<TlsAcceptor> {
     let mut config = tls::server_config(files)?;
