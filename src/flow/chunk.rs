@@ -192,8 +192,11 @@ impl Chunk {
     /// share a part, and any other gets its own. The chunk starts out empty.
     pub fn append_message(&mut self, message: &[u8]) {
         let message = message.strip_suffix(b"\n").unwrap_or(message);
-        let is_one_record =
-            memchr::memchr2(b'\n', b'\r', message.strip_suffix(b"\r").unwrap_or(message)).is_some();
+        // A quote that is not closed would take in the messages after it.
+        let parser = &self.rules.parser;
+        let quote = parser.quote().filter(|_| parser.kind.is_delimited()).unwrap_or(b'\n');
+        let line = message.strip_suffix(b"\r").unwrap_or(message);
+        let is_one_record = memchr::memchr3(b'\n', b'\r', quote, line).is_some();
         let last = self.parts.len() - 1;
         let (before, part) = (&self.text[self.start_of(last)..], &self.parts[last]);
         if !before.is_empty() && (is_one_record || part.is_one_record) {

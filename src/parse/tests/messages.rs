@@ -69,3 +69,10 @@ fn a_cr_among_lines_that_end_with_lf_is_text() {
     assert_eq!(rows("syslog", "<13>a\rb\rc\n<13>d\n")[0]["message"], "a\rb\rc");
     assert_eq!(rows("syslog", "<13>a\rb\r\n")[0]["message"], "a\rb");
 }
+
+#[test]
+fn an_unclosed_quote_costs_only_its_own_message() {
+    let expected =
+        json!(["a quote is not closed", {"field1": "2", "field2": "b"}, {"field1": "3", "field2": "c\""}]);
+    assert_eq!(fields("csv", &["1,\"open", "2,b", "3,c\""]), expected);
+}
