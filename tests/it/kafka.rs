@@ -175,14 +175,15 @@ fn hand_over(protocol: &str) {
             sent
         });
         let (leaver, stayer) = (start(&first), start(&second));
-        leaver.signal("TERM").exits(0).says("giving up logs");
+        let left = leaver.signal("TERM").exits(0).says("giving up logs");
         eventually("it has every partition", || stayer.output().matches("reading logs").count() == 2);
         is_over.store(true, Ordering::Relaxed);
         let sent = load.join().unwrap();
         eventually("all has arrived", || {
             first.rows("events").len() + second.rows("events").len() >= sent as usize
         });
-        stayer.signal("TERM").exits(0);
+        let stayed = stayer.signal("TERM").exits(0);
+        println!("`{protocol}`:\n{left:?}\n{stayed:?}");
         assert_each_arrived_once(&[&first, &second], sent);
         assert_eq!(broker.committed(), sent as i64);
     });

@@ -23,6 +23,8 @@ use crate::source::service::Setting;
 const LINGER: Duration = Duration::from_millis(50);
 /// A pause throws away what was fetched ahead, so a short wait at the gate is made without one.
 const PAUSE_AFTER: Duration = Duration::from_secs(1);
+/// How often a commit is tried again while the member's epoch is out of date.
+const STALE_COMMITS: usize = 20;
 
 pub struct Member<'a> {
     consumer: Arc<BaseConsumer<Context>>,
@@ -182,7 +184,16 @@ impl<'a> Member<'a> {
     fn commit_all(&mut self) -> Result<()> {
         self.submit();
         self.store_synced(true)?;
-        match self.consumer.commit_consumer_state(CommitMode::Sync) {
+        let mut outcome = self.consumer.commit_consumer_state(CommitMode::Sync);
+        // The group has just changed, and the next heartbeat brings its new epoch.
+        for _ in 0..STALE_COMMITS {
+            if outcome != Err(KafkaError::ConsumerCommit(RDKafkaErrorCode::StaleMemberEpoch)) {
+                break;
+            }
+            std::thread::sleep(LINGER);
+            outcome = self.consumer.commit_consumer_state(CommitMode::Sync);
+        }
+        match outcome {
             Ok(()) | Err(KafkaError::ConsumerCommit(RDKafkaErrorCode::NoOffset)) => {}
             Err(error) => {
                 tracing::warn!("{}", self.say(&format!("the last messages may be read again: {error}")))
