@@ -263,7 +263,7 @@ impl Parsing<'_> {
     }
 
     /// Reads the first row in `span`, and also returns where it ends.
-    #[inline]
+    #[inline(always)]
     pub(super) fn row(
         &mut self,
         mut span: Range<usize>,

@@ -43,7 +43,7 @@ pub(super) fn generated_name(index: usize) -> String {
 impl Parsing<'_> {
     /// Names the values from `first` on, by the parser's `fields` or else by the header. A row that holds
     /// nothing, or only the names again, is taken back.
-    #[inline]
+    #[inline(always)]
     pub(super) fn name_row(&mut self, first: usize, header: Option<&Arc<Header>>) -> Result<(), Fault> {
         let (parser, store, fields) = (self.parser, &mut self.scanner.store, &mut self.event.fields);
         let header = header.filter(|header| parser.fields.is_empty() && !header.names.is_empty());

@@ -76,6 +76,8 @@ impl Walker {
                 Form::Malformed(fault @ Fault::Json(Malformed { problem: Problem::TooDeep, .. })) => {
                     visitor.collector().refuse(index, event.raw, &fault.to_string());
                 }
+                // Spelt out, since copying a form that was just written stalls the processor.
+                Form::Parsed => visitor.visit(&mut subject, event, Form::Parsed),
                 _ => visitor.visit(&mut subject, event, form),
             }
         }
