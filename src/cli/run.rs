@@ -139,13 +139,7 @@ pub async fn collect(
     logging::follow(&config);
     let plan = Plan::compile(&config)?;
     open_files::raise_limit();
-    if config
-        .sources
-        .iter()
-        .any(|source| !matches!(source.kind, SourceKind::File(FileSource { follow: false, .. })))
-    {
-        super::memory::keep_small();
-    }
+    super::memory::keep_small();
     let inputs = find_inputs(&config)?;
     let stop = signals::stop_requests()?;
     let admin = Admin::start(&config, stop.clone())?;
