@@ -1,4 +1,4 @@
-//! Keeps a process close to the memory that it is using.
+//! Keeps a long-running process close to the memory that it is using.
 
 use std::time::Duration;
 
@@ -21,8 +21,7 @@ pub fn system() -> SystemRunner {
     })
 }
 
-/// Huge pages double the memory of a process that mostly waits. They save a short run nothing either, since zeroing
-/// their unused parts costs as much as the page faults that they spare.
+/// For a process that mostly waits. Huge pages spare a short run most of its page faults, but they double its memory.
 pub fn keep_small() {
     #[cfg(target_os = "linux")]
     if let Err(error) = rustix::thread::disable_transparent_huge_pages(true) {

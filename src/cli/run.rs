@@ -139,7 +139,13 @@ pub async fn collect(
     logging::follow(&config);
     let plan = Plan::compile(&config)?;
     open_files::raise_limit();
-    super::memory::keep_small();
+    if config
+        .sources
+        .iter()
+        .any(|source| !matches!(source.kind, SourceKind::File(FileSource { follow: false, .. })))
+    {
+        super::memory::keep_small();
+    }
     let inputs = find_inputs(&config)?;
     let stop = signals::stop_requests()?;
     let admin = Admin::start(&config, stop.clone())?;
