@@ -44,16 +44,17 @@ def run(collector: Collector, workloads: Sequence[Workload], runs: int) -> str:
         row = {"Input": workload.name}
         for case, is_orderly in {"kill -9": False, "SIGTERM": True}.items():
             progress(f"{workload.name}: {case}")
-            sent, copies = _change_members(collector, workload, is_orderly)
+            sent, copies, was_refused = _change_members(collector, workload, is_orderly)
             lost = sum(not copies[number] for number in range(sent))
             twice = sum(count > 1 for count in copies.values())
             row |= {
                 f"{case}: events": f"{sent:,}",
                 f"{case}: lost": f"{lost:,}",
-                f"{case}: twice": f"{twice:,}",
+                f"{case}: twice": f"{twice:,}" + (", after a refused commit" if was_refused else ""),
             }
             bounds.require(not lost, f"{workload.name}, {case}: {lost:,} lost")
-            bounds.require(not (twice and is_orderly), f"{workload.name}, {case}: {twice:,} twice")
+            may_repeat = was_refused or not is_orderly
+            bounds.require(may_repeat or not twice, f"{workload.name}, {case}: {twice:,} twice")
         cpu_seconds, peak_rss = min(_drain(collector, workload, runs))
         row["Events/CPU-s"] = f"{workload.rows / cpu_seconds:,.0f}"
         row["MB/CPU-s"] = f"{workload.size / cpu_seconds / 1e6:,.0f}"
@@ -94,8 +95,13 @@ class _Group:
         return ["--out", output_folder(folder), "--schema", schema_text(self.schema)]
 
 
-def _change_members(collector: Collector, workload: Workload, is_orderly: bool) -> tuple[int, Counter[int]]:
-    """Returns how many events were sent, and the copies of each that were stored."""
+def _change_members(
+    collector: Collector, workload: Workload, is_orderly: bool
+) -> tuple[int, Counter[int], bool]:
+    """Returns how many events were sent, the copies of each that were stored, and whether a commit failed.
+
+    The mock refuses commits during a rebalance, and now and then begins one more than is needed.
+    """
     with Broker() as broker, ExitStack() as stack:
         broker.create("logs")
         group = _Group(broker, ["logs"], (NUMBER, *workload.schema), "readers")
@@ -123,9 +129,11 @@ def _change_members(collector: Collector, workload: Workload, is_orderly: bool) 
         stayers[0].wait_until("all is committed", lambda: sum(group.committed()) == sent())
         for member in stayers:
             member.stop()
+        was_refused = any("RebalanceInProgress" in member.log() for member in (leaver, *stayers))
         collector.ask(["run", *group.target(folders[0])], folders[0])
         files = [parquet.ParquetFile(file) for folder in folders for file in parquet_files(folder)]
-        return sent(), Counter(n for file in files for n in file.read([NUMBER.name]).column(0).to_pylist())
+        copies = Counter(n for file in files for n in file.read([NUMBER.name]).column(0).to_pylist())
+        return sent(), copies, was_refused
 
 
 def _wait_for_partitions(member: Service) -> None:

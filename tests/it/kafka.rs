@@ -145,12 +145,15 @@ fn each_shape_of_message_becomes_its_events_and_a_bad_one_is_named_by_its_offset
 #[test]
 fn a_member_that_joins_or_leaves_under_load_makes_nothing_come_twice() {
     thread::scope(|scope| {
-        scope.spawn(|| hand_over(""));
-        scope.spawn(|| hand_over("group.protocol: consumer"));
+        for protocol in ["", "group.protocol: consumer"] {
+            scope.spawn(move || assert!((0..4).any(|_| hand_over(protocol)), "every commit was refused"));
+        }
     });
 }
 
-fn hand_over(protocol: &str) {
+/// Returns `false` if the mock refused a commit because it had begun another rebalance, as it does about one time in
+/// thirty. Then only nothing may be lost.
+fn hand_over(protocol: &str) -> bool {
     let (broker, first, second) = (Broker::start(), Sandbox::new(), Sandbox::new());
     let start = |sandbox| {
         // With no timer to speak of, only the hand-over can have committed.
@@ -180,13 +183,18 @@ fn hand_over(protocol: &str) {
         is_over.store(true, Ordering::Relaxed);
         let sent = load.join().unwrap();
         eventually("all has arrived", || {
-            first.rows("events").len() + second.rows("events").len() >= sent as usize
+            let arrived = [&first, &second].into_iter().flat_map(|sandbox| numbers(&sandbox.rows("events")));
+            arrived.collect::<std::collections::BTreeSet<u64>>().into_iter().eq(0..sent)
         });
         let stayed = stayer.signal("TERM").exits(0);
         println!("`{protocol}`:\n{left:?}\n{stayed:?}");
+        if [left, stayed].iter().any(|member| member.stderr.contains("RebalanceInProgress")) {
+            return false;
+        }
         assert_each_arrived_once(&[&first, &second], sent);
         assert_eq!(broker.committed(), sent as i64);
-    });
+        true
+    })
 }
 
 #[test]
