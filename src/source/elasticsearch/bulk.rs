@@ -72,7 +72,11 @@ pub fn unpack(
             let index = index.map_or(default_index.as_bytes(), |index| cursor.text().bytes(index));
             write_document(document, index_field.filter(|_| !index.is_empty()), index, &mut out.text);
             out.choose_table(index);
-            out.end_line()?;
+            match document.trim_ascii() {
+                [b'{', .., b'}'] => out.end_line()?,
+                // As a line among others it could join them, or open an array.
+                _ => out.end_message(0)?,
+            }
         }
         actions.push(action);
     }

@@ -83,7 +83,9 @@ impl<'a> ChunkWriter<'a> {
     #[inline]
     pub fn end_line(&mut self) -> Result<(), Refusal> {
         self.text.push(b'\n');
-        match self.chunk.parts.last_mut().filter(|part| Arc::ptr_eq(&part.origin, &self.last_table.1)) {
+        let takes_lines =
+            |part: &&mut Part| !part.is_one_record && Arc::ptr_eq(&part.origin, &self.last_table.1);
+        match self.chunk.parts.last_mut().filter(takes_lines) {
             Some(part) => part.end = self.text.len(),
             None => self.chunk.parts.push(self.part()),
         }

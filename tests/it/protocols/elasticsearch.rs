@@ -79,3 +79,15 @@ fn each_action_gets_its_item_and_each_document_its_table() {
     assert_eq!(sandbox.rows("events"), [json!({"n": 1, "index": "logs-1"}), json!({"n": 3, "index": null})]);
     assert_eq!(sandbox.dead_letters().len(), 1);
 }
+
+#[test]
+fn a_broken_document_neither_joins_its_neighbours_nor_vanishes() {
+    let (sandbox, running, address) = collector("elasticsearch", "", "schema: 'n:long'");
+    let documents = [r#"{"f":"#, r#"{"n":0}"#, "}", "[", r#"{"n":1}"#];
+    let body = documents.map(|document| format!("{{\"index\":{{}}}}\n{document}\n")).concat();
+    assert_eq!(post(&address, "/_bulk", &[], body).status, 200);
+    running.signal("TERM");
+    assert_eq!(numbers(&sandbox.rows("events")), [0, 1]);
+    let kept: Vec<_> = sandbox.dead_letters().iter().map(|letter| letter["record"].clone()).collect();
+    assert_eq!(kept, [r#"{"f":"#, "}", "["]);
+}
