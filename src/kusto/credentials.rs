@@ -71,7 +71,13 @@ impl Credentials {
 fn check_tenant(tenant_id: &str) -> Result<(), Error> {
     let is_valid = tenant_id.starts_with(|c: char| c.is_ascii_alphanumeric())
         && tenant_id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-'));
-    if is_valid { Ok(()) } else { Err(Error::permanent("the tenant id must be a GUID or a domain name")) }
+    if is_valid {
+        Ok(())
+    } else {
+        Err(Error::permanent(
+            "the tenant id must be a GUID or a domain name: check `tenant_id` or AZURE_TENANT_ID",
+        ))
+    }
 }
 
 pub(super) fn read_file(path: &std::path::Path) -> Result<Vec<u8>, Error> {
