@@ -2,6 +2,8 @@
 
 mod log;
 mod repeat;
+mod span;
+mod write;
 
 use std::ops::RangeInclusive;
 
@@ -13,6 +15,8 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use self::log::LogTime;
 use self::repeat::Repeat;
+pub use self::span::read_timespan;
+pub use self::write::{write_datetime, write_epoch_seconds, write_timespan};
 use super::number::{self, Digits, Word};
 
 pub const TICKS_PER_SECOND: i64 = 10_000_000;
@@ -266,94 +270,6 @@ fn civil(ticks: i64) -> Option<DateTime> {
     EPOCH
         .checked_add(SignedDuration::new(ticks / TICKS_PER_SECOND, (ticks % TICKS_PER_SECOND) as i32 * 100))
         .ok()
-}
-
-/// `[-][d.]hh:mm:ss[.fffffff]`, or a number with a unit such as `250ms`. A bare number has no unit, and is refused.
-pub fn read_timespan(text: &[u8]) -> Option<i64> {
-    let text = std::str::from_utf8(text).ok()?;
-    let Some((days_and_hours, rest)) = text.split_once(':') else {
-        const UNITS: [(&str, i32, i128); 7] = [
-            ("ns", -2, 1),
-            ("us", 1, 1),
-            ("ms", 4, 1),
-            ("s", 7, 1),
-            ("m", 7, 60),
-            ("h", 7, 3600),
-            ("d", 7, 86_400),
-        ];
-        return UNITS.iter().find_map(|(unit, shift, factor)| {
-            let number = Digits::parse(text.strip_suffix(unit)?.trim_end().as_bytes())?;
-            number.scaled(*shift)?.0.checked_mul(*factor)?.try_into().ok()
-        });
-    };
-    let unsigned = days_and_hours.strip_prefix('-').unwrap_or(days_and_hours);
-    let (days, hours) = unsigned.split_once('.').unwrap_or(("0", unsigned));
-    let [m1, m2, b':', s1, s2, ref fraction @ ..] = *rest.as_bytes() else { return None };
-    let fraction = match fraction {
-        [] => 0,
-        [b'.', digits @ ..] => fraction_ticks(digits).filter(|(_, rest)| rest.is_empty())?.0,
-        _ => return None,
-    };
-    let below_sixty = |tens, ones| two_digits(tens, ones).filter(|value| *value < 60).map(i128::from);
-    let hours = i128::from(days.parse::<u32>().ok()?) * 24 + i128::from(hours.parse::<u32>().ok()?);
-    let seconds = (hours * 60 + below_sixty(m1, m2)?) * 60 + below_sixty(s1, s2)?;
-    let ticks = seconds * i128::from(TICKS_PER_SECOND) + i128::from(fraction);
-    if text.starts_with('-') { -ticks } else { ticks }.try_into().ok()
-}
-
-/// Appends `2026-03-01T10:00:00.1234567Z`.
-pub fn write_datetime(ticks: i64, out: &mut Vec<u8>) {
-    let ticks = ticks.clamp(*DATETIME_RANGE.start(), *DATETIME_RANGE.end());
-    let date = date(ticks).expect("the range is inside jiff's");
-    let mut text = *b"0000-00-00T";
-    put_digits(&mut text[..4], date.year() as u64);
-    put_digits(&mut text[5..7], date.month() as u64);
-    put_digits(&mut text[8..10], date.day() as u64);
-    out.extend_from_slice(&text);
-    out.extend_from_slice(&clock(ticks.rem_euclid(TICKS_PER_DAY) as u64));
-    out.push(b'Z');
-}
-
-/// Appends `[-][d.]hh:mm:ss[.fffffff]`.
-pub fn write_timespan(ticks: i64, out: &mut Vec<u8>) {
-    let (days, rest) =
-        (ticks.unsigned_abs() / TICKS_PER_DAY as u64, ticks.unsigned_abs() % TICKS_PER_DAY as u64);
-    out.extend((ticks < 0).then_some(b'-'));
-    if days > 0 {
-        out.extend_from_slice(itoa::Buffer::new().format(days).as_bytes());
-        out.push(b'.');
-    }
-    let clock = clock(rest);
-    out.extend_from_slice(clock.strip_suffix(b".0000000").unwrap_or(&clock));
-}
-
-/// Appends seconds since the Unix epoch, with only as many decimals as it takes.
-pub fn write_epoch_seconds(ticks: i64, out: &mut Vec<u8>) {
-    let (size, per_second) = (ticks.unsigned_abs(), TICKS_PER_SECOND as u64);
-    out.extend((ticks < 0).then_some(b'-'));
-    out.extend_from_slice(itoa::Buffer::new().format(size / per_second).as_bytes());
-    let mut fraction = *b".0000000";
-    put_digits(&mut fraction[1..], size % per_second);
-    let len = fraction.iter().rposition(|digit| *digit > b'0').map_or(0, |last| last + 1);
-    out.extend_from_slice(&fraction[..len]);
-}
-
-fn clock(ticks_of_day: u64) -> [u8; 16] {
-    let seconds = ticks_of_day / TICKS_PER_SECOND as u64;
-    let mut text = *b"00:00:00.0000000";
-    put_digits(&mut text[..2], seconds / 3600);
-    put_digits(&mut text[3..5], seconds / 60 % 60);
-    put_digits(&mut text[6..8], seconds % 60);
-    put_digits(&mut text[9..], ticks_of_day % TICKS_PER_SECOND as u64);
-    text
-}
-
-#[inline(always)]
-fn put_digits(out: &mut [u8], mut value: u64) {
-    for digit in out.iter_mut().rev() {
-        *digit = b'0' + (value % 10) as u8;
-        value /= 10;
-    }
 }
 
 #[cfg(test)]
