@@ -20,6 +20,7 @@ pub mod local;
 pub mod metrics;
 mod nearest;
 pub mod parse;
+mod pieces;
 pub mod pipeline;
 pub mod plan;
 pub mod queue;

@@ -82,7 +82,7 @@ config_flags! {
         uploads "N", "ADXFLOW_UPLOADS" => Target "uploads";
         /// The codec's level [default: 1; 2 for gzip and deflate]
         compression_level "N", "ADXFLOW_COMPRESSION_LEVEL" => Target "compression_level";
-        /// The size of a row group, before compression [default: 8MB]
+        /// The size of a row group, before compression [default: 8MB to 32MB]
         row_group_size "SIZE", "ADXFLOW_ROW_GROUP_SIZE" => Target "row_group_size";
         /// The most disk that the queue may take [default: half of what is free]
         queue_size "SIZE", "ADXFLOW_QUEUE_SIZE" => Root "queue.size";

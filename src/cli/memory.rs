@@ -21,12 +21,39 @@ pub fn system() -> SystemRunner {
     })
 }
 
-/// For a process that mostly waits. Huge pages spare a short run most of its page faults, but they double its memory.
-pub fn keep_small() {
-    #[cfg(target_os = "linux")]
-    if let Err(error) = rustix::thread::disable_transparent_huge_pages(true) {
-        tracing::debug!("huge pages stay on: {error}");
+/// Huge pages spare a busy run most of its page faults, but they double the memory of one that mostly waits. While
+/// threads start they would only have the many small heaps zeroed, which are barely used.
+pub struct SmallPages {
+    were_huge: bool,
+}
+
+impl SmallPages {
+    pub fn start() -> Self {
+        Self { were_huge: set_huge_pages(false) }
     }
+
+    pub fn end(self) {
+        set_huge_pages(self.were_huge);
+    }
+}
+
+/// Returns whether they were allowed before.
+#[cfg(target_os = "linux")]
+fn set_huge_pages(are_allowed: bool) -> bool {
+    let were_allowed = rustix::thread::transparent_huge_pages_are_disabled().is_ok_and(|are_off| !are_off);
+    if let Err(error) = rustix::thread::disable_transparent_huge_pages(!are_allowed) {
+        tracing::debug!("huge pages stay as they are: {error}");
+    }
+    were_allowed
+}
+
+#[cfg(not(target_os = "linux"))]
+fn set_huge_pages(_: bool) -> bool {
+    false
+}
+
+/// For a process that mostly waits.
+pub fn free_now_and_then() {
     actix::spawn(async {
         loop {
             tokio::time::sleep(limits::FREE_MEMORY_LIFETIME).await;

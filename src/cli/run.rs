@@ -137,15 +137,9 @@ pub async fn collect(
     let reloads =
         reloads.map(|args| signals::reload_requests().map(|requests| (args, requests))).transpose()?;
     logging::follow(&config);
+    let small_pages = super::memory::SmallPages::start();
     let plan = Plan::compile(&config)?;
     open_files::raise_limit();
-    if config
-        .sources
-        .iter()
-        .any(|source| !matches!(source.kind, SourceKind::File(FileSource { follow: false, .. })))
-    {
-        super::memory::keep_small();
-    }
     let inputs = find_inputs(&config)?;
     let stop = signals::stop_requests()?;
     let admin = Admin::start(&config, stop.clone())?;
@@ -178,6 +172,14 @@ pub async fn collect(
     let all_inputs = || inputs.iter().flatten();
     let progress = logging::progress_bar(all_inputs().map(InputPath::bytes).sum());
     let mut sources = Sources::new(stop.clone(), progress.clone());
+    let ends = |source: &crate::config::Source| {
+        matches!(source.kind, SourceKind::File(FileSource { follow: false, .. }))
+    };
+    if config.sources.iter().all(ends) {
+        small_pages.end();
+    } else {
+        super::memory::free_now_and_then();
+    }
     sources.start(&config, &inputs, &intake)?;
     admin.iter().for_each(|admin| admin.show(&engine));
 

@@ -63,7 +63,7 @@ pub struct ParquetOptions {
     pub data_page_version: DataPageVersion,
     /// The most rows in a row group.
     pub row_group_rows: Option<NonZeroUsize>,
-    /// The size that data pages aim at, before compression. 1MB if unset.
+    /// The size that data pages aim at, before compression. If unset, up to 512KiB, by what suits the column.
     pub page_size: Option<Size>,
     /// Writes each column's least and greatest value and its count of nulls.
     pub statistics: bool,

@@ -146,7 +146,7 @@ pub struct Properties {
     pub compression: Option<Compression>,
     /// If unset 1, or 2 for `gzip` and `deflate`.
     pub compression_level: Option<i32>,
-    /// Before compression. 8MB if unset.
+    /// Before compression. If unset 8MB, or up to 32MB for Parquet that compresses well.
     pub row_group_size: Option<Size>,
     /// How Parquet and Avro store a `datetime`. `micros` if unset.
     pub timestamp_unit: Option<TimestampUnit>,

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub use self::codec::Codec;
+pub use self::parquet::Draft;
 pub use self::settings::{Alteration, RAW_COLUMN, Settings, Unfit};
 pub use self::text::gzip;
 use crate::config::{Compression, Format};
@@ -48,6 +49,12 @@ enum Content {
     Parquet(parquet::RowGroups),
     Avro(Bytes),
     Text(text::Piece),
+}
+
+impl From<parquet::RowGroups> for Block {
+    fn from(groups: parquet::RowGroups) -> Self {
+        Self { raw_bytes: groups.raw_bytes, content: Content::Parquet(groups) }
+    }
 }
 
 impl Block {
@@ -127,10 +134,7 @@ impl Encoder {
     pub fn encode(&self, batches: &[Rows]) -> io::Result<Block> {
         let Self { schema, settings, .. } = self;
         Ok(match &self.family {
-            Family::Parquet(encoder) => Block {
-                raw_bytes: batches.iter().map(Rows::raw_bytes).sum(),
-                content: Content::Parquet(encoder.encode(batches)?),
-            },
+            Family::Parquet(encoder) => encoder.encode(batches)?.into(),
             Family::Avro(marker) => {
                 let (blocks, raw_bytes) = avro::encode(settings, schema, marker, batches)?;
                 Block { raw_bytes, content: Content::Avro(blocks) }
@@ -140,6 +144,12 @@ impl Encoder {
                 Block { raw_bytes: text::piece_bytes(settings.format, &piece), content: Content::Text(piece) }
             }
         })
+    }
+
+    /// The same after the rows of a draft from this encoder's settings. There need be no more.
+    pub fn finish(&self, draft: Draft, batches: Vec<Rows>) -> io::Result<Block> {
+        let Family::Parquet(encoder) = &self.family else { unreachable!("only Parquet has drafts") };
+        Ok(encoder.finish(draft, batches)?.into())
     }
 
     pub fn start_file<W: Write + Send>(&self, mut out: W) -> io::Result<Writer<W>> {

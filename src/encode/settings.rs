@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::codec::Codec;
-use super::{avro, text, timestamp};
+use super::{Draft, avro, text, timestamp};
 use crate::config::{Format, ParquetOptions, Properties, TableConfig, TimestampUnit};
 use crate::table::{KustoType, Rows, Schema};
 
@@ -78,6 +78,11 @@ impl Settings {
                 text::raw_bytes(self, schema, rows)
             }
         }
+    }
+
+    /// An empty block, if the format can fill one bit by bit.
+    pub fn draft(&self) -> Option<Draft> {
+        (self.format == Format::Parquet).then(|| Draft::new(self.clone()))
     }
 
     /// Whether a column takes room even where it is null, so that widening a blob would change its rows' size.

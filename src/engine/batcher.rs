@@ -9,6 +9,7 @@ use actix::{Actor, AsyncContext, Context, Handler, SpawnHandle};
 use jiff::Timestamp;
 use tokio::sync::oneshot;
 
+use super::row_group::RowGroup;
 use super::seal_log::SealLog;
 use super::sealing::{Fill, Policy, SealReason};
 use super::{Shared, fatal, queue_writer, router};
@@ -18,7 +19,6 @@ use crate::flow::{Destination, Lane, Permit, Post};
 use crate::queue::{Backing, Batch, BlobId, Change, NewBlob, Seal};
 use crate::table::{Rows, Schema};
 
-const DEFAULT_ROW_GROUP_BYTES: usize = 8_000_000;
 /// Each takes about 400 bytes of memory until the blob is sealed.
 const MAX_COLUMN_CHUNKS: usize = 20_000;
 
@@ -49,18 +49,10 @@ struct OpenBlob {
     opened_at: Timestamp,
     fill: Fill,
     seal: Seal,
-    gathered: Gathered,
+    gathered: RowGroup,
     /// Made with the first row group. Until then the schema can still widen.
     file: Option<Arc<NewBlob>>,
     row_groups: usize,
-}
-
-#[derive(Default)]
-struct Gathered {
-    batches: Vec<Rows>,
-    raw_bytes: usize,
-    memory_bytes: usize,
-    permits: Vec<Permit>,
 }
 
 impl Actor for Batcher {
@@ -134,9 +126,11 @@ impl Batcher {
             }
             self.seal(limit);
         }
-        let row_group_bytes = self.properties.row_group_size.map_or(DEFAULT_ROW_GROUP_BYTES, Size::bytes);
-        if self.blob.as_ref().is_some_and(|blob| blob.gathered.raw_bytes >= row_group_bytes) {
+        let Some(blob) = &mut self.blob else { return };
+        if blob.gathered.is_full(self.properties.row_group_size.map(Size::bytes)) {
             self.encode();
+        } else {
+            blob.gathered.encode_slice(&self.shared, &blob.schema, &blob.settings);
         }
     }
 
@@ -158,7 +152,7 @@ impl Batcher {
                 opened_at: Timestamp::now(),
                 fill: Fill { rows: 0, raw_bytes: 0, opened: now, touched: now },
                 seal: Seal::default(),
-                gathered: Gathered::default(),
+                gathered: RowGroup::default(),
                 file: None,
                 row_groups: 0,
             }
@@ -167,9 +161,9 @@ impl Batcher {
 
     /// Row groups are encoded side by side and reach the queue writer in order.
     fn encode(&mut self) {
-        let Some(blob) = self.blob.as_mut().filter(|blob| !blob.gathered.batches.is_empty()) else { return };
-        let Gathered { batches, memory_bytes, permits, .. } = std::mem::take(&mut blob.gathered);
-        self.unencoded.update(|bytes| bytes - memory_bytes);
+        let Some(blob) = self.blob.as_mut().filter(|blob| !blob.gathered.is_empty()) else { return };
+        let group = std::mem::take(&mut blob.gathered);
+        self.unencoded.update(|bytes| bytes - group.memory_bytes);
         blob.row_groups += 1;
         let file = blob.file.get_or_insert_with(|| {
             if let Some(oldest) = self.seal_log.opened_file(&self.destination, &self.properties) {
@@ -188,13 +182,9 @@ impl Batcher {
             })
         });
         let (file, shared) = (file.clone(), self.shared.clone());
-        let encoding = actix::spawn(async move {
-            shared.pool.encode.run(move |_| file.encoder.encode(&batches).map(|block| (file, block))).await
-        });
-        let shared = self.shared.clone();
+        let encoding = group.close(shared.clone(), file.clone());
         self.lane.push(async move {
-            let Ok(encoded) = encoding.await else { return };
-            let (file, block) = encoded.unwrap_or_else(|error| fatal(error));
+            let Ok((block, permits)) = encoding.await else { return };
             let bytes = block.encoded_bytes();
             shared
                 .queue_writer
@@ -260,7 +250,6 @@ impl OpenBlob {
             touched: Instant::now(),
             ..self.fill
         };
-        self.gathered.raw_bytes += raw_bytes;
-        self.gathered.batches.push(rows);
+        self.gathered.add(rows, raw_bytes);
     }
 }

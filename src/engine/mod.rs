@@ -16,6 +16,7 @@ mod reload;
 mod reread;
 mod room;
 mod router;
+mod row_group;
 mod schedule;
 mod seal_log;
 mod sealing;
@@ -64,6 +65,8 @@ struct Shared {
     planner: Planner,
     gate: Gate,
     buffers: Buffers,
+    /// A place for each row group that is encoded as it fills.
+    drafts: Arc<tokio::sync::Semaphore>,
     metrics: Metrics,
     backlog: RefCell<Backlog>,
     backlog_changed: Notify,
@@ -122,9 +125,10 @@ impl Engine {
         let (writer_context, queue_writer) = mailbox(sizes.queue_writer);
         let adoptions = Mailbox::new(Context::address(&writer_context).recipient(), Budget::new(0));
         let (uploader_context, uploader) = mailbox(0);
+        let buffers = Buffers::default();
         let shared = Rc::new(Shared {
             folder,
-            pool: Pool::start(config.threads.get())?,
+            pool: Pool::start(config.threads.get(), &buffers)?,
             planner: Planner::new(plan, state.schemas.clone()),
             batchers: Budget::new(sizes.batchers),
             sizes,
@@ -132,7 +136,8 @@ impl Engine {
             rereading: Mutex::new(()),
             refused_sources: RefCell::default(),
             gate: Gate::default(),
-            buffers: Buffers::default(),
+            buffers,
+            drafts: Arc::new(tokio::sync::Semaphore::new(2 * config.threads.get())),
             metrics: Metrics::default(),
             backlog: RefCell::default(),
             backlog_changed: Notify::new(),

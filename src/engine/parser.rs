@@ -8,9 +8,9 @@ use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
 use tokio::sync::oneshot;
 
 use super::{Shared, journal};
-use crate::flow::{Ack, Budget, Chunk, FileRange, Input, Lane, Permit, Post, SourceRules};
+use crate::flow::{Ack, Budget, Chunk, FileRange, Input, Lane, Permit, Post, SourceRules, Tally};
 use crate::limits;
-use crate::metrics::{Notice, QUEUE_SOURCE};
+use crate::metrics::{Notice, QUEUE_SOURCE, Totals};
 use crate::plan::{Output, Plan, Widening};
 use crate::queue::{Frame, Notes};
 
@@ -235,8 +235,11 @@ async fn settle(shared: &Rc<Shared>, mut latest: Attempt) -> Output {
 }
 
 async fn forward(shared: &Shared, mut output: Output, errand: Errand) {
-    count(shared, &output, &errand);
-    report(shared, &mut output);
+    {
+        let mut totals = shared.metrics.totals();
+        report(&mut totals, &output);
+        count(&mut totals, &mut output, &errand);
+    }
     let with_tally = |(mut ack, parts): (Ack, std::ops::Range<usize>)| {
         output.tallies[parts].iter().for_each(|tally| ack.tally += *tally);
         ack
@@ -248,24 +251,8 @@ async fn forward(shared: &Shared, mut output: Output, errand: Errand) {
     shared.journal.send(journal::Message::Append(frame, acks), bytes).await;
 }
 
-fn count(shared: &Shared, output: &Output, errand: &Errand) {
-    let mut totals = shared.metrics.totals();
-    let filtered = output.notices.iter().find(|(notice, _)| *notice == Notice::Filtered);
-    let filtered = filtered.map_or(0, |(_, events)| *events);
-    let source = totals.source(if is_stored(&errand.ranges) { QUEUE_SOURCE } else { &errand.rules.name });
-    source.bytes += errand.bytes;
-    source.parsed += output.tallies.iter().map(|tally| tally.accepted).sum::<u64>() - filtered;
-    source.filtered += filtered;
-    source.dead_lettered += output.tallies.iter().map(|tally| tally.rejected).sum::<u64>();
-    for (destination, rows) in &output.batches {
-        let table = totals.table(destination);
-        table.queued += rows.len() as u64;
-        table.unsealed += rows.len() as u64;
-    }
-}
-
-fn report(shared: &Shared, output: &mut Output) {
-    let mut totals = shared.metrics.totals();
+/// Logs the first problem of a run, and the first invalid rows.
+fn report(totals: &mut Totals, output: &Output) {
     if let Some(problem) =
         output.first_problem.as_ref().filter(|_| totals.dead_letters + totals.dead_copies == 0)
     {
@@ -276,7 +263,24 @@ fn report(shared: &Shared, output: &mut Output) {
             tracing::warn!("invalid row at {line}");
         }
     }
-    totals.records += output.tallies.iter().map(|tally| tally.accepted + tally.rejected).sum::<u64>();
+}
+
+fn count(totals: &mut Totals, output: &mut Output, errand: &Errand) {
+    let mut tally = Tally::default();
+    output.tallies.iter().for_each(|part| tally += *part);
+    let filtered = output.notices.iter().find(|(notice, _)| *notice == Notice::Filtered);
+    let filtered = filtered.map_or(0, |(_, events)| *events);
+    let source = totals.source(if is_stored(&errand.ranges) { QUEUE_SOURCE } else { &errand.rules.name });
+    source.bytes += errand.bytes;
+    source.parsed += tally.accepted - filtered;
+    source.filtered += filtered;
+    source.dead_lettered += tally.rejected;
+    for (destination, rows) in &output.batches {
+        let table = totals.table(destination);
+        table.queued += rows.len() as u64;
+        table.unsealed += rows.len() as u64;
+    }
+    totals.records += tally.accepted + tally.rejected;
     totals.dead_letters += output.letters.count;
     totals.dead_copies += output.copies.count;
     let new = totals.note(std::mem::take(&mut output.notices));

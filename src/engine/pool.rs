@@ -3,6 +3,7 @@
 use crossbeam_channel::{Sender, bounded, select_biased, tick};
 use tokio::sync::{Semaphore, oneshot};
 
+use crate::flow::Buffers;
 use crate::limits;
 use crate::plan::Worker;
 
@@ -22,28 +23,34 @@ pub struct JobQueue {
 }
 
 impl Pool {
-    pub fn start(threads: usize) -> std::io::Result<Self> {
+    pub fn start(threads: usize, buffers: &Buffers) -> std::io::Result<Self> {
         let queue = || {
             let (jobs, receiver) = bounded(JOBS_PER_THREAD * threads);
             (JobQueue { jobs, places: Semaphore::new(JOBS_PER_THREAD * threads) }, receiver)
         };
         let ((parse, parse_jobs), (encode, encode_jobs)) = (queue(), queue());
         for index in 0..threads {
-            let (parse_jobs, encode_jobs) = (parse_jobs.clone(), encode_jobs.clone());
+            let (parse_jobs, encode_jobs, buffers) =
+                (parse_jobs.clone(), encode_jobs.clone(), buffers.clone());
             std::thread::Builder::new().name(format!("worker-{index}")).spawn(move || {
-                let mut worker = Worker::default();
+                let (mut worker, mut was_busy) = (Worker::default(), false);
                 let tidying = tick(limits::FREE_MEMORY_LIFETIME);
                 loop {
                     let job = select_biased! {
                         recv(encode_jobs) -> job => job,
                         recv(parse_jobs) -> job => job,
                         recv(tidying) -> _ => {
+                            if !std::mem::take(&mut was_busy) {
+                                worker.free_builders();
+                                buffers.free_all();
+                            }
                             mimalloc::collect(true);
                             continue;
                         }
                     };
                     let Ok(job) = job else { return };
                     job(&mut worker);
+                    was_busy = true;
                 }
             })?;
         }

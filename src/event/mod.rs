@@ -7,7 +7,7 @@ mod text;
 pub use names::{Names, Slot, WellKnown};
 pub use store::{Scratch, Store};
 pub use text::{Kind, Text, Value, append_short, close_json, write_json_string};
-pub(crate) use text::{json_plain_len, json_specials};
+pub(crate) use text::{json_plain_len, json_specials, padded};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Field {
@@ -90,9 +90,15 @@ impl Event {
         if self.edits.is_raw_removed { Value::NULL } else { self.text() }
     }
 
-    /// The value of a field that has a meaning of its own. Of two with one name, the last counts.
+    /// Of two fields with one name, the last counts.
+    #[inline]
+    pub fn position(&self, slot: Slot) -> Option<usize> {
+        self.fields.iter().rposition(|field| field.slot == slot)
+    }
+
+    /// The value of a field that has a meaning of its own.
+    #[inline]
     pub fn get(&self, names: &Names, field: WellKnown) -> Option<Value> {
-        let slot = names.well_known(field)?;
-        self.fields.iter().rev().find(|field| field.slot == slot).map(|field| field.value)
+        Some(self.fields[self.position(names.well_known(field)?)?].value)
     }
 }

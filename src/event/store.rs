@@ -38,21 +38,37 @@ impl Scratch {
         self.bytes.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, text: &[u8]) {
         let end = self.used + text.len();
         if self.bytes.len() < end {
+            std::hint::cold_path();
             self.bytes.resize(end.next_power_of_two(), 0);
         }
         self.bytes[self.used..end].copy_from_slice(text);
         self.used = end;
     }
 
+    /// Appends the first `len` bytes of `onward`, with a fixed-size copy if they are few.
+    #[inline(always)]
+    pub fn push_short(&mut self, onward: &[u8], len: usize) {
+        match (self.bytes[self.used..].first_chunk_mut::<32>(), onward.first_chunk()) {
+            (Some(room), Some(block)) if len <= block.len() => (*room, self.used) = (*block, self.used + len),
+            _ => self.push(&onward[..len]),
+        }
+    }
+
+    /// Makes a value of what has been pushed since `used` was `start`.
+    #[inline(always)]
+    pub fn since(&self, start: usize) -> Value {
+        Value::new(Kind::Decoded, start, self.used)
+    }
+
     /// Makes a value of `text`.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, text: &[u8]) -> Value {
         self.push(text);
-        Value::new(Kind::Decoded, self.used - text.len(), self.used)
+        self.since(self.used - text.len())
     }
 
     /// Makes a value of `text`, with one byte in place of each pair that `resolve` knows.
@@ -66,6 +82,6 @@ impl Scratch {
             (rest, len) = (&after[usize::from(resolved.is_some())..], len + 1);
         }
         self.used = start + len;
-        Value::new(Kind::Decoded, start, self.used)
+        self.since(start)
     }
 }

@@ -29,6 +29,24 @@ pub enum Kind {
     Literal,
 }
 
+/// Kinds that follow each other.
+#[derive(Clone, Copy)]
+pub struct Kinds {
+    first: u32,
+    others: u32,
+}
+
+impl Kinds {
+    const fn between(first: Kind, last: Kind) -> Self {
+        Self { first: first as u32, others: last as u32 - first as u32 }
+    }
+
+    #[inline(always)]
+    pub fn contains(self, kind: Kind) -> bool {
+        (kind as u32).wrapping_sub(self.first) <= self.others
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Value {
     pub start: u32,
@@ -95,11 +113,13 @@ impl<'a> Text<'a> {
         &buffer[value.start as usize..]
     }
 
-    /// The eight bytes from the value's first on, if its buffer has them.
-    #[inline]
-    pub fn word(&self, value: Value) -> Option<&'a [u8; 8]> {
-        let buffer = if value.is_in_source() { self.source } else { self.decoded };
-        buffer.get(value.start as usize..value.start as usize + 8)?.first_chunk()
+    /// The buffer that a written value is in, and the kinds of all that are written there.
+    #[inline(always)]
+    pub fn buffer_like(&self, value: Value) -> (&'a [u8], Kinds) {
+        match value.is_in_source() {
+            true => (self.source, Kinds::between(Kind::Bool, Kind::Text)),
+            false => (self.decoded, Kinds::between(Kind::Decoded, Kind::Literal)),
+        }
     }
 
     #[inline]
@@ -140,6 +160,14 @@ pub fn append_short(out: &mut Vec<u8>, onward: &[u8], len: usize) {
     }
 }
 
+/// The start of a text that is shorter than a fixed-size read, and then `fill`.
+#[cold]
+pub(crate) fn padded<const LEN: usize>(text: &[u8], fill: u8) -> [u8; LEN] {
+    let (mut block, len) = ([fill; LEN], text.len().min(LEN));
+    block[..len].copy_from_slice(&text[..len]);
+    block
+}
+
 /// A bit for each byte that a JSON string cannot hold as it is: a quote, a backslash or a control character.
 #[inline(always)]
 pub(crate) fn json_specials(block: &[u8; 16]) -> u32 {
@@ -177,7 +205,7 @@ pub fn write_json_string(mut text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     loop {
         let plain = json_plain_len(text);
-        append_short(out, text, plain);
+        out.extend_from_slice(&text[..plain]);
         match text.get(plain) {
             None => break,
             Some(b'\n') => out.extend_from_slice(b"\\n"),

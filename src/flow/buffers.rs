@@ -24,6 +24,16 @@ impl Buffers {
         buffer
     }
 
+    pub fn take_empty(&self) -> Vec<u8> {
+        let mut buffer = self.1.try_recv().unwrap_or_else(|_| Vec::with_capacity(limits::CHUNK_BYTES));
+        buffer.clear();
+        buffer
+    }
+
+    pub fn free_all(&self) {
+        self.1.try_iter().for_each(drop);
+    }
+
     pub fn give_back(&self, buffer: Vec<u8>) {
         if buffer.capacity() == limits::CHUNK_BYTES {
             _ = self.0.try_send(buffer);

@@ -196,7 +196,12 @@ impl Chunk {
         let parser = &self.rules.parser;
         let quote = parser.quote().filter(|_| parser.kind.is_delimited()).unwrap_or(b'\n');
         let line = message.strip_suffix(b"\r").unwrap_or(message);
-        let is_one_record = memchr::memchr3(b'\n', b'\r', quote, line).is_some();
+        // So would an object or an array.
+        let may_be_open = match line.trim_ascii() {
+            [b'{', .., b'}'] => false,
+            other => matches!(other, [b'{' | b'[', ..]),
+        };
+        let is_one_record = may_be_open || memchr::memchr3(b'\n', b'\r', quote, line).is_some();
         let last = self.parts.len() - 1;
         let (before, part) = (&self.text[self.start_of(last)..], &self.parts[last]);
         if !before.is_empty() && (is_one_record || part.is_one_record) {

@@ -40,7 +40,8 @@ impl Signature {
 
     #[inline]
     pub fn starts(text: &[u8]) -> bool {
-        (text.starts_with(b"CEF:") || text.starts_with(b"LEEF:"))
+        matches!(text, [b'C' | b'L', ..])
+            && (text.starts_with(b"CEF:") || text.starts_with(b"LEEF:"))
             && Self::find(text, 0..text.len().min(SIGNATURE_BYTES)).is_some()
     }
 }
@@ -62,7 +63,7 @@ impl Parsing<'_> {
         let (source, format, first) = (self.source, signature.format, self.event.fields.len());
         let text = &source[..span.end];
         let count = if format == Datatype::Cef { NAMES.len() } else { LEEF_NAMES };
-        let mut marks = Marks::new(source, signature.span.end..span.end, [b'|', b'\\']);
+        let mut marks = Marks::<_>::new(source, signature.span.end..span.end, [b'|', b'\\']);
         let (mut start, mut has_escapes) = (signature.span.end, false);
         while self.event.fields.len() < first + count {
             if start > span.end {
@@ -111,7 +112,7 @@ impl Parsing<'_> {
         resolve: impl Fn(u8, u8) -> Option<u8> + Copy,
     ) {
         let (source, text) = (self.source, &self.source[..span.end]);
-        let mut marks = Marks::new(source, span.clone(), [b'=', b'\\']);
+        let mut marks = Marks::<_>::new(source, span.clone(), [b'=', b'\\']);
         let (mut open, mut start, mut has_escapes) = (None, span.start, false);
         loop {
             let at = marks.next();

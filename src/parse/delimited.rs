@@ -7,7 +7,7 @@ use super::marks::{Marks, WINDOW, find};
 use super::regular::{Window, Windows, unquote};
 use super::{Fault, Parsing, untyped};
 use crate::config::Parser;
-use crate::event::{Datatype, Field, Scratch, Slot, Value};
+use crate::event::{Datatype, Field, Kind, Scratch, Slot, Value};
 use crate::flow::Header;
 use crate::limits;
 
@@ -42,8 +42,8 @@ impl Dialect {
     }
 
     /// Appends the values of the row at `start`, without names. It stops appending once there are too many.
-    #[inline]
-    pub fn split(self, text: &[u8], start: usize, scratch: &mut Scratch, values: &mut Vec<Field>) -> Row {
+    #[inline(always)]
+    pub fn split(&self, text: &[u8], start: usize, scratch: &mut Scratch, values: &mut Vec<Field>) -> Row {
         let first = values.len();
         match self.split_regular(text, start, scratch, values) {
             Some(end) => Row { end, is_unclosed: false, is_settled: end < text.len() },
@@ -56,17 +56,17 @@ impl Dialect {
 
     #[inline(never)]
     pub(super) fn split_any(
-        self,
+        &self,
         text: &[u8],
         start: usize,
         scratch: &mut Scratch,
         values: &mut Vec<Field>,
     ) -> Row {
-        let Self { delimiter, quote, escape, .. } = self;
+        let Self { delimiter, quote, escape, .. } = *self;
         let wanted = [delimiter, b'\n', b'\r', quote.unwrap_or(delimiter), escape.unwrap_or(delimiter)];
         let first = values.len();
         let mut from = start;
-        let mut marks = Marks::new(text, from..text.len(), wanted);
+        let mut marks = Marks::<_>::new(text, from..text.len(), wanted);
         let (mut has_escapes, mut multiline_values) = (false, 0);
         let end = loop {
             let mut at = marks.next();
@@ -112,7 +112,7 @@ impl Dialect {
     /// The loop that reads most rows. Returns where the row ends, unless it is irregular or has too many values.
     #[inline(never)]
     fn split_regular(
-        self,
+        &self,
         text: &[u8],
         start: usize,
         scratch: &mut Scratch,
@@ -132,12 +132,7 @@ impl Dialect {
                 let start = doubled_span.map_or(at + doubled.trailing_zeros() as usize, |span| span.start);
                 doubled_span = Some(start..at + last as usize);
             }
-            let mut ends = ends & in_row;
-            values.extend((0..ends.count_ones()).map(|_| {
-                let end = at + ends.trailing_zeros() as usize;
-                ends &= ends - 1;
-                Field { slot: Slot::ROOT, value: untyped(std::mem::replace(&mut from, end + 1)..end) }
-            }));
+            from = push_values(ends & in_row, at as u32, from as u32, values) as usize;
             if line_breaks != 0 {
                 break;
             }
@@ -199,6 +194,7 @@ impl Dialect {
     /// The place up to which every row is whole. `at` is the start of one. Only irregular rows are read.
     pub fn last_boundary(self, text: &[u8], mut at: usize) -> usize {
         let (mut scratch, mut values) = (Scratch::default(), Vec::new());
+        at += self.sure_row_start(&text[at..]).unwrap_or(0);
         let line_start = |span: Range<usize>| {
             span.start + memchr::memrchr2(b'\n', b'\r', &text[span]).map_or(0, |line_break| line_break + 1)
         };
@@ -218,6 +214,20 @@ impl Dialect {
         line_start(at..text.len())
     }
 
+    /// A place near the end where a row starts, whatever came before. A quote after an ordinary byte opens nothing and
+    /// leaves nothing open, so the next line break ends a row unless another quote comes first.
+    fn sure_row_start(self, text: &[u8]) -> Option<usize> {
+        const TRIED_QUOTES: usize = 512;
+        let quote = self.quote?;
+        let is_ordinary =
+            |byte: u8| !(self.is_escapable(byte) || is_line_break(byte) || self.is_spaced && byte == b' ');
+        memchr::memrchr_iter(quote, text).take(TRIED_QUOTES).find_map(|at| {
+            text[..at].last().filter(|before| is_ordinary(**before))?;
+            let next = at + 1 + memchr::memchr3(quote, b'\n', b'\r', &text[at + 1..])?;
+            (text[next] != quote).then_some(next + 1)
+        })
+    }
+
     /// The first byte that makes a row from `start` on irregular, or the end of the text.
     fn first_irregular(self, text: &[u8], start: usize) -> usize {
         let mut windows = Windows::new(self.delimiter, self.quote, self.escape);
@@ -227,6 +237,18 @@ impl Dialect {
         });
         found.map_or(text.len(), |found| found.min(text.len()))
     }
+}
+
+/// Appends a value for each of the `ends` in the window at `at`. Takes and returns where the next one starts.
+#[inline(never)]
+fn push_values(mut ends: u64, at: u32, mut start: u32, values: &mut Vec<Field>) -> u32 {
+    values.extend((0..ends.count_ones()).map(|_| {
+        let end = at + ends.trailing_zeros();
+        ends &= ends.wrapping_sub(1);
+        let value = Value { start: std::mem::replace(&mut start, end + 1), end, kind: Kind::Untyped };
+        Field { slot: Slot::ROOT, value }
+    }));
+    start
 }
 
 #[derive(Default)]
@@ -256,7 +278,7 @@ fn unclosed(text: &[u8], start: usize, seen: usize) -> Row {
 
 impl Parsing<'_> {
     pub(super) fn delimited_line(&mut self, span: Range<usize>) -> Result<Datatype, Fault> {
-        match self.row(span.clone(), Dialect::new(self.parser, None), None) {
+        match self.row(span.clone(), &Dialect::new(self.parser, None), None) {
             (end, _) if !self.source[end..span.end].trim_ascii().is_empty() => Err(Fault::Not("one row")),
             (_, read) => read,
         }
@@ -267,7 +289,7 @@ impl Parsing<'_> {
     pub(super) fn row(
         &mut self,
         mut span: Range<usize>,
-        dialect: Dialect,
+        dialect: &Dialect,
         header: Option<&Arc<Header>>,
     ) -> (usize, Result<Datatype, Fault>) {
         if !self.parser.fields.is_empty() && self.source[span.clone()].starts_with(b"<") {

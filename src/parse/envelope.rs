@@ -22,7 +22,10 @@ impl Reader {
         let time = event.envelope.iter().rfind(|field| Some(field.slot) == clock);
         event.stamp = time.map(|time| time.value).or(event.stamp);
         let count = event.envelope.len();
-        event.fields.splice(..0, event.envelope.iter().copied());
+        let own = event.fields.len();
+        event.fields.extend_from_slice(&event.envelope);
+        event.fields.copy_within(..own, count);
+        event.fields[..count].copy_from_slice(&event.envelope);
         self.parsing(&chunk.rules.parser, &chunk.text, event).make_way(0..count, "envelope");
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::leads::Place;
-use super::marks::Marks;
+use super::marks::{BLOCK, Marks};
 use super::syslog::Proof;
 use super::{Fault, Parsing, quoted, skip_spaces, untyped};
 use crate::config::{Character, Parser};
@@ -46,10 +46,10 @@ impl Parsing<'_> {
             let value;
             (value, at) = if matches!(line.text.get(start), Some(b'"' | b'\'')) {
                 // A line that was cut short has no closing quote.
-                quoted::read(source, start..end, false, &mut self.store().scratch, may_follow_quote)
+                quoted::read::<BLOCK>(source, start..end, false, &mut self.store().scratch, may_follow_quote)
                     .unwrap_or((Value::new(Kind::Text, start + 1, end), end))
             } else {
-                let mut marks = Marks::new(source, start..end, SEPARATORS);
+                let mut marks = Marks::<_>::new(source, start..end, SEPARATORS);
                 let mut stop = marks.next();
                 if !(is_plain && line.separator == Some(b' ') && line.text.get(stop) == Some(&b' ')) {
                     while stop < end && !line.ends_value(stop) {

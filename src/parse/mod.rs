@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 pub use framing::Framing;
 use leads::Leads;
-use positions::Positions;
+use positions::{Positions, UsualRow};
 pub use records::{Form, Records};
 pub use time::event_time;
 
@@ -77,6 +77,7 @@ impl Fault {
 pub struct Reader {
     pub scanner: json::Scanner,
     memories: Vec<(Arc<Parser>, Memory)>,
+    fault: Option<Fault>,
 }
 
 /// What has been learnt under one parser's settings.
@@ -88,6 +89,7 @@ struct Memory {
     /// For the parser's `fields`, or else for `header`.
     columns: Positions,
     header: Option<Arc<Header>>,
+    usual_row: UsualRow,
     pairs: Leads,
     extensions: Leads,
     /// For text that is put together before it becomes a name or a value.
@@ -95,6 +97,11 @@ struct Memory {
 }
 
 impl Reader {
+    /// What was wrong with the last record that was malformed.
+    pub fn fault(&self) -> Fault {
+        self.fault.expect("a record was malformed")
+    }
+
     /// Appends the fields of one record. If it does not parse, the event stays as it was.
     #[inline]
     pub fn read(

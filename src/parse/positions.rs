@@ -31,9 +31,22 @@ impl Positions {
 
     #[inline(always)]
     pub fn name(&mut self, names: &mut Names, list: &[impl AsRef<str>], fields: &mut [Field]) {
-        let slots = self.slots(names, list, fields.len());
-        fields.iter_mut().zip(slots).for_each(|(field, slot)| field.slot = *slot);
+        name_in_order(fields, self.slots(names, list, fields.len()));
     }
+}
+
+#[inline(always)]
+fn name_in_order(fields: &mut [Field], slots: &[Slot]) {
+    fields.iter_mut().zip(slots).for_each(|(field, slot)| field.slot = *slot);
+}
+
+/// What the last row had that needed nothing but its names.
+#[derive(Default)]
+pub(super) struct UsualRow {
+    header: Option<Arc<Header>>,
+    slots: Vec<Slot>,
+    /// The first byte of the first name.
+    initial: u8,
 }
 
 pub(super) fn generated_name(index: usize) -> String {
@@ -45,14 +58,37 @@ impl Parsing<'_> {
     /// nothing, or only the names again, is taken back.
     #[inline(always)]
     pub(super) fn name_row(&mut self, first: usize, header: Option<&Arc<Header>>) -> Result<(), Fault> {
+        let (usual, row) = (&self.memory.usual_row, &mut self.event.fields[first..]);
+        // The first byte mostly shows that it is neither.
+        let is_data = |field: &Field| {
+            field.value.is_in_source()
+                && !field.value.is_empty()
+                && self
+                    .source
+                    .get(field.value.start as usize)
+                    .is_some_and(|byte| *byte > b' ' && *byte != usual.initial && *byte != b'-')
+        };
+        if row.len() == usual.slots.len()
+            && row.first().is_some_and(is_data)
+            && first == self.first
+            && usual.header.as_ref().map(Arc::as_ptr) == header.map(Arc::as_ptr)
+        {
+            name_in_order(row, &usual.slots);
+            return Ok(());
+        }
+        self.name_any_row(first, header)
+    }
+
+    #[inline(never)]
+    fn name_any_row(&mut self, first: usize, given: Option<&Arc<Header>>) -> Result<(), Fault> {
         let (parser, store, fields) = (self.parser, &mut self.scanner.store, &mut self.event.fields);
-        let header = header.filter(|header| parser.fields.is_empty() && !header.names.is_empty());
+        let header = given.filter(|header| parser.fields.is_empty() && !header.names.is_empty());
         if self.memory.header.as_ref().map(Arc::as_ptr) != header.map(Arc::as_ptr) {
             (self.memory.header, self.memory.columns) = (header.cloned(), Positions::default());
         }
         let list = header.map_or(&parser.fields, |header| &header.names);
         let (text, row) = (store.scratch.text(self.source), &fields[first..]);
-        let is_blank = |field: &Field| text.bytes(field.value).trim_ascii().is_empty();
+        let is_blank = |field: &Field| text.bytes(field.value).iter().all(u8::is_ascii_whitespace);
         let is_name = |(field, name): (&Field, &String)| is_spelt(text.bytes(field.value), name);
         let (found, named) = (row.len(), list.len());
         if row.iter().all(is_blank) || found == named && found > 1 && row.iter().zip(list).all(is_name) {
@@ -77,6 +113,14 @@ impl Parsing<'_> {
         }
         self.memory.columns.name(&mut store.names, list, &mut fields[first..]);
 
+        let usual = &mut self.memory.usual_row;
+        let is_known =
+            usual.slots.len() == found && usual.header.as_ref().map(Arc::as_ptr) == given.map(Arc::as_ptr);
+        if found == named && !is_known && parser.time_field.is_none() && parser.null_value().is_none() {
+            usual.slots.clear();
+            usual.slots.extend(fields[first..].iter().map(|field| field.slot));
+            (usual.header, usual.initial) = (given.cloned(), list[0].bytes().next().unwrap_or(0));
+        }
         if let Some(time_field) = &parser.time_field {
             let index = list.iter().position(|name| name == time_field);
             self.event.stamp =

@@ -7,8 +7,9 @@ use crate::event::{Kind, Scratch, Value};
 
 /// Reads the value whose opening quote starts `span`, and also returns the position after its closing one.
 /// A quote closes it only if `may_follow` accepts the rest of the span. With `doubles`, two quotes stand for one.
+/// It looks at `BYTES` at a time, which should suit the length of such values.
 #[inline(always)]
-pub(super) fn read(
+pub(super) fn read<const BYTES: usize>(
     source: &[u8],
     span: Range<usize>,
     doubles: bool,
@@ -16,7 +17,7 @@ pub(super) fn read(
     may_follow: impl Fn(&[u8]) -> bool,
 ) -> Option<(Value, usize)> {
     let (text, quote, start) = (&source[..span.end], source[span.start], span.start + 1);
-    let mut marks = Marks::new(source, start..span.end, [quote, b'\\']);
+    let mut marks = Marks::<_, BYTES>::new(source, start..span.end, [quote, b'\\']);
     let closes = |at: usize| at + 1 == text.len() || may_follow(&text[at + 1..]);
     // `"C:\logs\"` ends in what looks like an escape. That shows only when no later quote fits.
     let (mut escaped_close, mut has_escapes) = (None, false);

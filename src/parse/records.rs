@@ -17,7 +17,8 @@ pub enum Form {
     Parsed,
     /// The source asks for no parsing, or `auto` knows no format for it.
     Text,
-    Malformed(Fault),
+    /// [`Reader::fault`] says why. Kept here, it would be copied for every record, which stalls the processor.
+    Malformed,
 }
 
 /// How records are told apart.
@@ -91,12 +92,14 @@ impl<'a> Records<'a> {
     #[inline]
     pub fn read(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
         event.stamp = None;
-        if self.shape != Shape::Json {
-            return self.read_text(reader, event);
+        match self.shape {
+            Shape::Json => {}
+            Shape::Rows => return self.read_row(reader, event),
+            _ => return self.read_text(reader, event),
         }
         let record = self.json.read(&mut reader.scanner, &mut event.fields)?;
         let Some(malformed) = record.malformed else {
-            return Some(settle(event, record.span, Ok(Datatype::Json)));
+            return Some(reader.settle(event, record.span, Ok(Datatype::Json)));
         };
         let mut read = Err(Fault::Json(malformed));
         if malformed.problem == Problem::NotAnObject && self.parser.kind == ParserKind::Auto {
@@ -106,7 +109,25 @@ impl<'a> Records<'a> {
                 read = detected;
             }
         }
-        Some(settle(event, record.span, read))
+        Some(reader.settle(event, record.span, read))
+    }
+
+    #[inline(never)]
+    fn read_row(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
+        loop {
+            event.fields.clear();
+            let start = self.at + self.text[self.at..].iter().position(|byte| !is_line_break(*byte))?;
+            let mut parsing = reader.parsing(self.parser, self.text, event);
+            let (end, read) = parsing.row(start..self.text.len(), &self.dialect, self.header.as_ref());
+            self.at = end;
+            if self.is_one_record && lines::next(self.text, end).is_some() {
+                self.at = lines::end_of_last(self.text);
+                return Some(reader.settle(event, start..self.at, Err(Fault::Not("one row"))));
+            }
+            if read.is_err() || !event.fields.is_empty() {
+                return Some(reader.settle(event, start..end, read));
+            }
+        }
     }
 
     #[inline(never)]
@@ -114,25 +135,13 @@ impl<'a> Records<'a> {
         loop {
             event.fields.clear();
             let (span, read) = match self.shape {
-                Shape::Rows => {
-                    let start =
-                        self.at + self.text[self.at..].iter().position(|byte| !is_line_break(*byte))?;
-                    let mut parsing = reader.parsing(self.parser, self.text, event);
-                    let (mut end, mut read) =
-                        parsing.row(start..self.text.len(), self.dialect, self.header.as_ref());
-                    if self.is_one_record && lines::next(self.text, end).is_some() {
-                        (end, read) = (lines::end_of_last(self.text), Err(Fault::Not("one row")));
-                    }
-                    self.at = end;
-                    (start..end, read)
-                }
                 Shape::Elff => {
                     let line = self.next_entry()?;
                     let mut parsing = reader.parsing(self.parser, self.text, event);
                     (line.clone(), parsing.elff(line, self.header.as_ref()))
                 }
                 Shape::Message => return self.read_message(reader, event),
-                Shape::Lines | Shape::Json => {
+                _ => {
                     let line = self.next_line()?;
                     (line.clone(), reader.read(self.parser, self.text, line, event))
                 }
@@ -140,7 +149,7 @@ impl<'a> Records<'a> {
             let is_empty_row =
                 event.fields.is_empty() && read.is_ok_and(|read| read != Datatype::Uncategorized);
             if !is_empty_row {
-                return Some(settle(event, span, read));
+                return Some(reader.settle(event, span, read));
             }
         }
     }
@@ -153,7 +162,7 @@ impl<'a> Records<'a> {
             b'{' => reader.parsing(self.parser, self.text, event).json(span.clone()),
             _ => reader.read(self.parser, self.text, span.clone(), event),
         };
-        Some(settle(event, span, read))
+        Some(reader.settle(event, span, read))
     }
 
     /// The scanner predicts names only with text to look ahead into, which a short message lacks.
@@ -193,17 +202,20 @@ impl<'a> Records<'a> {
     }
 }
 
-#[inline(always)]
-fn settle(event: &mut Event, raw: Range<usize>, read: Result<Datatype, Fault>) -> Form {
-    event.raw = Value::new(Kind::Text, raw.start, raw.end);
-    event.datatype = read.unwrap_or_default();
-    match read {
-        Ok(Datatype::Uncategorized) => Form::Text,
-        Ok(_) => Form::Parsed,
-        Err(fault) => {
-            event.fields.clear();
-            event.stamp = None;
-            Form::Malformed(fault)
+impl Reader {
+    #[inline(always)]
+    fn settle(&mut self, event: &mut Event, raw: Range<usize>, read: Result<Datatype, Fault>) -> Form {
+        event.raw = Value::new(Kind::Text, raw.start, raw.end);
+        event.datatype = read.unwrap_or_default();
+        match read {
+            Ok(Datatype::Uncategorized) => Form::Text,
+            Ok(_) => Form::Parsed,
+            Err(fault) => {
+                event.fields.clear();
+                event.stamp = None;
+                self.fault = Some(fault);
+                Form::Malformed
+            }
         }
     }
 }

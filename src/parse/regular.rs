@@ -3,9 +3,8 @@
 
 use std::ops::Range;
 
-use super::marks::{WINDOW, bits};
-use super::untyped;
-use crate::event::{Field, Scratch};
+use super::marks::{Marks, WINDOW, bits, find};
+use crate::event::{Field, Scratch, Value, padded};
 
 /// A bit for each byte of a window.
 pub(super) struct Window {
@@ -43,13 +42,18 @@ impl Windows {
         let window = match text[at..].first_chunk() {
             Some(window) => window,
             None => {
-                padding = padded(&text[at..]);
+                padding = padded(&text[at..], b'\n');
                 &padding
             }
         };
         let (line_breaks, delimiters) = (bits(window, [b'\n', b'\r']), bits(window, [self.delimiter]));
         let [quotes, escapes] =
             [self.quote, self.escape].map(|byte| byte.map_or(0, |byte| bits(window, [byte])));
+        if quotes | self.in_quotes | self.after_close == 0 {
+            let ends = delimiters | line_breaks;
+            self.after_end = ends >> 63;
+            return Window { ends, line_breaks, quotes, doubled: 0, irregular: escapes };
+        }
         // Each bit becomes the parity of the quotes up to it.
         let inside =
             self.in_quotes ^ [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ bits << shift);
@@ -78,18 +82,25 @@ pub(super) fn unquote(
 ) {
     for Field { value, .. } in values {
         let (start, end) = (value.start as usize, value.end as usize);
-        let [first, inside @ .., _] = &text[start..end] else { continue };
-        if start < doubled.end && end > doubled.start && inside.contains(&quote) {
-            *value = scratch.add_unescaped(inside, |first, second| (first == quote).then_some(second));
-        } else if *first == quote {
-            *value = untyped(start + 1..end - 1);
+        if start < doubled.end && end > doubled.start && find(text, start + 1..end, [quote]) + 1 < end {
+            *value = add_undoubled(text, start + 1..end - 1, quote, scratch);
+        } else {
+            let quotes = u32::from(text.get(start) == Some(&quote));
+            (value.start, value.end) = (value.start + quotes, value.end - quotes);
         }
     }
 }
 
-#[cold]
-fn padded(rest: &[u8]) -> [u8; WINDOW] {
-    let mut window = [b'\n'; WINDOW];
-    window[..rest.len()].copy_from_slice(rest);
-    window
+/// Makes a value of a span in which every quote is doubled.
+#[inline(never)]
+fn add_undoubled(text: &[u8], span: Range<usize>, quote: u8, scratch: &mut Scratch) -> Value {
+    let (first, mut from) = (scratch.used, span.start);
+    let mut quotes = Marks::<_, WINDOW>::new(text, span.clone(), [quote]);
+    while from < span.end {
+        quotes.next();
+        let second = quotes.next();
+        scratch.push_short(&text[from..], second - from);
+        from = second + 1;
+    }
+    scratch.since(first)
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::marks::find;
+use super::marks::{WINDOW, find, find_further};
 use super::{Fault, Parsing, quoted, skip_spaces, untyped};
 use crate::event::{Datatype, Field, Kind, Slot};
 use crate::flow::Header;
@@ -113,12 +113,12 @@ impl Parsing<'_> {
                 None => break,
                 Some(b'"') => {
                     let (doubles, scratch) = (format == Datatype::Elff, &mut self.store().scratch);
-                    quoted::read(source, at..end, doubles, scratch, |rest| rest[0] == b' ')
+                    quoted::read::<WINDOW>(source, at..end, doubles, scratch, |rest| rest[0] == b' ')
                         .ok_or(Fault::UnclosedQuote)?
                 }
                 Some(b'[')
                     if format == Datatype::Clf
-                        && let close = find(source, at..end.min(at + BRACKETED_BYTES), [b']'])
+                        && let close = find_further(source, at..end.min(at + BRACKETED_BYTES), [b']'])
                         && matches!(text[close..], [b']'] | [b']', b' ', ..]) =>
                 {
                     (untyped(at + 1..close), close + 1)
@@ -139,7 +139,8 @@ impl Parsing<'_> {
             let end = find(source, start..span.end, [b'\t']);
             let is_quoted = matches!(source[start..end], [b'"', .., b'"']);
             let scratch = &mut self.store().scratch;
-            let quoted = is_quoted.then(|| quoted::read(source, start..end, true, scratch, |_| false));
+            let quoted =
+                is_quoted.then(|| quoted::read::<WINDOW>(source, start..end, true, scratch, |_| false));
             self.push(Slot::ROOT, quoted.flatten().map_or(untyped(start..end), |(value, _)| value));
             if end == span.end {
                 break;

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::cef::Signature;
-use super::marks::find;
+use super::marks::{Marks, WINDOW, find};
 use super::{Fault, Parsing, skip_spaces, structured_data, untyped};
-use crate::event::{Datatype, Kind, Value};
+use crate::event::{Datatype, Field, Kind, Slot, Value, padded};
 use crate::parse::BOM;
-use crate::table::read_digits;
+use crate::table::leading_digits;
 use crate::table::time::LogTime;
 
 const NAMES: [&str; 10] = [
@@ -22,7 +22,16 @@ const NAMES: [&str; 10] = [
     "structuredData",
     "message",
 ];
-const MAX_PRIORITY: u8 = 191;
+const MAX_PRIORITY: u32 = 191;
+/// By priority: the two digits of its facility and the one of its severity.
+const PRIORITY_DIGITS: [[u8; 3]; MAX_PRIORITY as usize + 1] = {
+    let (mut digits, mut priority) = ([[0; 3]; _], 0);
+    while priority <= MAX_PRIORITY as u8 {
+        digits[priority as usize] = [b'0' + priority / 80, b'0' + priority / 8 % 10, b'0' + priority % 8];
+        priority += 1;
+    }
+    digits
+};
 /// What an application's own log has where syslog has the host.
 const LEVELS: [&str; 10] =
     ["TRACE", "DEBUG", "INFO", "NOTICE", "WARN", "WARNING", "ERROR", "SEVERE", "CRITICAL", "FATAL"];
@@ -37,8 +46,7 @@ pub(super) enum Name {
     Host,
     Appname,
     Procid,
-    Msgid,
-    StructuredData,
+    StructuredData = 8,
     Message,
 }
 
@@ -58,6 +66,7 @@ impl Parsing<'_> {
         Ok(Datatype::Syslog)
     }
 
+    #[inline(always)]
     pub(super) fn message(&mut self, span: Range<usize>) {
         let len = self.source[span.clone()].trim_ascii_end().len();
         if len > 0 {
@@ -78,13 +87,24 @@ impl Parsing<'_> {
         let after_priority = self.priority(text, span.start);
         let start = after_priority.unwrap_or(span.start);
         if let [b'1', b' ', rest @ ..] = &text[start..]
-            && (iso_time_len(rest).is_some() || after_priority.is_some() && rest.starts_with(b"- "))
+            && (after_iso_time(rest).is_some() || after_priority.is_some() && rest.starts_with(b"- "))
             && (after_priority.is_some() || proof == Proof::Any)
         {
             return Some(self.rfc5424(text, start + 2));
         }
+        self.rfc3164(text, span.start, after_priority, proof)
+    }
 
-        let Some(header) = Rfc3164::read(text, start, after_priority.is_some()) else {
+    #[inline(never)]
+    fn rfc3164(
+        &mut self,
+        text: &[u8],
+        start: usize,
+        after_priority: Option<usize>,
+        proof: Proof,
+    ) -> Option<usize> {
+        let Some(header) = Rfc3164::read(text, after_priority.unwrap_or(start), after_priority.is_some())
+        else {
             return after_priority.map(|start| skip_spaces(text, start));
         };
         if after_priority.is_none() && proof == Proof::Firm && !header.is_convincing(text) {
@@ -101,44 +121,53 @@ impl Parsing<'_> {
         Some(header.end)
     }
 
+    #[inline(always)]
     fn priority(&mut self, text: &[u8], start: usize) -> Option<usize> {
-        // A capture of a TCP stream has each message's length before it.
-        let count = digits(text, start);
-        let open =
-            if count > 0 && text.get(start + count) == Some(&b' ') { start + count + 1 } else { start };
-        if text.get(open) != Some(&b'<') {
+        let mut open = start;
+        if *text.get(start)? != b'<' {
+            // A capture of a TCP stream has each message's length before it.
+            open += digits(text, start) + 1;
+            text.get(open - 1..).filter(|rest| open > start + 1 && rest.starts_with(b" <"))?;
+        }
+        let word = text[open + 1..].first_chunk().copied().unwrap_or_else(|| padded(&text[open + 1..], 0));
+        let (priority, len) = leading_digits(&word)?;
+        if word[len] != b'>' || priority > MAX_PRIORITY {
             return None;
         }
-        let close = open + 1 + digits(text, open + 1);
-        let priority = u8::try_from(read_digits(&text[open + 1..close])?).ok()?;
-        if text.get(close) != Some(&b'>') || priority > MAX_PRIORITY {
-            return None;
-        }
-        self.push_named(Name::Pri, untyped(open + 1..close));
-        let (facility, severity) = (priority / 8, priority % 8);
-        let both =
-            self.store().scratch.add(&[facility / 10, facility % 10, severity].map(|digit| b'0' + digit));
-        self.push_named(
-            Name::Facility,
-            Value { start: both.start + u32::from(facility < 10), end: both.end - 1, ..both },
-        );
-        self.push_named(Name::Severity, Value { start: both.end - 1, ..both });
+        let (close, slots) = (open + 1 + len, self.syslog_slots());
+        let both = self.store().scratch.add(&PRIORITY_DIGITS[priority as usize]);
+        let part =
+            |start: u32, len: u32| Value { start: both.start + start, end: both.start + start + len, ..both };
+        let is_short = u32::from(priority < 80);
+        self.event.fields.extend([
+            Field { slot: slots[Name::Pri as usize], value: untyped(open + 1..close) },
+            Field { slot: slots[Name::Facility as usize], value: part(is_short, 2 - is_short) },
+            Field { slot: slots[Name::Severity as usize], value: part(2, 1) },
+        ]);
         Some(close + 1)
     }
 
-    fn rfc5424(&mut self, text: &[u8], mut at: usize) -> usize {
-        for name in [Name::Timestamp, Name::Host, Name::Appname, Name::Procid, Name::Msgid] {
+    #[inline(always)]
+    fn rfc5424(&mut self, text: &[u8], start: usize) -> usize {
+        let (source, slots) = (self.source, self.syslog_slots());
+        let (mut at, mut spaces) = (start, Marks::<_, WINDOW>::new(source, start..text.len(), [b' ']));
+        for (place, slot) in slots[Name::Timestamp as usize..Name::StructuredData as usize].iter().enumerate()
+        {
             // Some senders start the message before the header is complete.
             if at == text.len() || starts_payload(&text[at..]) {
                 return at;
             }
-            let end = find(self.source, at..text.len(), [b' ']);
-            match name {
-                _ if &text[at..end] == b"-" => {}
-                Name::Timestamp => self.timestamp(at..end),
-                _ => self.push_text(name, at..end),
+            let mut end = spaces.next();
+            while end < at {
+                end = spaces.next();
             }
-            at = skip_spaces(text, end);
+            if text[at..end] != *b"-" {
+                let is_time = place == 0;
+                let value = Value::new(if is_time { Kind::Untyped } else { Kind::Text }, at, end);
+                self.event.stamp = if is_time { Some(value) } else { self.event.stamp };
+                self.push(*slot, value);
+            }
+            at = skip_spaces(text, text.len().min(end + 1));
         }
         let json = &mut self.memory.draft;
         if matches!(text[at..], [b'-'] | [b'-', b' ', ..]) {
@@ -157,16 +186,21 @@ impl Parsing<'_> {
         self.push_named(Name::Timestamp, untyped(span));
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_text(&mut self, name: Name, span: Range<usize>) {
         self.push_named(name, Value::new(Kind::Text, span.start, span.end));
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_named(&mut self, name: Name, value: Value) {
-        let slot =
-            self.memory.syslog.slots(&mut self.scanner.store.names, &NAMES, NAMES.len())[name as usize];
+        let slot = self.syslog_slots()[name as usize];
         self.push(slot, value);
+    }
+
+    #[inline(always)]
+    fn syslog_slots(&mut self) -> [Slot; NAMES.len()] {
+        let slots = self.memory.syslog.slots(&mut self.scanner.store.names, &NAMES, NAMES.len());
+        slots.try_into().expect("one for each name")
     }
 }
 
@@ -258,7 +292,7 @@ impl Rfc3164 {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn starts_payload(text: &[u8]) -> bool {
     text.starts_with(b"{") || Signature::starts(text)
 }
@@ -273,9 +307,9 @@ fn digits(text: &[u8], start: usize) -> usize {
     text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count()
 }
 
-/// The length of the `2026-03-01T10:00:00` at the start of `text`, with any fraction and zone.
-#[inline]
-fn iso_time_len(text: &[u8]) -> Option<usize> {
+/// What follows the `2026-03-01T10:00:00` at the start of `text`.
+#[inline(always)]
+fn after_iso_time(text: &[u8]) -> Option<&[u8]> {
     let (
         [b'1' | b'2', _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, b'0'..=b'9'],
         rest,
@@ -283,7 +317,14 @@ fn iso_time_len(text: &[u8]) -> Option<usize> {
     else {
         return None;
     };
+    Some(rest)
+}
+
+/// The length of such a time, with any fraction and zone.
+#[inline]
+fn iso_time_len(text: &[u8]) -> Option<usize> {
+    let rest = after_iso_time(text)?;
     let len =
         rest.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'+' | b'-' | b':' | b'Z')).count();
-    Some(19 + len - usize::from(rest[..len].ends_with(b":")))
+    Some(text.len() - rest.len() + len - usize::from(rest[..len].ends_with(b":")))
 }

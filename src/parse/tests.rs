@@ -70,7 +70,7 @@ fn see(reader: &mut Reader, chunks: &[Chunk], arrival: &str) -> Vec<Seen> {
                 (names.name(field.slot).to_owned(), serde_json::from_slice(&value).unwrap())
             };
             let fields = match form {
-                Form::Malformed(fault) => fault.to_string().into(),
+                Form::Malformed => reader.fault().to_string().into(),
                 _ => Json::Object(event.fields.iter().map(member).collect()),
             };
             let time = event_time(&event, names, text, &mut datetimes).map(|ticks| {

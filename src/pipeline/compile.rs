@@ -9,6 +9,7 @@ use super::expr::{Environment, Expr};
 use super::extract::Extract;
 use super::field_format::Normalizer;
 use super::fields::{Eval, Lookup, Numerify, Rename};
+use super::formula::Formula;
 use super::mask::Mask;
 use super::parser::ParserStep;
 use super::select::Selector;
@@ -25,13 +26,19 @@ pub(super) struct Name(pub usize);
 impl Name {
     pub const RAW: Name = Name(0);
     pub const TIME: Name = Name(1);
+
+    /// Whether it has a value even where the event has no such field.
+    #[inline]
+    pub fn is_supplied(self) -> bool {
+        self == Self::RAW || self == Self::TIME
+    }
 }
 
 pub(super) struct Compiler<'a> {
     pub config: &'a Config,
     pub environment: Environment,
     names: Vec<String>,
-    /// How many counters, selectors and normalizers there are. Each worker keeps a place for each.
+    /// How many counters, selectors, normalizers and constants there are. Each worker keeps a place for each.
     places: usize,
 }
 
@@ -99,6 +106,12 @@ impl Compiler<'_> {
         Ok((expr, reads_raw))
     }
 
+    pub fn formula(&mut self, expr: Expr) -> Formula {
+        let first_constant = self.places;
+        self.places += expr.constant_count();
+        Formula { expr, first_constant }
+    }
+
     pub fn selector(&mut self, patterns: &[String]) -> Selector {
         Selector::new(patterns, self.place())
     }
@@ -141,7 +154,7 @@ impl Compiler<'_> {
             let (filter, is_final) = (self.filter(&function.filter).with_context(place)?, function.is_final);
             steps.push(Step { filter, is_final, action: self.action(&function.action).with_context(place)? });
         }
-        Ok(Pipeline { name: pipeline.name.clone(), steps })
+        Ok(Pipeline { name: pipeline.name.clone(), name_place: self.place(), steps })
     }
 
     fn action(&mut self, action: &config::Action) -> Result<Action> {
@@ -157,7 +170,7 @@ impl Compiler<'_> {
             }
             Given::Unroll { field } => return Ok(Action::Unroll(self.name(field))),
             Given::Parser(parser) => Box::new(ParserStep::new(self, parser)?),
-            Given::Eval { add, keep, remove } => Box::new(Eval::new(self, add, keep, remove)?),
+            Given::Eval { add, keep, remove } => return Eval::new(self, add, keep, remove).map(Action::Eval),
             Given::Rename(pairs) => {
                 Box::new(Rename(pairs.0.iter().map(|(old, new)| (self.name(old), self.name(new))).collect()))
             }

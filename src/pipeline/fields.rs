@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use serde_json::value::RawValue;
 
 use super::compile::Compiler;
-use super::expr::{Expr, LookupTable};
+use super::expr::LookupTable;
+use super::formula::Formula;
 use super::select::{Selector, Sieve};
 use super::{Function, Name, Next, Subject};
 use crate::config::Pairs;
@@ -14,7 +15,7 @@ use crate::event::{Event, Kind, Slot, Value};
 
 pub(super) struct Eval {
     /// Each field, its value, and whether that reads `_raw`.
-    add: Vec<(Name, Expr, bool)>,
+    add: Vec<(Name, Formula, bool)>,
     sieve: Sieve,
     removes_raw: bool,
 }
@@ -23,29 +24,36 @@ impl Eval {
     pub fn new(compiler: &mut Compiler, add: &Pairs, keep: &[String], remove: &[String]) -> Result<Self> {
         let compile = |(name, text): &(String, String)| {
             let (expr, reads_raw) = compiler.expr_and_raw_use(text).with_context(|| format!("`{name}`"))?;
-            Ok((compiler.name(name), expr, reads_raw))
+            Ok((compiler.name(name), compiler.formula(expr), reads_raw))
         };
         let add = add.0.iter().map(compile).collect::<Result<_>>()?;
         let is_exclusive = remove.is_empty() && !keep.is_empty();
         let sieve = Sieve { keep: compiler.selector(keep), remove: compiler.selector(remove), is_exclusive };
         Ok(Self { add, sieve, removes_raw: remove.iter().any(|name| name == "_raw") })
     }
-}
 
-impl Function for Eval {
-    fn apply(&self, subject: &mut Subject, event: &mut Event) {
-        for (name, expr, reads_raw) in &self.add {
-            let value = subject.compute(expr, event);
-            event.edits.is_raw_used |=
-                *reads_raw && *name != Name::RAW && value.is_some_and(|value| value.kind != Kind::Null);
-            subject.set(event, *name, value);
+    /// Needs the index of the fields, and keeps it.
+    #[inline(always)]
+    pub fn apply(&self, subject: &mut Subject, event: &mut Event) {
+        for (name, formula, reads_raw) in &self.add {
+            let value = subject.compute(formula, event);
+            if *reads_raw && *name != Name::RAW && value.is_some_and(|value| value.kind != Kind::Null) {
+                event.edits.is_raw_used = true;
+            }
+            subject.assign(event, *name, value);
         }
         if !self.sieve.is_empty() {
-            event.fields.retain_mut(|field| {
-                self.sieve.sift(subject, *field).map(|value| field.value = value).is_some()
-            });
+            self.sift(subject, event);
         }
+    }
+
+    #[inline(never)]
+    fn sift(&self, subject: &mut Subject, event: &mut Event) {
+        event
+            .fields
+            .retain_mut(|field| self.sieve.sift(subject, *field).map(|value| field.value = value).is_some());
         event.edits.is_raw_removed |= self.removes_raw;
+        subject.index(event);
     }
 }
 
@@ -152,10 +160,7 @@ pub(super) fn unroll(field: Name, subject: &mut Subject, event: &mut Event, next
                 if element.starts_with(b"{") {
                     subject.with_event(|subject, inner| {
                         subject.read_members(value, Slot::ROOT, &mut inner.fields);
-                        inner
-                            .fields
-                            .iter()
-                            .for_each(|member| subject.set_slot(copy, member.slot, Some(member.value)));
+                        subject.set_all(copy, &inner.fields);
                     });
                 }
                 next(subject, copy);

@@ -6,6 +6,7 @@ pub mod expr;
 mod extract;
 mod field_format;
 mod fields;
+mod formula;
 mod grok;
 mod mask;
 mod parser;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use compile::Name;
 use expr::Expr;
 use field_format::Normalizer;
+use fields::Eval;
 pub use subject::{Memory, Subject};
 
 use crate::event::{Edits, Event};
@@ -52,6 +54,8 @@ pub struct Entrance<'a>(&'a [Arc<Pipeline>]);
 
 struct Pipeline {
     name: String,
+    /// Where each worker keeps the name as a value.
+    name_place: usize,
     steps: Vec<Step>,
 }
 
@@ -63,6 +67,7 @@ struct Step {
 
 enum Action {
     Change(Box<dyn Function>),
+    Eval(Eval),
     Drop,
     /// Keeps one event in `rate`, and says so in `field`.
     Sample {
@@ -87,7 +92,10 @@ struct Route {
 }
 
 /// Takes each event that comes out, with a target's place in the config and the table that its route names.
-pub type Exit<'a> = &'a mut dyn FnMut(&mut Subject, &mut Event, usize, Option<&str>);
+pub trait Exit: FnMut(&mut Subject, &mut Event, usize, Option<&str>) {}
+
+impl<F: FnMut(&mut Subject, &mut Event, usize, Option<&str>)> Exit for F {}
+
 type Next<'a> = &'a mut dyn FnMut(&mut Subject, &mut Event);
 
 impl Program {
@@ -96,10 +104,7 @@ impl Program {
     pub fn is_idle_for(&self, source: &str) -> bool {
         source.is_empty()
             || self.routes.is_empty()
-                && self
-                    .targets
-                    .iter()
-                    .all(|ending| ending.pipelines.is_empty() && ending.normalizer.is_none())
+                && self.targets.iter().all(Ending::is_idle)
                 && !self.sources.contains_key(source)
     }
 
@@ -108,37 +113,50 @@ impl Program {
     }
 
     /// Runs the source's pipelines, the routes and each target's pipelines and field format. Only `targets` get anything.
+    #[inline(always)]
     pub fn run(
         &self,
         Entrance(chain): Entrance,
         targets: TargetSet,
         subject: &mut Subject,
         event: &mut Event,
-        exit: Exit,
+        exit: &mut impl Exit,
     ) {
-        subject.start_event(&self.names, event);
+        subject.start_event(&self.names);
         run_chain(chain, subject, event, |subject, event| {
-            let mut is_taken = false;
-            for route in &self.routes {
-                if !subject.passes(route.filter.as_ref(), event) {
-                    continue;
-                }
-                let (targets, table) = (targets.and(route.targets), route.table.as_deref());
-                subject.with_copy_unless(route.is_final, event, |subject, event| {
-                    run_chain(&route.pipelines, subject, event, |subject, event| {
-                        self.fan_out(targets, table, subject, event, exit)
-                    });
-                });
-                is_taken = true;
-                if route.is_final {
-                    break;
-                }
-            }
-            if !is_taken {
+            if self.routes.is_empty() || !self.route(targets, subject, event, exit) {
                 self.fan_out(targets, None, subject, event, exit);
             }
         });
         event.edits = Edits::default();
+    }
+
+    /// Returns whether any route took the event.
+    #[inline(never)]
+    fn route(
+        &self,
+        targets: TargetSet,
+        subject: &mut Subject,
+        event: &mut Event,
+        exit: &mut impl Exit,
+    ) -> bool {
+        let (mut is_taken, mut index) = (false, Index::default());
+        for route in &self.routes {
+            if !index.passes(route.filter.as_ref(), subject, event) {
+                continue;
+            }
+            let (targets, table) = (targets.and(route.targets), route.table.as_deref());
+            subject.with_copy_unless(route.is_final, event, |subject, event| {
+                run_chain(&route.pipelines, subject, event, |subject, event| {
+                    self.fan_out(targets, table, subject, event, exit)
+                });
+            });
+            (is_taken, index) = (true, Index::default());
+            if route.is_final {
+                break;
+            }
+        }
+        is_taken
     }
 
     #[inline(always)]
@@ -148,22 +166,38 @@ impl Program {
         table: Option<&str>,
         subject: &mut Subject,
         event: &mut Event,
-        exit: Exit,
+        exit: &mut impl Exit,
     ) {
-        let is_wanted = |target: &usize| targets.contains(*target);
-        for target in (0..self.targets.len()).filter(is_wanted) {
-            let (ending, is_last) =
-                (&self.targets[target], !(target + 1..self.targets.len()).any(|later| is_wanted(&later)));
-            subject.with_copy_unless(is_last, event, |subject, event| {
-                run_chain(&ending.pipelines, subject, event, |subject, event| {
-                    subject.drop_scratch_fields(event);
-                    if let Some(normalizer) = &ending.normalizer {
-                        normalizer.apply(subject, event);
-                    }
-                    exit(subject, event, target, table);
-                });
-            });
+        for (target, ending) in
+            self.targets.iter().enumerate().filter(|(target, _)| targets.contains(*target))
+        {
+            if ending.is_idle() && !subject.has_scratch_fields() {
+                exit(subject, event, target, table);
+            } else {
+                let is_last = !(target + 1..self.targets.len()).any(|later| targets.contains(later));
+                ending
+                    .run(is_last, subject, event, &mut |subject, event| exit(subject, event, target, table));
+            }
         }
+    }
+}
+
+impl Ending {
+    #[inline(always)]
+    fn is_idle(&self) -> bool {
+        self.pipelines.is_empty() && self.normalizer.is_none()
+    }
+
+    fn run(&self, is_last_use: bool, subject: &mut Subject, event: &mut Event, next: Next) {
+        subject.with_copy_unless(is_last_use, event, |subject, event| {
+            run_chain(&self.pipelines, subject, event, |subject, event| {
+                subject.drop_scratch_fields(event);
+                if let Some(normalizer) = &self.normalizer {
+                    normalizer.apply(subject, event);
+                }
+                next(subject, event);
+            });
+        });
     }
 }
 
@@ -180,7 +214,8 @@ fn run_chain(
 
 fn run_pipelines(chain: &[Arc<Pipeline>], subject: &mut Subject, event: &mut Event, next: Next) {
     let [pipeline, rest @ ..] = chain else { return next(subject, event) };
-    event.edits.pipeline = Some(subject.add_text(&pipeline.name));
+    event.edits.pipeline =
+        subject.constant(pipeline.name_place, |subject| Some(subject.add_text(&pipeline.name)));
     match rest {
         [] => run_steps(&pipeline.steps, subject, event, next),
         _ => run_steps(&pipeline.steps, subject, event, &mut |subject, event| {
@@ -189,16 +224,44 @@ fn run_pipelines(chain: &[Arc<Pipeline>], subject: &mut Subject, event: &mut Eve
     }
 }
 
+/// Whether the subject's index of the fields is up to date. It is made only for the steps that use it.
+#[derive(Default)]
+struct Index {
+    is_fresh: bool,
+}
+
+impl Index {
+    #[inline(always)]
+    fn refresh(&mut self, subject: &mut Subject, event: &Event) {
+        if !std::mem::replace(&mut self.is_fresh, true) {
+            subject.index(event);
+        }
+    }
+
+    #[inline(always)]
+    fn passes(&mut self, filter: Option<&Expr>, subject: &mut Subject, event: &Event) -> bool {
+        let Some(filter) = filter else { return true };
+        self.refresh(subject, event);
+        subject.passes(filter, event)
+    }
+}
+
 fn run_steps(mut steps: &[Step], subject: &mut Subject, event: &mut Event, next: Next) {
+    let mut index = Index::default();
     while let [step, rest @ ..] = steps {
         steps = rest;
-        if !subject.passes(step.filter.as_ref(), event) {
+        if !index.passes(step.filter.as_ref(), subject, event) {
             continue;
         }
         if step.is_final {
             steps = &[];
         }
         match &step.action {
+            Action::Eval(eval) => {
+                index.refresh(subject, event);
+                eval.apply(subject, event);
+                continue;
+            }
             Action::Change(function) => function.apply(subject, event),
             Action::Drop => return,
             Action::Sample { rate, counter, field } => {
@@ -214,6 +277,7 @@ fn run_steps(mut steps: &[Step], subject: &mut Subject, event: &mut Event, next:
                 });
             }
         }
+        index = Index::default();
     }
     next(subject, event);
 }

@@ -152,7 +152,9 @@ impl Function for ParserStep {
                 }
                 found.fields.drain(..listed);
             }
-            self.choose(subject, event, &mut found.fields);
+            if !self.sieve.is_empty() || self.filter.is_some() {
+                self.choose(subject, event, &mut found.fields);
+            }
             event.edits.is_extracted |= self.source == Name::RAW && self.serializer.is_none();
             match (&self.serializer, self.destination) {
                 (Some(serializer), destination) => {
@@ -166,10 +168,7 @@ impl Function for ParserStep {
                     subject.set(event, destination, Some(object));
                 }
                 (None, None) => {
-                    found
-                        .fields
-                        .iter()
-                        .for_each(|field| subject.set_slot(event, field.slot, Some(field.value)));
+                    subject.set_all(event, &found.fields);
                     event.stamp = found.stamp.or(event.stamp);
                 }
             }

@@ -1,11 +1,12 @@
 //! What functions work with: reading and writing an event's fields, and evaluating expressions on them.
 
 use std::cell::{OnceCell, RefCell};
+use std::ops::BitOr;
 
 use bumpalo::Bump;
 
 use super::Name;
-use super::expr::{Expr, Val, as_integer};
+use super::expr::{Expr, Val};
 use super::field_format::Desk;
 use crate::event::{Event, Field, Kind, Names, Slot, Text, Value};
 use crate::flow::{Chunk, Part};
@@ -18,8 +19,8 @@ pub struct Memory {
     /// By [`Name`].
     slots: Vec<Slot>,
     scratch_slots: Vec<Slot>,
-    /// By slot: where the field stood when the event came in. It may have moved since.
-    positions: Vec<u32>,
+    /// By slot: the index of [`Subject::index`].
+    pub(super) positions: Vec<u32>,
     /// By a sampler's place.
     counts: Vec<u64>,
     /// By a selector's place, and then by slot.
@@ -27,10 +28,17 @@ pub struct Memory {
     /// By a normalizer's place.
     pub(super) desks: Vec<Desk>,
     arena: Bump,
-    /// For a result on its way from the arena to the scratch text.
-    draft: Vec<u8>,
+    /// By a constant's place: its value, once this chunk has needed it.
+    constants: Vec<Option<Option<Value>>>,
     buffers: Vec<Vec<u8>>,
     events: Vec<Event>,
+}
+
+impl Memory {
+    /// Forgets the values of the last chunk.
+    pub fn start_text(&mut self) {
+        self.constants.clear();
+    }
 }
 
 pub struct Subject<'a> {
@@ -63,29 +71,19 @@ impl<'a> Subject<'a> {
 
 impl Subject<'_> {
     #[inline]
-    pub(super) fn start_event(&mut self, names: &[String], event: &Event) {
+    pub(super) fn start_event(&mut self, names: &[String]) {
         self.memory.arena.reset();
         if self.memory.slots.is_empty() {
-            self.memory.slots = names.iter().map(|name| self.slot_of(name)).collect();
-            let scratch = names.iter().zip(&self.memory.slots).filter(|(name, _)| name.starts_with("__"));
-            self.memory.scratch_slots = scratch.map(|(_, slot)| *slot).collect();
-            self.memory.positions =
-                vec![0; self.memory.slots.iter().max().map_or(0, |last| last.index() + 1)];
-        }
-        let positions = &mut self.memory.positions[..];
-        for (field, index) in event.fields.iter().zip(0..) {
-            if let Some(position) = positions.get_mut(field.slot.index()) {
-                *position = index;
-            }
+            self.learn(names);
         }
     }
 
-    /// Of two fields with one name, the last counts.
-    #[inline]
-    fn position(&self, event: &Event, slot: Slot) -> Option<usize> {
-        let noted = self.memory.positions.get(slot.index()).map(|position| *position as usize);
-        (noted.filter(|position| event.fields.get(*position).is_some_and(|field| field.slot == slot)))
-            .or_else(|| event.fields.iter().rposition(|field| field.slot == slot))
+    #[cold]
+    fn learn(&mut self, names: &[String]) {
+        self.memory.slots = names.iter().map(|name| self.slot_of(name)).collect();
+        let scratch = names.iter().zip(&self.memory.slots).filter(|(name, _)| name.starts_with("__"));
+        self.memory.scratch_slots = scratch.map(|(_, slot)| *slot).collect();
+        self.memory.positions = vec![0; self.memory.slots.iter().max().map_or(0, |last| last.index() + 1)];
     }
 
     pub fn names(&self) -> &Names {
@@ -106,7 +104,7 @@ impl Subject<'_> {
 
     #[inline]
     pub(super) fn get(&self, event: &Event, name: Name) -> Option<Value> {
-        let own = self.position(event, self.slot(name)).map(|position| event.fields[position].value);
+        let own = event.position(self.slot(name)).map(|position| event.fields[position].value);
         own.or_else(|| (name == Name::RAW && !event.edits.is_raw_removed).then(|| event.text()))
     }
 
@@ -117,7 +115,7 @@ impl Subject<'_> {
 
     /// `_raw` and `_time` are fields only where the record had them. Otherwise they stay the event's text and time.
     pub(super) fn set_slot(&self, event: &mut Event, slot: Slot, value: Option<Value>) {
-        let own = self.position(event, slot).map(|position| &mut event.fields[position]);
+        let own = event.position(slot).map(|position| &mut event.fields[position]);
         match (own, value) {
             (Some(own), Some(value)) => own.value = value,
             (Some(_), None) => event.fields.retain(|field| field.slot != slot),
@@ -128,6 +126,39 @@ impl Subject<'_> {
             (None, _) if slot == self.slot(Name::TIME) => event.stamp = value,
             (None, _) => event.fields.extend(value.map(|value| Field { slot, value })),
         }
+    }
+
+    /// As [`Subject::set_slot`] for each, but with no search for most of those that are new.
+    pub(super) fn set_all(&self, event: &mut Event, fields: &[Field]) {
+        let bit = |slot: Slot| 1u128 << (slot.index() % 128);
+        let own = event.fields.iter().map(|field| field.slot);
+        let mut likely =
+            own.chain([Name::RAW, Name::TIME].map(|name| self.slot(name))).map(bit).fold(0, BitOr::bitor);
+        for field in fields {
+            if likely & bit(field.slot) == 0 {
+                event.fields.push(*field);
+            } else {
+                self.set_slot(event, field.slot, Some(field.value));
+            }
+            likely |= bit(field.slot);
+        }
+    }
+
+    /// A value that is the same for every event, and so is made once for a chunk.
+    #[inline(always)]
+    pub(super) fn constant(
+        &mut self,
+        place: usize,
+        make: impl FnOnce(&mut Self) -> Option<Value>,
+    ) -> Option<Value> {
+        if let Some(Some(known)) = self.memory.constants.get(place) {
+            return *known;
+        }
+        std::hint::cold_path();
+        let value = make(self);
+        let constants = &mut self.memory.constants;
+        constants.resize(constants.len().max(place + 1), None);
+        *constants[place].insert(value)
     }
 
     #[inline]
@@ -145,6 +176,7 @@ impl Subject<'_> {
     }
 
     /// Lends an empty buffer. A value is put together in one, since the scratch text cannot be read while it grows.
+    #[inline(always)]
     pub(super) fn with_buffer<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<u8>) -> T) -> T {
         let mut buffer = self.memory.buffers.pop().unwrap_or_default();
         buffer.clear();
@@ -200,13 +232,17 @@ impl Subject<'_> {
 
     /// A field that a function names and that starts with `__` is the pipeline's own.
     #[inline]
+    pub(super) fn has_scratch_fields(&self) -> bool {
+        !self.memory.scratch_slots.is_empty()
+    }
+
     pub(super) fn drop_scratch_fields(&self, event: &mut Event) {
-        if !self.memory.scratch_slots.is_empty() {
+        if self.has_scratch_fields() {
             event.fields.retain(|field| !self.memory.scratch_slots.contains(&field.slot));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn str(&self, value: Value) -> &str {
         let (start, part) = &self.part;
         if value.is_in_source()
@@ -219,7 +255,7 @@ impl Subject<'_> {
         as_str(self.text().bytes(value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn val(&self, value: Value) -> Val<'_> {
         let text = self.str(value);
         match value.kind {
@@ -231,13 +267,19 @@ impl Subject<'_> {
         }
     }
 
+    #[inline(never)]
+    pub(super) fn field(&self, event: &Event, name: Name) -> Val<'_> {
+        match name {
+            Name::TIME => Val::Number(self.time(event) as f64 / TICKS_PER_SECOND as f64),
+            _ => self.get(event, name).map_or(Val::Undefined, |value| self.val(value)),
+        }
+    }
+
     /// `locals` stand in front of the event's fields.
-    #[inline]
     pub(super) fn eval<'a>(&'a self, expr: &'a Expr, event: &Event, locals: &[(Name, Val<'a>)]) -> Val<'a> {
-        let field = |number| match (locals.iter().find(|(name, _)| name.0 == number), Name(number)) {
-            (Some((_, local)), _) => *local,
-            (None, Name::TIME) => Val::Number(self.time(event) as f64 / TICKS_PER_SECOND as f64),
-            (None, name) => self.get(event, name).map_or(Val::Undefined, |value| self.val(value)),
+        let field = |number| match locals.iter().find(|(name, _)| name.0 == number) {
+            Some((_, local)) => *local,
+            None => self.field(event, Name(number)),
         };
         expr.eval(&field, &self.memory.arena)
     }
@@ -249,41 +291,6 @@ impl Subject<'_> {
     pub fn time(&self, event: &Event) -> i64 {
         event_time(event, self.names(), self.text(), &mut self.datetimes.borrow_mut())
             .unwrap_or(self.received)
-    }
-
-    #[inline]
-    pub(super) fn passes(&self, filter: Option<&Expr>, event: &Event) -> bool {
-        filter.is_none_or(|filter| self.eval(filter, event, &[]).is_truthy())
-    }
-
-    /// `None` for `undefined`.
-    #[inline]
-    pub(super) fn compute(&mut self, expr: &Expr, event: &Event) -> Option<Value> {
-        let mut out = std::mem::take(&mut self.memory.draft);
-        let mut digits = itoa::Buffer::new();
-        out.clear();
-        let (kind, text) = match self.eval(expr, event, &[]) {
-            Val::Undefined => (None, &b""[..]),
-            Val::Bool(truth) => (Some(Kind::Literal), if truth { &b"true"[..] } else { b"false" }),
-            Val::Number(number) if let Some(whole) = as_integer(number) => {
-                (Some(Kind::Literal), digits.format(whole).as_bytes())
-            }
-            Val::Str(text) => {
-                out.extend_from_slice(text.as_bytes());
-                (Some(Kind::Decoded), &out[..])
-            }
-            other => {
-                other.write_json(&mut out);
-                match out.first() {
-                    Some(b'{' | b'[') => (Some(Kind::Built), &out[..]),
-                    Some(b'n') | None => (Some(Kind::Null), &b""[..]),
-                    _ => (Some(Kind::Literal), &out[..]),
-                }
-            }
-        };
-        let value = kind.map(|kind| if kind == Kind::Null { Value::NULL } else { self.add(kind, text) });
-        self.memory.draft = out;
-        value
     }
 
     /// Moves a value that was read from `text`, and not from the chunk, into the scratch text.

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::layout::{Growth, MESSAGE, Match, Route};
+use super::row_sources::RowSources;
 use super::stage::Stage;
 use super::system::PIPE;
 use super::{Layout, TablePlan};
@@ -25,24 +26,6 @@ struct Shortcut {
 impl Shortcut {
     const LEFTOVER: u32 = u32::MAX - 1;
     const NONE: u32 = u32::MAX;
-}
-
-/// The record behind a row.
-#[derive(Clone, Copy)]
-pub(super) struct RowSource {
-    pub raw: Value,
-    /// As pipelines have left it, so that a dead letter shows nothing that they have masked.
-    pub text: Value,
-    /// Likewise, if they have masked any of it.
-    pub envelope: Option<Value>,
-    pub part: u32,
-}
-
-impl RowSource {
-    #[inline]
-    pub fn of(event: &Event, part: usize) -> Self {
-        Self { raw: event.raw, text: event.text(), envelope: event.edits.envelope, part: part as u32 }
-    }
 }
 
 /// The event in hand, and the means to look deeper into it.
@@ -68,7 +51,7 @@ impl Reading<'_> {
 
 pub(super) struct TableBuilder {
     pub table: Arc<TablePlan>,
-    pub rows: Vec<RowSource>,
+    pub rows: RowSources,
     pub columns: Vec<Stage>,
     /// Fields that no column took.
     pub leftovers: Vec<Cell>,
@@ -78,6 +61,8 @@ pub(super) struct TableBuilder {
     pub ties: Vec<usize>,
     pub receive_times: u64,
     keeps_leftovers: bool,
+    /// See [`Layout::sufficient_columns`].
+    sufficient: Option<Box<[usize]>>,
     /// This chunk's system fields, each with its column.
     system: Vec<(Field, Option<usize>)>,
     /// By slot.
@@ -92,9 +77,10 @@ impl TableBuilder {
         Self {
             columns: (0..layout(&table).shape.columns.len()).map(Stage::new).collect(),
             keeps_leftovers: layout(&table).keeps_leftovers(),
+            sufficient: layout(&table).sufficient_columns(),
             system: Vec::new(),
             table,
-            rows: Vec::new(),
+            rows: RowSources::default(),
             leftovers: Vec::new(),
             is_disordered: false,
             ties: Vec::new(),
@@ -118,7 +104,7 @@ impl TableBuilder {
 
     /// Adds a row, unless it would hold nothing but a time, or lose an unparsed record.
     /// `routing` is the field that named this table.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, reading: &mut Reading, routing: Option<Slot>) -> bool {
         let row = self.rows.len() as u32;
         let first_leftover = self.leftovers.len();
@@ -132,13 +118,28 @@ impl TableBuilder {
             }
             fields = rest;
         }
+        let has_value = |column: &usize| {
+            self.columns[*column].in_row(row).is_some_and(|cell| cell.value.kind != Kind::Null)
+        };
+        let is_whole = reading.form == Form::Parsed
+            && (reading.event.envelope.is_empty() || !reading.is_guess())
+            && self.sufficient.as_ref().is_some_and(|columns| columns.iter().all(has_value));
+        if !is_whole && !self.complete(row, first_leftover, reading) {
+            return false;
+        }
+        self.rows.push(reading.event, reading.part);
+        true
+    }
 
+    /// Supplies what the event's fields do not, or else takes the row back and returns `false`.
+    #[inline(never)]
+    fn complete(&mut self, row: u32, first_leftover: usize, reading: &mut Reading) -> bool {
         let layout = layout(&self.table);
         let gets_column =
             reading.form == Form::Text && layout.unparsed.is_none() && layout.growth == Growth::Inferred;
         let text_column = match reading.form {
             Form::Parsed => layout.raw,
-            Form::Malformed(_) => layout.malformed,
+            Form::Malformed => layout.malformed,
             Form::Text if gets_column => {
                 // As a leftover it gets a column.
                 let slot = reading.scanner.store.names.slot(Slot::ROOT, MESSAGE.as_bytes());
@@ -188,7 +189,6 @@ impl TableBuilder {
         if !layout.system.is_empty() {
             self.add_system_fields(row, first_leftover, reading);
         }
-        self.rows.push(RowSource::of(reading.event, reading.part));
         true
     }
 

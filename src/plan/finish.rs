@@ -57,15 +57,14 @@ impl TableBuilder {
 
         let (rows, zone) = (self.rows.len(), collector.chunk.rules.zone.as_ref());
         let received = collector.chunk.parts.iter().map(|part| part.received).max();
-        let longest_record = self.rows.iter().map(|row| row.raw.len().max(row.text.len())).max().unwrap_or(0);
         // No escape is more than six times as long as its character.
-        let cell_limit = layout.cell_limit.filter(|limit| 6 * longest_record > *limit);
+        let cell_limit = layout.cell_limit.filter(|limit| 6 * self.rows.longest() > *limit);
         let (mut arrays, mut losses, mut misfits) = (Vec::new(), Vec::new(), Vec::new());
         let mut convert = |index: usize, text: Text, cells: &[Cell], misfits: &mut Vec<Cell>| {
             let column = &columns[index];
-            let unpadded = (layout.growth == Growth::Inferred && column.kind == KustoType::Long)
-                .then(|| without_leading_zeros(cells, text, misfits));
-            let cells = unpadded.as_deref().unwrap_or(cells);
+            let unaltered = (layout.growth == Growth::Inferred)
+                .then(|| without_altered(column.kind, cells, text, misfits));
+            let cells = unaltered.as_deref().unwrap_or(cells);
             let within_limit = cell_limit.map(|limit| check_sizes(column, cells, text, limit, &mut losses));
             Conversion { text, rows, zone, received, misfits }
                 .column(column.kind, within_limit.as_deref().unwrap_or(cells))
@@ -85,7 +84,7 @@ impl TableBuilder {
         };
         if layout.settings.parquet.log_invalid_rows {
             for (cell, column) in misfits.clone() {
-                collector.note_invalid(self.rows[cell.row as usize], text, || describe(cell, column));
+                collector.note_invalid(self.rows.get(cell.row), text, || describe(cell, column));
             }
         }
         let loss = |row, column: usize, reason| Loss { row, column: columns[column].name.clone(), reason };
@@ -118,16 +117,19 @@ impl TableBuilder {
     }
 }
 
-/// Nobody chose `long` for text such as `007`, which came after the column was inferred, so it does not fit.
-fn without_leading_zeros<'a>(cells: &'a [Cell], text: Text, misfits: &mut Vec<Cell>) -> Cow<'a, [Cell]> {
-    let is_padded = |cell: &Cell| {
-        cell.value.kind == Kind::Untyped && matches!(text.bytes(cell.value), [b'0', b'0'..=b'9', ..])
-    };
-    if !cells.iter().any(is_padded) {
+/// Nobody chose an inferred type, so a later value that it would change does not fit.
+fn without_altered<'a>(
+    kind: KustoType,
+    cells: &'a [Cell],
+    text: Text,
+    misfits: &mut Vec<Cell>,
+) -> Cow<'a, [Cell]> {
+    let is_altered = |cell: &Cell| TypeGuess::would_alter(kind, text, cell.value);
+    if !matches!(kind, KustoType::Long | KustoType::Real) || !cells.iter().any(is_altered) {
         return cells.into();
     }
-    let (padded, others): (Vec<Cell>, Vec<Cell>) = cells.iter().partition(|cell| is_padded(cell));
-    misfits.extend(padded);
+    let (altered, others): (Vec<Cell>, Vec<Cell>) = cells.iter().partition(|cell| is_altered(cell));
+    misfits.extend(altered);
     others.into()
 }
 

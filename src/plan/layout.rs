@@ -182,6 +182,13 @@ impl Layout {
             || self.shape.whole.as_ref().is_some_and(|whole| whole.reads_other_fields)
     }
 
+    /// A parsed event that has values for these needs nothing more for its row. `None` if every event does.
+    pub(super) fn sufficient_columns(&self) -> Option<Box<[usize]>> {
+        let supplies_more = self.raw.is_some() || !self.marks.is_empty() || !self.system.is_empty();
+        let content = self.content.first().filter(|_| !supplies_more)?;
+        Some(self.times.iter().chain([content]).copied().collect())
+    }
+
     /// What no two columns of a growing table may share, lest the new one take the other's fields.
     pub(super) fn identity(&self, column: &str) -> String {
         let is_exact = self.growth == Growth::Inferred || column == RAW || column == TIME;

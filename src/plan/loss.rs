@@ -15,9 +15,13 @@ pub(super) struct Loss {
 
 impl TableBuilder {
     pub(super) fn note_unplaced(&self, names: &Names, collector: &mut Collector) {
-        let mut counts = foldhash::HashMap::<Slot, u64>::default();
-        self.leftovers.iter().for_each(|cell| *counts.entry(cell.slot).or_default() += 1);
-        for (slot, count) in counts {
+        let mut counts =
+            vec![(Slot::ROOT, 0); if self.leftovers.is_empty() { 0 } else { names.slot_count() }];
+        for cell in &self.leftovers {
+            let count = &mut counts[cell.slot.index()];
+            *count = (cell.slot, count.1 + 1);
+        }
+        for (slot, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
             let field = shown(&names.path(slot));
             collector.note(Notice::Unplaced { table: self.table.destination.clone(), field }, count);
         }
@@ -31,13 +35,7 @@ impl TableBuilder {
             let reasons: Vec<&str> =
                 losses.iter().take(LISTED_REASONS).map(|loss| &loss.reason[..]).collect();
             let Loss { row, column, .. } = &losses[0];
-            collector.copy(
-                self.rows[*row as usize],
-                text,
-                &self.table.destination,
-                column,
-                &reasons.join("; "),
-            );
+            collector.copy(self.rows.get(*row), text, &self.table.destination, column, &reasons.join("; "));
         }
     }
 }

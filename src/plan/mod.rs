@@ -14,6 +14,7 @@ mod placer;
 mod preview;
 mod process;
 pub mod record;
+mod row_sources;
 mod shape;
 mod stage;
 mod system;

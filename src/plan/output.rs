@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::builder::RowSource;
+use super::row_sources::RowSource;
 use super::{Plan, TargetPlan};
 use crate::event::{Text, Value};
 use crate::flow::{Chunk, Destination, Header, Letter, LetterWriter, Letters, Syntax, Tally};

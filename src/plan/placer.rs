@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::builder::{Reading, RowSource, TableBuilder};
+use super::builder::{Reading, TableBuilder};
 use super::held::HeldBuilder;
 use super::output::Collector;
+use super::row_sources::RowSource;
 use super::{Named, Output, Plan, TablePlan, TargetPlan, Widening};
 use crate::config::ParserKind;
 use crate::event::{Event, Kind, Value, WellKnown};
 use crate::flow::{Part, TableAccess};
 use crate::metrics::{Notice, shown};
-use crate::parse::Form;
 use crate::parse::json::Scanner;
+use crate::parse::{Form, Reader};
 use crate::pipeline::Subject;
 
 #[derive(Default)]
@@ -68,12 +69,8 @@ pub(super) struct Fallback<'a> {
 }
 
 impl Fallback<'_> {
-    pub fn routed_to(self, table: Option<&str>) -> Self {
-        table.map_or(self, |name| Self {
-            table: self.target.named(name, &TableAccess::Any),
-            is_requested: true,
-            ..self
-        })
+    pub fn routed_to(self, table: &str) -> Self {
+        Self { table: self.target.named(table, &TableAccess::Any), is_requested: true, ..self }
     }
 }
 
@@ -118,9 +115,9 @@ impl<'a> Placer<'a> {
             && let Some(value) =
                 event.get(subject.names(), WellKnown::TABLE).filter(|value| value.kind != Kind::Null)
         {
-            let name = String::from_utf8_lossy(subject.text().bytes(value));
-            match fallback.target.named(&name, &part.origin.access) {
-                Named::Unknown => self.collector.note(Notice::UnknownTable(shown(&name)), 1),
+            let name = str::from_utf8(subject.text().bytes(value)).unwrap_or_default();
+            match fallback.target.named(name, &part.origin.access) {
+                Named::Unknown => self.collector.note(Notice::UnknownTable(shown(name)), 1),
                 named => (table, routing) = (named, subject.names().well_known(WellKnown::TABLE)),
             }
         }
@@ -160,7 +157,7 @@ impl<'a> Placer<'a> {
             }
             Named::Unknown => None,
         };
-        let reason = why_no_row(form, event.raw, destination.is_some());
+        let reason = why_no_row(form, subject.reader, event.raw, destination.is_some());
         let destination = destination.or(Some(&fallback.target.held));
         self.collector.reject(RowSource::of(event, part_index), subject.text(), destination, &reason);
         false
@@ -198,9 +195,9 @@ impl<'a> Placer<'a> {
 }
 
 #[cold]
-fn why_no_row(form: Form, raw: Value, has_table: bool) -> String {
+fn why_no_row(form: Form, reader: &Reader, raw: Value, has_table: bool) -> String {
     match form {
-        Form::Malformed(fault) => fault.describe(raw),
+        Form::Malformed => reader.fault().describe(raw),
         _ if !has_table => {
             "the event names no known table, and there is no catch-all: set --table".to_owned()
         }

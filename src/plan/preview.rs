@@ -1,8 +1,8 @@
 //! Events as JSON, before any table has a say.
 
-use super::builder::RowSource;
 use super::output::Collector;
 use super::process::{Visitor, Walker};
+use super::row_sources::RowSource;
 use super::{Output, Plan};
 use crate::config::ParserKind;
 use crate::event::{Event, write_json_string};
@@ -45,12 +45,12 @@ impl<'a> Visitor<'a> for Printer<'a> {
     }
 
     fn visit(&mut self, subject: &mut Subject, event: &mut Event, form: Form) {
-        if let Form::Malformed(fault) = form {
+        if form == Form::Malformed {
             self.collector.reject(
                 RowSource::of(event, self.part),
                 subject.text(),
                 None,
-                &fault.describe(event.raw),
+                &subject.reader.fault().describe(event.raw),
             );
         }
         let (plan, chunk, mut last) = (self.plan, self.collector.chunk, 0..0);
@@ -60,7 +60,7 @@ impl<'a> Visitor<'a> for Printer<'a> {
             TargetSet::ALL,
             subject,
             event,
-            &mut |subject, event, target, _| {
+            &mut |subject: &mut Subject, event: &mut Event, target, _: Option<&str>| {
                 let start = self.lines.len();
                 self.write_event(subject, event);
                 // An event that several targets get alike is shown once.

@@ -39,6 +39,7 @@ impl Walker {
     pub fn start_chunk(&mut self, chunk: &mut Chunk) {
         chunk.repair_text();
         self.reader.scanner.start_text();
+        self.memory.start_text();
     }
 
     pub fn has_outgrown_its_limit(&self) -> bool {
@@ -73,11 +74,12 @@ impl Walker {
                 _ if event.raw.len() > limits::RECORD_BYTES => {
                     visitor.collector().refuse(index, event.raw, &too_long())
                 }
-                Form::Malformed(fault @ Fault::Json(Malformed { problem: Problem::TooDeep, .. })) => {
+                Form::Malformed
+                    if let fault @ Fault::Json(Malformed { problem: Problem::TooDeep, .. }) =
+                        subject.reader.fault() =>
+                {
                     visitor.collector().refuse(index, event.raw, &fault.to_string());
                 }
-                // Spelt out, since copying a form that was just written stalls the processor.
-                Form::Parsed => visitor.visit(&mut subject, event, Form::Parsed),
                 _ => visitor.visit(&mut subject, event, form),
             }
         }
@@ -137,6 +139,10 @@ impl Worker {
         }
     }
 
+    pub fn free_builders(&mut self) {
+        self.builders = Builders::default();
+    }
+
     /// Builders outlive a chunk, but not the plan that they were made for.
     fn follow(&mut self, plan: &Arc<Plan>) {
         if !self.plan.as_ref().is_some_and(|known| Arc::ptr_eq(known, plan)) {
@@ -189,13 +195,25 @@ impl PartPass<'_, '_> {
             placer.hold(event, *part, waiting.index);
             is_taken = true;
         }
-        plan.program.run(*entrance, *ready, subject, event, &mut |subject, event, target, table| {
-            let form = if event.edits.is_extracted { Form::Parsed } else { form };
-            for fallback in fallbacks.iter().filter(|fallback| fallback.index == target) {
-                is_accepted &= placer.place(subject, event, *part, form, &fallback.routed_to(table));
-            }
-            is_taken = true;
-        });
+        plan.program.run(
+            *entrance,
+            *ready,
+            subject,
+            event,
+            &mut |subject: &mut Subject, event: &mut Event, target, table: Option<&str>| {
+                let form = if event.edits.is_extracted { Form::Parsed } else { form };
+                for fallback in fallbacks.iter().filter(|fallback| fallback.index == target) {
+                    is_accepted &= placer.place(
+                        subject,
+                        event,
+                        *part,
+                        form,
+                        table.map(|table| fallback.routed_to(table)).as_ref().unwrap_or(fallback),
+                    );
+                }
+                is_taken = true;
+            },
+        );
         if !is_taken {
             placer.collector.note(Notice::Filtered, 1);
         }

@@ -139,6 +139,21 @@ fn inferred_types_hold_every_value_unchanged() {
 }
 
 #[test]
+fn a_whole_number_that_an_inferred_real_would_round_overflows() {
+    let Run { mut plan, .. } = run("", r#"{"n":0.5}"#);
+    let later = r#"{"n":9007199254740992} {"n":-9007199254740993} {"n":0.1234567890123456789}"#;
+    let mut chunk = Chunk::new(Arc::default(), Arc::default(), later.into());
+    let output = Worker::default().process_alone(&mut plan, &mut chunk).unwrap();
+    let rows = Run { plan, output }.rows("events");
+    assert_eq!(rows[0]["n"].as_f64(), Some(9007199254740992.0));
+    assert_eq!(
+        (&rows[1]["n"], &rows[1]["AdditionalFields"]),
+        (&Value::Null, &json!({"n": -9007199254740993i64}))
+    );
+    assert_eq!(rows[2]["n"].as_f64(), Some(0.12345678901234568));
+}
+
+#[test]
 fn fields_past_the_column_limit_overflow() {
     let fields: serde_json::Map<_, _> = (0..502).map(|index| (format!("f{index}"), json!(index))).collect();
     let row = &run("", &Value::Object(fields).to_string()).rows("events")[0];

@@ -122,7 +122,7 @@ impl Frame {
             for batch in StreamReader::try_new(&mut payload, None).map_err(io::Error::other)? {
                 batches.push((
                     destination.clone(),
-                    Rows { schema: schema.clone(), batch: batch.map_err(io::Error::other)? },
+                    Rows::of_batch(schema.clone(), batch.map_err(io::Error::other)?),
                 ));
             }
         }

@@ -23,8 +23,9 @@ pub enum InputPath {
 impl InputPath {
     pub fn open(&self) -> io::Result<Box<dyn Read>> {
         Ok(match self {
-            Self::Stdin => Box::new(io::stdin().lock()),
-            Self::Stream(path) | Self::File { path, .. } => Box::new(File::open(path)?),
+            Self::Stdin => Box::new(widened(io::stdin().lock())),
+            Self::Stream(path) => Box::new(widened(File::open(path)?)),
+            Self::File { path, .. } => Box::new(File::open(path)?),
         })
     }
 
@@ -32,6 +33,19 @@ impl InputPath {
     pub fn bytes(&self) -> Option<u64> {
         if let Self::File { bytes, .. } = self { Some(*bytes) } else { None }
     }
+}
+
+/// A pipe holds 64 KB unless it is asked for more, and each read wakes several threads.
+#[cfg(target_os = "linux")]
+fn widened<S: std::os::fd::AsFd>(stream: S) -> S {
+    // It may be no pipe, or the user may have no room left for large ones.
+    _ = rustix::pipe::fcntl_setpipe_size(&stream, 2 * crate::limits::CHUNK_BYTES);
+    stream
+}
+
+#[cfg(not(target_os = "linux"))]
+fn widened<S>(stream: S) -> S {
+    stream
 }
 
 impl fmt::Display for InputPath {

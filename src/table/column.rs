@@ -151,8 +151,11 @@ impl Conversion<'_> {
         let mut values = vec![T::default(); self.rows];
         let mut failed = Vec::new();
         let mut rest = cells;
-        while let [cell, after @ ..] = convert_words(text, rest, &from_word, &mut values) {
-            rest = after;
+        loop {
+            if rest.first().is_some_and(|cell| cell.value.is_written() && cell.value.len() <= Word::BYTES) {
+                rest = convert_words(text, rest, &from_word, &mut values);
+            }
+            let Some(cell) = rest.split_off_first() else { break };
             let converted = match cell.value.kind {
                 Kind::Null => None,
                 Kind::Instant => from_ticks(cell.value.ticks()),
@@ -218,23 +221,25 @@ impl Conversion<'_> {
 }
 
 /// The loop that converts most numbers. Returns the rest, from the first cell that it cannot.
-#[inline(always)]
+#[inline(never)]
 fn convert_words<'a, T>(
     text: Text,
-    mut cells: &'a [Cell],
+    cells: &'a [Cell],
     from_word: impl Fn(Word, usize) -> Option<T>,
     values: &mut [T],
 ) -> &'a [Cell] {
-    while let [Cell { row, value, .. }, rest @ ..] = cells
-        && value.is_written()
-        && let len @ 1..=8 = value.len()
-        && let Some(bytes) = text.word(*value)
-        && let Some(converted) = from_word(Word::starting(bytes, len), len)
+    let (buffer, kinds) = text.buffer_like(cells[0].value);
+    let mut rest = cells.iter();
+    while let Some(Cell { row, value, .. }) = rest.as_slice().first()
+        && kinds.contains(value.kind)
+        && let len @ 1..=Word::BYTES = value.len()
+        && let Some(bytes) = buffer.get(value.start as usize..value.start as usize + Word::BYTES)
+        && let Some(converted) = from_word(Word::starting(bytes.try_into().expect("a word"), len), len)
     {
         values[*row as usize] = converted;
-        cells = rest;
+        rest.next();
     }
-    cells
+    rest.as_slice()
 }
 
 /// The loop that copies most text. Returns the rest, from the first cell that it cannot.

@@ -60,6 +60,24 @@ impl TypeGuess {
         }
     }
 
+    /// Whether a column that was inferred as `kind` would drop the zeros of `007`, or round a large whole number.
+    #[inline]
+    pub fn would_alter(kind: KustoType, text: Text, value: Value) -> bool {
+        const EXACT_DIGITS: usize = EXACT_IN_REAL.ilog10() as usize;
+        match kind {
+            KustoType::Long => {
+                value.kind == Kind::Untyped && matches!(text.bytes(value), [b'0', b'0'..=b'9', ..])
+            }
+            KustoType::Real if value.is_written() && value.len() > EXACT_DIGITS => {
+                let written = text.bytes(value).trim_ascii();
+                let digits = written.strip_prefix(b"-").unwrap_or(written);
+                let is_whole = digits.len() > EXACT_DIGITS && digits.iter().all(u8::is_ascii_digit);
+                is_whole && number::digits(digits).is_none_or(|size| size > EXACT_IN_REAL)
+            }
+            _ => false,
+        }
+    }
+
     /// `None` while every value has been null.
     pub fn kind(&self) -> Option<KustoType> {
         self.kind.or(self.has_placeholder.then_some(KustoType::String))

@@ -11,6 +11,6 @@ pub mod time;
 
 pub use column::{Cell, Conversion};
 pub use infer::{TypeGuess, column_name};
-pub use number::{digits as read_digits, long as read_long};
+pub use number::{digits as read_digits, leading_digits, long as read_long};
 pub use rows::{Cells, Datum, Rows, Values};
 pub use schema::{Column, KnownSchema, KustoType, Schema, SchemaError, check_name, quote_name};

@@ -52,6 +52,7 @@ impl<'a> Digits<'a> {
 pub(super) struct Word(u64);
 
 impl Word {
+    pub const BYTES: usize = 8;
     const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
     /// The first `len` of the bytes, from 1 to 8.
@@ -100,6 +101,13 @@ impl Word {
         let truth = is(b"true    ", 4);
         (truth | is(b"false   ", 5)).then_some(truth)
     }
+}
+
+/// The value and the count of the digits that the bytes start with, if there are from one to seven.
+#[inline(always)]
+pub fn leading_digits(bytes: &[u8; 8]) -> Option<(u32, usize)> {
+    let len = Word::starting(bytes, Word::BYTES).others().trailing_zeros() as usize / 8;
+    (1..Word::BYTES).contains(&len).then(|| Word::starting(bytes, len).whole())?.map(|value| (value, len))
 }
 
 /// One to nineteen digits and nothing else.

@@ -8,7 +8,7 @@ use arrow_array::{
     Array, ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, RecordBatch, RecordBatchOptions,
 };
 use arrow_buffer::NullBuffer;
-use arrow_schema::Field;
+use arrow_schema::FieldRef;
 
 use super::{KustoType, Schema};
 
@@ -16,25 +16,36 @@ use super::{KustoType, Schema};
 /// wide table that is most of them.
 ///
 /// Text is `Binary`, since it is already known to be UTF-8. Times are `Int64` ticks.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Rows {
     pub schema: Arc<Schema>,
     pub batch: RecordBatch,
+    memory_bytes: usize,
+}
+
+impl PartialEq for Rows {
+    fn eq(&self, other: &Self) -> bool {
+        self.schema == other.schema && self.batch == other.batch
+    }
 }
 
 impl Rows {
     /// `columns` has an entry for each column of `schema`.
     pub fn new(schema: Arc<Schema>, len: usize, columns: impl IntoIterator<Item = Option<ArrayRef>>) -> Self {
-        let (fields, arrays): (Vec<Field>, Vec<ArrayRef>) = (schema.columns().iter().zip(columns))
-            .filter_map(|(column, array)| {
-                array.map(|array| (Field::new(&column.name, array.data_type().clone(), true), array))
-            })
+        let (fields, arrays): (Vec<FieldRef>, Vec<ArrayRef>) = (schema.fields().iter().zip(columns))
+            .filter_map(|(field, array)| array.map(|array| (field.clone(), array)))
             .unzip();
         let options = RecordBatchOptions::new().with_row_count(Some(len));
         let batch =
             RecordBatch::try_new_with_options(Arc::new(arrow_schema::Schema::new(fields)), arrays, &options)
-                .expect("every column has one cell a row");
-        Self { schema, batch }
+                .expect("every column has its type, and one cell a row");
+        Self::of_batch(schema, batch)
+    }
+
+    pub fn of_batch(schema: Arc<Schema>, batch: RecordBatch) -> Self {
+        const COLUMN_OVERHEAD: usize = 256;
+        let memory_bytes = batch.get_array_memory_size() + (batch.num_columns() + 1) * COLUMN_OVERHEAD;
+        Self { schema, batch, memory_bytes }
     }
 
     pub fn len(&self) -> usize {
@@ -46,14 +57,15 @@ impl Rows {
     }
 
     pub fn slice(&self, start: usize, len: usize) -> Self {
-        Self { schema: self.schema.clone(), batch: self.batch.slice(start, len) }
+        Self { schema: self.schema.clone(), batch: self.batch.slice(start, len), ..*self }
     }
 
     /// The cells of each column of `schema`, which is these rows' own or extends it.
     pub fn columns<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = Cells<'a>> {
         let mut present = self.batch.schema_ref().fields().iter().zip(self.batch.columns()).peekable();
-        schema.columns().iter().map(move |column| {
-            let array = present.next_if(|(field, _)| *field.name() == column.name).map(|(_, array)| array);
+        schema.columns().iter().zip(schema.fields()).map(move |(column, own)| {
+            let is_own = |field: &FieldRef| Arc::ptr_eq(field, own) || *field.name() == column.name;
+            let array = present.next_if(|(field, _)| is_own(field)).map(|(_, array)| array);
             Cells::new(column.kind, array, self.len())
         })
     }
@@ -64,8 +76,7 @@ impl Rows {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        const COLUMN_OVERHEAD: usize = 256;
-        self.batch.get_array_memory_size() + (self.batch.num_columns() + 1) * COLUMN_OVERHEAD
+        self.memory_bytes
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use arrow_schema::{DataType, Field, Fields};
 use serde::{Deserialize, Serialize};
 
 use super::mapping::StoredMapping;
@@ -66,6 +67,17 @@ impl KustoType {
     pub fn dotnet_name(self) -> &'static str {
         SPELLINGS[self as usize].2
     }
+
+    fn arrow_type(self) -> DataType {
+        match self {
+            Self::Bool => DataType::Boolean,
+            Self::Int => DataType::Int32,
+            Self::Long | Self::Datetime | Self::Timespan => DataType::Int64,
+            Self::Real => DataType::Float64,
+            Self::Guid => DataType::FixedSizeBinary(16),
+            Self::Decimal | Self::String | Self::Dynamic => DataType::Binary,
+        }
+    }
 }
 
 impl fmt::Display for KustoType {
@@ -105,6 +117,8 @@ impl Column {
 #[serde(try_from = "String", into = "String")]
 pub struct Schema {
     columns: Vec<Column>,
+    /// The same for Arrow, shared by all batches.
+    fields: Fields,
 }
 
 impl Schema {
@@ -119,11 +133,16 @@ impl Schema {
                 return Err(SchemaError::Repeated(column.name.clone()));
             }
         }
-        Ok(Self { columns })
+        let field = |column: &Column| Field::new(&column.name, column.kind.arrow_type(), true);
+        Ok(Self { fields: columns.iter().map(field).collect(), columns })
     }
 
     pub fn columns(&self) -> &[Column] {
         &self.columns
+    }
+
+    pub(super) fn fields(&self) -> &Fields {
+        &self.fields
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {

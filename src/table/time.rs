@@ -16,7 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use self::log::LogTime;
 use self::repeat::Repeat;
 pub use self::span::read_timespan;
-pub use self::write::{write_datetime, write_epoch_seconds, write_timespan};
+pub use self::write::{DatetimeWriter, write_datetime, write_epoch_seconds, write_timespan};
 use super::number::{self, Digits, Word};
 
 pub const TICKS_PER_SECOND: i64 = 10_000_000;

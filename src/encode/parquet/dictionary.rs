@@ -2,155 +2,302 @@
 
 use std::hash::{BuildHasher, Hasher};
 
+use arrow_array::BinaryArray;
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
+use wide::u8x16;
 
-use super::plain::{self, Sink};
-use crate::table::{Cells, Values};
+use super::plain::{self, Stored, text_at};
+use crate::event::padded;
+use crate::table::Cells;
 
-const MAX_ENTRIES: usize = u16::MAX as usize;
-/// Enough to find out that a column does not repeat without growing the table.
-const FIRST_CAPACITY: usize = 448;
+/// Whether a dictionary still pays is asked after this many values.
+const STRIDE: usize = 128;
+const MAX_ENTRIES: usize = u16::MAX as usize - STRIDE;
+const MAX_PAGE_BYTES: usize = 1 << 20;
+/// A column may take about this many values to start repeating, if it shows some sign of it.
+const PATIENCE: u64 = 12_000;
+const FIRST_SLOTS: usize = 128;
+/// A value that is not in the first slot that is tried costs a wrong guess at a branch.
+const SLOTS_PER_ENTRY: usize = 3;
 const SMALL_NUMBERS: usize = 1 << 16;
-/// Values up to this long are compared as one number.
-const INLINE_BYTES: usize = 16;
+/// Texts up to this long are hashed and compared whole.
+const SHORT_BYTES: usize = 32;
 
-#[derive(Clone, Copy)]
-struct Entry<'a> {
-    /// The number, or the first bytes of the text.
-    head: u128,
-    text: &'a [u8],
+#[derive(Default)]
+pub struct Dictionary {
+    /// The distinct values in plain encoding, and then zeros, so that the last can be read as the others are.
+    page: Vec<u8>,
+    page_len: usize,
+    len: usize,
+    /// How many values have been given an index before the batches in hand.
+    values: usize,
+    /// A hash table with linear probing, whose size is a power of two, and how many entries it has.
+    slots: Vec<Slot>,
+    hashed: usize,
+    /// By value, for small numbers, which need no hash: the index plus one, or zero.
+    small: Vec<u16>,
+    hasher: RandomState,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    hash: u32,
+    /// Where the value stands in the page.
+    start: u32,
     index: u16,
 }
 
-impl Entry<'_> {
-    #[inline(always)]
-    fn holds(&self, head: u128, text: &[u8]) -> bool {
-        self.head == head
-            && self.text.len() == text.len()
-            && (text.len() <= INLINE_BYTES || self.text == text)
-    }
-}
-
-#[derive(Default)]
-pub struct Dictionary<'a> {
-    /// The distinct values, in plain encoding.
-    pub page: Vec<u8>,
-    /// One for each value that is not null.
-    pub indexes: Vec<u16>,
-    entries: HashTable<Entry<'a>>,
-    /// By value, for small numbers, which need no hash: the index plus one, or zero.
-    small: Vec<u16>,
-    len: usize,
-    last: Option<Entry<'a>>,
-    hasher: RandomState,
-    is_abandoned: bool,
-}
-
-impl<'a> Dictionary<'a> {
-    /// `None` if the values repeat too little, which the first few hundred usually show.
-    pub fn build(batches: &[Cells<'a>]) -> Option<Self> {
-        let mut dictionary = Self { entries: HashTable::with_capacity(FIRST_CAPACITY), ..Self::default() };
-        let values = batches.iter().map(Cells::present).sum();
-        dictionary.indexes.reserve(values);
-        if batches.iter().any(|cells| matches!(cells.values, Values::Int(_) | Values::Long(_))) {
-            dictionary.small = vec![0; (8 * values).min(SMALL_NUMBERS)];
-        }
-        for cells in batches {
-            if matches!(cells.values, Values::Bool(_) | Values::Guid(_)) || dictionary.is_abandoned {
-                return None;
-            }
-            plain::feed(cells, &mut dictionary);
-        }
-        let repeats = 5 * dictionary.len() < 3 * dictionary.indexes.len();
-        (repeats && !dictionary.is_abandoned).then_some(dictionary)
+impl Dictionary {
+    pub fn page(&self) -> &[u8] {
+        &self.page[..self.page_len]
     }
 
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// Logs come in runs, so the last value is tried first.
-    #[inline(always)]
-    fn add(&mut self, head: u128, text: &'a [u8], write_plain: impl FnOnce(&mut Vec<u8>)) {
-        let index = match self.last {
-            Some(last) if last.holds(head, text) => last.index,
-            _ if self.is_abandoned => return,
-            _ => {
-                let hash = hash(&self.hasher, head, text);
-                let index = match self.entries.find(hash, |entry| entry.holds(head, text)) {
-                    Some(entry) => entry.index,
-                    None => {
-                        write_plain(&mut self.page);
-                        self.insert(hash, head, text)
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Gives `indexes` one for each value. `None` if the values repeat too little, which the first few hundred usually
+    /// show. It then has only the entries that it had before, and takes no more.
+    pub fn add(&mut self, batches: &[Cells], is_last: bool, indexes: &mut Vec<u16>) -> Option<()> {
+        let (values, len, page_len) = (batches.iter().map(Cells::present).sum(), self.len, self.page_len);
+        let is_all = is_last && self.values == 0 && values > 0;
+        indexes.reserve(values);
+        if self.look_up(batches, values, indexes).is_some() && (!is_all || 5 * self.len < 3 * values) {
+            self.values += values;
+            return Some(());
+        }
+        *self = Self { page: self.page[..page_len].to_vec(), page_len, len, ..Self::default() };
+        None
+    }
+
+    fn look_up(&mut self, batches: &[Cells], values: usize, indexes: &mut Vec<u16>) -> Option<()> {
+        for cells in batches.iter().filter(|cells| cells.present() > 0) {
+            match Stored::of(cells) {
+                Stored::Numbers { bits, width } => {
+                    self.make_room_for_small_numbers(&bits, values);
+                    for stride in bits.chunks(STRIDE) {
+                        if width == 4 {
+                            self.add_numbers::<4>(stride, indexes)
+                        } else {
+                            self.add_numbers::<8>(stride, indexes)
+                        }
+                        self.pays_for(indexes)?;
                     }
-                };
-                self.last.insert(Entry { head, text, index }).index
+                }
+                Stored::Texts(array) => self.add_texts(cells, array, indexes)?,
+                Stored::Other => return None,
             }
-        };
-        self.indexes.push(index);
+        }
+        Some(())
     }
 
-    #[inline(never)]
-    fn insert(&mut self, hash_code: u64, head: u128, text: &'a [u8]) -> u16 {
-        let index = self.next_index();
-        let rehash = |entry: &Entry| hash(&self.hasher, entry.head, entry.text);
-        self.entries.insert_unique(hash_code, Entry { head, text, index }, rehash);
-        index
+    /// In the long run, two values of three must be repeats.
+    fn pays_for(&self, indexes: &[u16]) -> Option<()> {
+        let values = (self.values + indexes.len()) as u64;
+        let most = 32 + (values + 2 * values * PATIENCE / (values + PATIENCE)) / 3;
+        (self.len as u64 <= most && self.len < MAX_ENTRIES && self.page_len <= MAX_PAGE_BYTES).then_some(())
     }
 
-    fn next_index(&mut self) -> u16 {
-        self.len += 1;
-        // Small numbers cost so little to look up that they may take long to start repeating, as ports do.
-        self.is_abandoned |= self.len >= MAX_ENTRIES || self.entries.len() > 128 + self.indexes.len() / 3;
-        (self.len - 1) as u16
-    }
-}
-
-#[inline(always)]
-fn hash(state: &RandomState, head: u128, text: &[u8]) -> u64 {
-    let mut hasher = state.build_hasher();
-    if text.len() <= INLINE_BYTES {
-        hasher.write_u128(head);
-    } else {
-        hasher.write(text);
-    }
-    hasher.finish()
-}
-
-impl<'a> Sink<'a> for Dictionary<'a> {
-    #[inline(always)]
-    fn number<const BYTES: usize>(&mut self, bits: u64) {
-        match usize::try_from(bits).ok().and_then(|value| Some((value, *self.small.get(value)?))) {
-            None => self.add(bits.into(), &[], |page| page.number::<BYTES>(bits)),
-            Some((_, 0)) if self.is_abandoned => {}
-            Some((value, 0)) => {
-                self.page.number::<BYTES>(bits);
-                let index = self.next_index();
-                self.small[value] = index + 1;
-                self.indexes.push(index);
-            }
-            Some((_, known)) => self.indexes.push(known - 1),
+    /// Not once a number has been hashed, since it might then be looked for in the wrong place.
+    fn make_room_for_small_numbers(&mut self, first: &[i64], values: usize) {
+        if self.is_empty() {
+            let small =
+                first.iter().map(|bits| bits.cast_unsigned()).filter(|bits| *bits < SMALL_NUMBERS as u64);
+            let wanted = small.max().map_or(0, |largest| 4 * (largest as usize + 1));
+            self.small = vec![0; wanted.min(16 * values).min(SMALL_NUMBERS)];
         }
     }
 
-    #[inline(always)]
-    fn text(&mut self, onward: &'a [u8], len: usize) {
-        const MASKS: [u128; INLINE_BYTES + 1] = {
-            let mut masks = [u128::MAX; INLINE_BYTES + 1];
-            let mut len = 0;
-            while len < INLINE_BYTES {
-                masks[len] = (1 << (8 * len)) - 1;
-                len += 1;
+    #[inline(never)]
+    fn add_numbers<const WIDTH: usize>(&mut self, numbers: &[i64], indexes: &mut Vec<u16>) {
+        indexes.extend(numbers.iter().map(|bits| {
+            let bytes = bits.to_le_bytes();
+            let write = |page: &mut Vec<u8>| page.extend_from_slice(&bytes[..WIDTH]);
+            let place = usize::try_from(bits.cast_unsigned()).unwrap_or(usize::MAX);
+            match self.small.get(place) {
+                Some(0) => {
+                    let index = self.append(write);
+                    self.small[place] = index + 1;
+                    index
+                }
+                Some(known) => *known - 1,
+                None => {
+                    self.index_of(self.hasher.hash_one(bits), |page| page.starts_with(&bytes[..WIDTH]), write)
+                }
             }
-            masks
+        }));
+    }
+
+    fn add_texts(&mut self, cells: &Cells, array: &BinaryArray, indexes: &mut Vec<u16>) -> Option<()> {
+        let (offsets, bytes, count) = (array.value_offsets(), array.value_data(), cells.present());
+        if let Some(text) = only_text(offsets, bytes, count) {
+            indexes.resize(indexes.len() + count, self.index_of_text(text, text.len()));
+            return self.pays_for(indexes);
+        }
+        match cells.nulls {
+            Some(nulls) => self.add_rows(nulls.valid_indices(), count, array, indexes),
+            None => self.add_rows(0.., count, array, indexes),
+        }
+    }
+
+    #[inline(never)]
+    fn add_rows(
+        &mut self,
+        mut rows: impl Iterator<Item = usize>,
+        count: usize,
+        array: &BinaryArray,
+        indexes: &mut Vec<u16>,
+    ) -> Option<()> {
+        let (offsets, bytes) = (array.value_offsets(), array.value_data());
+        let mut last_long = (&bytes[..0], 0);
+        for done in (0..count).step_by(STRIDE) {
+            indexes.extend((0..STRIDE.min(count - done)).map(|_| {
+                let (onward, len) = text_at(offsets, bytes, rows.next().unwrap_or_default());
+                if len <= SHORT_BYTES {
+                    return self.index_of_short(onward, len);
+                }
+                // Logs come in runs.
+                if last_long.0 != &onward[..len] {
+                    last_long = (&onward[..len], self.index_of_long(&onward[..len]));
+                }
+                last_long.1
+            }));
+            self.pays_for(indexes)?;
+        }
+        Some(())
+    }
+
+    fn index_of_text(&mut self, onward: &[u8], len: usize) -> u16 {
+        if len <= SHORT_BYTES { self.index_of_short(onward, len) } else { self.index_of_long(&onward[..len]) }
+    }
+
+    /// It takes no call, and no branch that depends on the length.
+    #[inline(always)]
+    fn index_of_short(&mut self, onward: &[u8], len: usize) -> u16 {
+        const MASKS: [[u8; SHORT_BYTES]; 2] = [[u8::MAX; SHORT_BYTES], [0; SHORT_BYTES]];
+        let mask = halves(&MASKS.as_flattened()[SHORT_BYTES - len..]);
+        let own = |bytes: &[u8]| {
+            let [first, second] = halves(bytes);
+            [first & mask[0], second & mask[1]]
         };
-        let block = onward.first_chunk().copied().unwrap_or_else(|| {
-            let mut padded = [0; INLINE_BYTES];
-            padded[..len].copy_from_slice(&onward[..len]);
-            padded
-        });
-        let head = u128::from_le_bytes(block) & MASKS[len.min(INLINE_BYTES)];
-        self.add(head, &onward[..len], |page| page.text(onward, len));
+        let text = own(onward);
+        let hash = self
+            .hasher
+            .hash_one((u128::from_le_bytes(text[0].to_array()), u128::from_le_bytes(text[1].to_array())));
+        let is_at = |page: &[u8]| {
+            plain::text_of_len(page, len)
+                .map(own)
+                .is_some_and(|[first, second]| (first.simd_eq(text[0]) & second.simd_eq(text[1])).all())
+        };
+        self.index_of(hash, is_at, |page| plain::write_text(onward, len, page))
+    }
+
+    #[inline(always)]
+    fn index_of_long(&mut self, text: &[u8]) -> u16 {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(text);
+        let is_at =
+            |page: &[u8]| plain::text_of_len(page, text.len()).is_some_and(|own| own.starts_with(text));
+        self.index_of(hasher.finish(), is_at, |page| plain::write_text(text, text.len(), page))
+    }
+
+    /// `is_at` gets the page from a value on.
+    #[inline(always)]
+    fn index_of(
+        &mut self,
+        hash: u64,
+        is_at: impl Fn(&[u8]) -> bool,
+        write: impl FnOnce(&mut Vec<u8>),
+    ) -> u16 {
+        // Zero marks a free slot.
+        let hash = hash as u32 | 1 << 31;
+        let mut place = hash as usize;
+        while let Some(slot) =
+            self.slots.get(place & self.slots.len().wrapping_sub(1)).filter(|slot| slot.hash != 0)
+        {
+            if slot.hash == hash && is_at(&self.page[slot.start as usize..]) {
+                return slot.index;
+            }
+            place += 1;
+        }
+        std::hint::cold_path();
+        self.note(hash);
+        self.append(write)
+    }
+
+    /// Returns the new value's index.
+    #[inline(always)]
+    fn append(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> u16 {
+        self.page.truncate(self.page_len);
+        write(&mut self.page);
+        (self.page_len, self.len) = (self.page.len(), self.len + 1);
+        self.page.extend_from_slice(&[0; SHORT_BYTES]);
+        (self.len - 1) as u16
+    }
+
+    /// For the value that is appended next.
+    #[inline(never)]
+    fn note(&mut self, hash: u32) {
+        if SLOTS_PER_ENTRY * self.hashed >= self.slots.len() {
+            let mut larger = vec![Slot::default(); (2 * self.slots.len()).max(FIRST_SLOTS)];
+            self.slots.iter().filter(|slot| slot.hash != 0).for_each(|slot| slot.put_into(&mut larger));
+            self.slots = larger;
+        }
+        Slot { hash, start: self.page_len as u32, index: self.len as u16 }.put_into(&mut self.slots);
+        self.hashed += 1;
+    }
+}
+
+impl Slot {
+    fn put_into(self, slots: &mut [Slot]) {
+        let mut place = self.hash as usize;
+        while slots[place & (slots.len() - 1)].hash != 0 {
+            place += 1;
+        }
+        slots[place & (slots.len() - 1)] = self;
+    }
+}
+
+/// The first [`SHORT_BYTES`], with zeros for those that are missing.
+#[inline(always)]
+fn halves(bytes: &[u8]) -> [u8x16; 2] {
+    let block: [u8; SHORT_BYTES] = bytes.first_chunk().copied().unwrap_or_else(|| padded(bytes, 0));
+    [u8x16::from_array(block.as_chunks().0[0]), u8x16::from_array(block.as_chunks().0[1])]
+}
+
+/// The text that each of a batch's `count` values is, if they are all the same and not empty.
+fn only_text<'a>(offsets: &[i32], bytes: &'a [u8], count: usize) -> Option<&'a [u8]> {
+    let all = &bytes[*offsets.first()? as usize..*offsets.last()? as usize];
+    let len = all.len() / count;
+    let lengths = || offsets.iter().zip(&offsets[1..]).map(|(start, end)| end - start);
+    let is_repeated = len > 0 && all.len() == len * count && all[len..] == all[..all.len() - len];
+    (is_repeated && lengths().map(|own| u32::from(own == len as i32)).sum::<u32>() as usize == count)
+        .then(|| &all[..len])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::Values;
+
+    fn indexes(texts: &[&str]) -> Vec<u16> {
+        let (array, mut indexes) = (BinaryArray::from_iter_values(texts), Vec::new());
+        let cells = Cells { len: texts.len(), nulls: None, values: Values::String(&array) };
+        Dictionary::default().add(&[cells], false, &mut indexes).unwrap();
+        indexes
+    }
+
+    #[test]
+    fn texts_that_differ_only_in_length_or_late_have_entries_of_their_own() {
+        let long = ["x".repeat(32), "x".repeat(31) + "y", "x".repeat(33), "x".repeat(32) + "y"];
+        let texts: Vec<&str> =
+            ["", "\0", "a", "a\0"].into_iter().chain(long.iter().map(String::as_str)).collect();
+        assert_eq!(indexes(&texts.repeat(2)), [0, 1, 2, 3, 4, 5, 6, 7].repeat(2));
+        assert_eq!(indexes(&["ab", "a", "bab"]), [0, 1, 2]);
+        assert_eq!(indexes(&["ab", "ab", "ab"]), [0, 0, 0]);
     }
 }

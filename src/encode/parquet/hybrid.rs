@@ -1,54 +1,49 @@
 //! Parquet's mix of repeated and bit-packed runs, which holds null masks and dictionary indexes.
 
-use arrow_buffer::BooleanBufferBuilder;
+use arrow_buffer::NullBuffer;
 
 use crate::encode::varint;
-use crate::table::{Cells, Values};
 
 /// Appends the definition levels of a flat optional column. Bit-packed, they are Arrow's validity mask.
-pub fn write_levels(batches: &[Cells], out: &mut Vec<u8>) {
-    let rows: usize = batches.iter().map(|cells| cells.len).sum();
-    let present: usize = batches.iter().map(Cells::present).sum();
-    if present == 0 || present == rows {
-        varint::write(rows << 1, out);
-        return out.push(u8::from(present > 0));
-    }
-    let mut mask = BooleanBufferBuilder::new(rows);
-    for cells in batches {
-        match cells.nulls {
-            Some(nulls) => mask.append_buffer(nulls.inner()),
-            None => mask.append_n(cells.len, !matches!(cells.values, Values::AllNull)),
+pub fn write_levels(rows: usize, nulls: Option<&NullBuffer>, out: &mut Vec<u8>) {
+    let null_count = nulls.map_or(0, NullBuffer::null_count);
+    match nulls.filter(|_| null_count > 0 && null_count < rows) {
+        Some(nulls) => {
+            varint::write(rows.div_ceil(8) << 1 | 1, out);
+            out.extend_from_slice(&nulls.inner().sliced()[..rows.div_ceil(8)]);
+        }
+        None => {
+            varint::write(rows << 1, out);
+            out.push(u8::from(null_count == 0));
         }
     }
-    varint::write(rows.div_ceil(8) << 1 | 1, out);
-    out.extend_from_slice(mask.as_slice());
 }
 
 /// Appends indexes into a dictionary of `entries` values.
 pub fn write_indexes(indexes: &[u16], entries: usize, out: &mut Vec<u8>) {
     // Widths that divide a byte waste bits, but leave patterns that zstd can find.
-    match entries {
-        ..=1 => {
-            out.push(1);
-            varint::write(indexes.len() << 1, out);
-            out.push(0);
-        }
-        2 => write_packed::<1>(indexes, out),
-        3..=4 => write_packed::<2>(indexes, out),
-        5..=16 => write_packed::<4>(indexes, out),
-        17..=256 => write_packed::<8>(indexes, out),
-        _ => write_packed::<16>(indexes, out),
+    let bits = (entries - 1).checked_ilog2().map_or(0, |highest| (highest as usize + 1).next_power_of_two());
+    out.push(bits.max(1) as u8);
+    if bits == 0 {
+        varint::write(indexes.len() << 1, out);
+        return out.push(0);
     }
+    let groups = indexes.len().div_ceil(8);
+    varint::write(groups << 1 | 1, out);
+    let end = out.len() + groups * bits;
+    match bits {
+        1 => write_packed::<8>(indexes, out),
+        2 => write_packed::<4>(indexes, out),
+        4 => write_packed::<2>(indexes, out),
+        8 => write_packed::<1>(indexes, out),
+        _ => out.extend(indexes.iter().flat_map(|index| index.to_le_bytes())),
+    }
+    out.resize(end, 0);
 }
 
-fn write_packed<const BITS: usize>(indexes: &[u16], out: &mut Vec<u8>) {
-    out.push(BITS as u8);
-    varint::write(indexes.len().div_ceil(8) << 1 | 1, out);
-    let (groups, rest) = indexes.as_chunks::<8>();
-    let mut last = [0; 8];
-    last[..rest.len()].copy_from_slice(rest);
-    for group in groups.iter().chain((!rest.is_empty()).then_some(&last)) {
-        let packed = group.iter().rev().fold(0u128, |packed, index| packed << BITS | u128::from(*index));
-        out.extend_from_slice(&packed.to_le_bytes()[..BITS]);
-    }
+fn write_packed<const PER_BYTE: usize>(indexes: &[u16], out: &mut Vec<u8>) {
+    let pack = |group: &[u16]| group.iter().rev().fold(0, |byte, index| byte << (8 / PER_BYTE) | index) as u8;
+    let (groups, rest) = indexes.as_chunks::<PER_BYTE>();
+    out.extend(groups.iter().map(|group| pack(group)));
+    out.extend((!rest.is_empty()).then(|| pack(rest)));
 }

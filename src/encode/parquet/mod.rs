@@ -5,7 +5,9 @@
 
 mod chunk;
 mod dictionary;
+mod draft;
 mod hybrid;
+mod low_bytes;
 mod page;
 mod plain;
 mod read;
@@ -15,45 +17,43 @@ mod statistics;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
 use std::io::Write;
 use std::sync::Arc;
 
-use bytes::Bytes;
+use chunk::Chunk;
+pub use draft::Draft;
 use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
-use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
-use parquet::file::writer::{SerializedFileWriter, TrackedWrite};
+use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{SchemaDescriptor, Type};
 pub use read::Reader;
 
 use super::Settings;
 use super::timestamp::TICKS_PER_MICROSECOND;
 use crate::config::{ParquetVersion, TimestampUnit};
-use crate::table::{Cells, Column, KustoType, Rows, Schema};
+use crate::table::{Column, KustoType, Rows, Schema};
 
 /// The `created_by` of our files.
 pub const WRITER_NAME: &str = concat!("adxflow version ", env!("CARGO_PKG_VERSION"));
 
 /// What the row groups of one file share.
 pub struct Encoder {
-    /// The columns as pages see them: a time in any unit but the default is a `long`.
-    stored: Arc<Schema>,
+    schema: Arc<Schema>,
     descriptor: SchemaDescriptor,
     settings: Settings,
 }
 
 /// Encoded row groups that have no place in a file yet.
 pub struct RowGroups {
-    bytes: Bytes,
-    groups: Vec<Vec<ColumnCloseResult>>,
+    groups: Vec<Vec<Chunk>>,
+    pub(super) raw_bytes: usize,
 }
 
 impl RowGroups {
     pub fn encoded_bytes(&self) -> usize {
-        self.bytes.len()
+        self.groups.iter().flatten().map(|chunk| chunk.entry.bytes_written as usize).sum()
     }
 }
 
@@ -62,42 +62,17 @@ impl Encoder {
         let unit = settings.timestamp_unit;
         let fields = schema.columns().iter().map(|column| column_type(column, unit).map(Arc::new));
         let root = Type::group_type_builder("schema").with_fields(fields.collect::<Result<_>>()?).build()?;
-        let stored =
-            if unit == TimestampUnit::Micros { schema } else { Arc::new(regroup::with_long_times(&schema)) };
-        Ok(Self { stored, descriptor: SchemaDescriptor::new(Arc::new(root)), settings })
+        Ok(Self { schema, descriptor: SchemaDescriptor::new(Arc::new(root)), settings })
     }
 
     /// The encoder's schema must be each batch's own or extend it.
     pub fn encode(&self, batches: &[Rows]) -> Result<RowGroups> {
-        let Settings { timestamp_unit: unit, parquet: options, .. } = &self.settings;
-        let mut batches = Cow::Borrowed(batches);
-        if *unit != TimestampUnit::Micros {
-            batches = batches.iter().map(|rows| regroup::count_times(rows, &self.stored, *unit)).collect();
-        }
-        if let Some(size) = options.page_size {
-            batches = batches.iter().flat_map(|rows| regroup::cut_for_pages(rows, size.bytes())).collect();
-        }
-        let mut sink = TrackedWrite::new(Vec::new());
-        let groups = match options.row_group_rows {
-            None => vec![self.write_group(&batches, &mut sink)?],
-            Some(limit) => (regroup::into_groups(&batches, limit.get()).iter())
-                .map(|group| self.write_group(group, &mut sink))
-                .collect::<Result<_>>()?,
-        };
-        Ok(RowGroups { bytes: sink.into_inner()?.into(), groups })
+        self.finish(Draft::new(self.settings.clone()), batches.to_vec())
     }
 
-    fn write_group(
-        &self,
-        batches: &[Rows],
-        sink: &mut TrackedWrite<Vec<u8>>,
-    ) -> Result<Vec<ColumnCloseResult>> {
-        let mut batch_columns: Vec<_> = batches.iter().map(|rows| rows.columns(&self.stored)).collect();
-        let write = |descriptor| {
-            let cells: Vec<Cells> = batch_columns.iter_mut().filter_map(Iterator::next).collect();
-            chunk::write(descriptor, &cells, &self.settings, sink)
-        };
-        self.descriptor.columns().iter().map(write).collect()
+    /// The same after the rows of a draft that has this encoder's settings.
+    pub fn finish(&self, draft: Draft, batches: Vec<Rows>) -> Result<RowGroups> {
+        draft.finish(&self.schema, &self.descriptor, batches)
     }
 
     pub fn start_file<W: Write + Send>(&self, out: W) -> Result<Writer<W>> {
@@ -120,10 +95,10 @@ impl Encoder {
 pub struct Writer<W: Write>(SerializedFileWriter<W>);
 
 impl<W: Write + Send> Writer<W> {
-    pub fn append(&mut self, RowGroups { bytes, groups }: RowGroups) -> Result<()> {
+    pub fn append(&mut self, RowGroups { groups, .. }: RowGroups) -> Result<()> {
         for columns in groups {
             let mut writer = self.0.next_row_group()?;
-            columns.into_iter().try_for_each(|column| writer.append_column(&bytes, column))?;
+            columns.into_iter().try_for_each(|chunk| writer.append_column(&chunk.pages, chunk.entry))?;
             writer.close()?;
         }
         Ok(())
@@ -132,10 +107,6 @@ impl<W: Write + Send> Writer<W> {
     pub fn finish(self) -> Result<W> {
         self.0.into_inner()
     }
-}
-
-fn row_count(batches: &[Cells]) -> usize {
-    batches.iter().map(|cells| cells.len).sum()
 }
 
 /// How a column is stored. The service has no conversion into `timespan`, so only our own files hold one.

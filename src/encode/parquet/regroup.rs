@@ -1,5 +1,6 @@
 //! Recuts and converts batches for the settings that need it, so that filling pages need not know of them.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
@@ -13,22 +14,20 @@ use crate::table::{Column, KustoType, Rows, Schema};
 /// A page ends only where a batch does, so it takes several batches to a page to come near the size asked for.
 const BATCHES_PER_PAGE: usize = 8;
 
-/// The batches of each row group.
-pub fn into_groups(batches: &[Rows], group_rows: usize) -> Vec<Vec<Rows>> {
-    let (mut groups, mut room) = (Vec::<Vec<Rows>>::new(), 0);
-    for rows in batches {
-        let mut start = 0;
-        while start < rows.len() {
-            if room == 0 {
-                groups.push(Vec::new());
-                room = group_rows;
-            }
-            let len = room.min(rows.len() - start);
-            groups.last_mut().expect("there is room in one").push(rows.slice(start, len));
-            (start, room) = (start + len, room - len);
+/// Takes up to `count` rows off the front.
+pub fn take_rows(batches: &mut VecDeque<Rows>, mut count: usize) -> Vec<Rows> {
+    let mut taken = Vec::new();
+    while count > 0
+        && let Some(mut rows) = batches.pop_front()
+    {
+        if rows.len() > count {
+            batches.push_front(rows.slice(count, rows.len() - count));
+            rows = rows.slice(0, count);
         }
+        count -= rows.len();
+        taken.push(rows);
     }
-    groups
+    taken
 }
 
 pub fn cut_for_pages(rows: &Rows, page_bytes: usize) -> impl Iterator<Item = Rows> {

@@ -14,11 +14,41 @@ use crate::table::{Cells, Datum};
 const BOUND_BYTES: usize = 64;
 
 #[derive(Default)]
-pub struct Summary<'a> {
+pub struct Summary {
     /// `None` if every cell is null.
-    range: Option<(Datum<'a>, Datum<'a>)>,
+    range: Option<(Kept, Kept)>,
     nulls: u64,
     nans: u64,
+}
+
+/// A value that outlives its batch.
+enum Kept {
+    Text(Vec<u8>),
+    Other(Datum<'static>),
+}
+
+impl Kept {
+    fn new(datum: Datum) -> Self {
+        Self::Other(match datum {
+            Datum::Decimal(text) | Datum::String(text) | Datum::Dynamic(text) => {
+                return Self::Text(text.into());
+            }
+            Datum::Null => Datum::Null,
+            Datum::Bool(value) => Datum::Bool(value),
+            Datum::Long(value) => Datum::Long(value),
+            Datum::Real(value) => Datum::Real(value),
+            Datum::Datetime(ticks) => Datum::Datetime(ticks),
+            Datum::Timespan(ticks) => Datum::Timespan(ticks),
+            Datum::Guid(guid) => Datum::Guid(guid),
+        })
+    }
+
+    fn get(&self) -> Datum<'_> {
+        match self {
+            Self::Text(text) => Datum::String(text),
+            Self::Other(datum) => *datum,
+        }
+    }
 }
 
 /// A bound in plain encoding.
@@ -27,36 +57,41 @@ struct Bound {
     is_exact: bool,
 }
 
-impl<'a> Summary<'a> {
-    pub fn of(batches: &[Cells<'a>]) -> Self {
-        let mut summary = Self::default();
-        for datum in batches.iter().flat_map(|cells| (0..cells.len).map(|row| cells.get(row))) {
-            summary.nulls += u64::from(matches!(datum, Datum::Null));
-            summary.nans += u64::from(is_nan(datum));
-            summary.include(datum);
-        }
-        summary
+impl Summary {
+    pub fn of_nulls(rows: usize) -> Self {
+        Self { nulls: rows as u64, ..Self::default() }
     }
 
-    pub fn merge(&mut self, other: Self) {
-        other.range.into_iter().flat_map(<[_; 2]>::from).for_each(|datum| self.include(datum));
+    pub fn add(&mut self, cells: &Cells) {
+        for datum in (0..cells.len).map(|row| cells.get(row)) {
+            self.nulls += u64::from(matches!(datum, Datum::Null));
+            self.nans += u64::from(is_nan(datum));
+            self.include(datum);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        if let Some((least, greatest)) = &other.range {
+            self.include(least.get());
+            self.include(greatest.get());
+        }
         self.nulls += other.nulls;
         self.nans += other.nans;
     }
 
     /// NaN is a bound only where there is no number.
-    fn include(&mut self, datum: Datum<'a>) {
+    fn include(&mut self, datum: Datum) {
         match &mut self.range {
             _ if matches!(datum, Datum::Null) => {}
-            Some((least, _)) if is_nan(datum) && !is_nan(*least) => {}
-            Some((least, greatest)) if is_nan(datum) == is_nan(*least) => {
-                if compare(datum, *least).is_lt() {
-                    *least = datum;
-                } else if compare(datum, *greatest).is_gt() {
-                    *greatest = datum;
+            Some((least, _)) if is_nan(datum) && !is_nan(least.get()) => {}
+            Some((least, greatest)) if is_nan(datum) == is_nan(least.get()) => {
+                if compare(datum, least.get()).is_lt() {
+                    *least = Kept::new(datum);
+                } else if compare(datum, greatest.get()).is_gt() {
+                    *greatest = Kept::new(datum);
                 }
             }
-            range => *range = Some((datum, datum)),
+            range => *range = Some((Kept::new(datum), Kept::new(datum))),
         }
     }
 
@@ -104,8 +139,11 @@ impl<'a> Summary<'a> {
     }
 
     fn bounds(&self, physical: Physical) -> Option<(Bound, Bound)> {
-        let (least, greatest) = self.range?;
-        Some((bound(least, physical, Ordering::Less), bound(greatest, physical, Ordering::Greater)))
+        let (least, greatest) = self.range.as_ref()?;
+        Some((
+            bound(least.get(), physical, Ordering::Less),
+            bound(greatest.get(), physical, Ordering::Greater),
+        ))
     }
 }
 
@@ -121,7 +159,7 @@ fn compare(a: Datum, b: Datum) -> Ordering {
         (Long(a), Long(b)) | (Datetime(a), Datetime(b)) | (Timespan(a), Timespan(b)) => a.cmp(&b),
         (Real(a), Real(b)) => a.total_cmp(&b),
         (Guid(a), Guid(b)) => a.cmp(&b),
-        (Decimal(a), Decimal(b)) | (String(a), String(b)) | (Dynamic(a), Dynamic(b)) => a.cmp(b),
+        (Decimal(a) | String(a) | Dynamic(a), String(b)) => a.cmp(b),
         _ => unreachable!("a column has one type"),
     }
 }

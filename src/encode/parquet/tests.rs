@@ -1,4 +1,6 @@
+use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelector};
+use parquet::basic::Encoding;
 use parquet::file::metadata::PageIndexPolicy;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
@@ -14,7 +16,7 @@ fn lines(batches: &[Rows]) -> Vec<String> {
         String::from_utf8(line).unwrap()
     };
     let batch_lines = |rows: &Rows| {
-        let writer = ObjectWriter::new(&rows.schema, rows);
+        let writer = ObjectWriter::without_nulls(&rows.schema, rows);
         (0..rows.len()).map(|row| line(&writer, row)).collect::<Vec<_>>()
     };
     batches.iter().flat_map(batch_lines).collect()
@@ -35,6 +37,39 @@ fn the_parquet_crate_reads_back_every_type_at_every_dictionary_width() {
     let file = Bytes::from(writer.finish().unwrap());
     let read: Vec<Rows> = Reader::new(file, schema, 1000).unwrap().map(Result::unwrap).collect();
     assert_eq!(lines(&read), lines(&written));
+}
+
+#[test]
+fn a_draft_reads_back_whole_as_its_table_widens_and_its_dictionaries_give_out() {
+    let schema: Arc<Schema> = Arc::new(SCHEMA.parse().unwrap());
+    let narrow = Arc::new(Schema::new(schema.columns()[..3].to_vec()).unwrap());
+    let limited =
+        ParquetOptions { row_group_rows: 7000.try_into().ok(), statistics: true, ..Default::default() };
+    let mut random = fastrand::Rng::with_seed(3);
+    for options in [ParquetOptions::default(), limited] {
+        let is_one_group = options.row_group_rows.is_none();
+        let settings = Settings { parquet: options.into(), ..Settings::default() };
+        let (mut draft, mut written) = (settings.draft().unwrap(), Vec::new());
+        for (schema, distinct) in [(&narrow, 3), (&schema, 300), (&schema, 1_000_000), (&schema, 2)] {
+            let count = if distinct > 300 { 60 } else { 4 };
+            let batches: Vec<Rows> = (0..count).map(|_| random_rows(schema, &mut random, distinct)).collect();
+            draft.add(schema, batches.clone()).unwrap();
+            written.extend(batches);
+        }
+        let encoder = Encoder::new(schema.clone(), settings).unwrap();
+        let mut writer = encoder.start_file(Vec::new()).unwrap();
+        writer.append(encoder.finish(draft, Vec::new()).unwrap()).unwrap();
+        let file = Bytes::from(writer.finish().unwrap());
+
+        let pages = SerializedFileReader::new(file.clone()).unwrap();
+        let pages = pages.get_row_group(0).unwrap().get_column_page_reader(schema.position("s").unwrap());
+        let encodings: Vec<Encoding> = pages.unwrap().map(|page| page.unwrap().encoding()).collect();
+        if is_one_group {
+            assert_eq!(encodings[1..3], [Encoding::RLE_DICTIONARY, Encoding::PLAIN]);
+        }
+        let read: Vec<Rows> = Reader::new(file, schema.clone(), 1000).unwrap().map(Result::unwrap).collect();
+        assert!(lines(&read) == lines(&written));
+    }
 }
 
 #[test]

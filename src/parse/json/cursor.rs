@@ -102,9 +102,9 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, byte: u8) -> bool {
-        let is_next = self.peek() == Some(byte);
+        let is_next = self.source.get(self.at) == Some(&byte) || self.peek() == Some(byte);
         self.at += usize::from(is_next);
         is_next
     }

@@ -1,7 +1,7 @@
 //! Strings: found, checked and unescaped in one pass.
 
 use super::{Malformed, Problem};
-use crate::event::{Kind, Scratch, Value, json_plain_len, json_specials};
+use crate::event::{Kind, Scratch, Value, json_plain_len, json_specials, padded};
 use crate::parse::marks;
 
 const BLOCK: usize = 64;
@@ -45,15 +45,14 @@ impl Scratch {
         room_at(&mut self.bytes, used);
         self.bytes[first..used].copy_from_slice(&text[start..at]);
 
-        let mut padded;
+        let mut padding;
         loop {
             let window = match text[at..].first_chunk::<WINDOW>() {
                 Some(window) => window,
                 None => {
                     // The padding is control characters, which stop the scan.
-                    padded = [0; WINDOW];
-                    padded[..text.len() - at].copy_from_slice(&text[at..]);
-                    &padded
+                    padding = padded(&text[at..], 0);
+                    &padding
                 }
             };
             let (read, written, stopped) = decode_block(window, room_at(&mut self.bytes, used));

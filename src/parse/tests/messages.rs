@@ -21,6 +21,23 @@ fn messages_of_one_line_share_a_part() {
 }
 
 #[test]
+fn json_that_is_cut_off_costs_only_its_own_message() {
+    for broken in [[r#"{"a":1,"#, r#""b":2}"#], [r#"{"a":"#, "7}"], ["[9,", "[warn]"]] {
+        let chunk = of_messages("auto", &[broken[0], broken[1], r#"{"n":1}"#]);
+        let (mut reader, mut event, mut records) = (Reader::default(), Event::default(), Vec::new());
+        for part in 0..chunk.parts.len() {
+            let mut read = Records::new(&chunk, part);
+            while read.read(&mut reader, &mut event).is_some() {
+                records.push(
+                    str::from_utf8(reader.scanner.text(&chunk.text).bytes(event.raw)).unwrap().to_owned(),
+                );
+            }
+        }
+        assert_eq!(records, [broken[0], broken[1], r#"{"n":1}"#]);
+    }
+}
+
+#[test]
 fn every_parser_takes_a_message_whole() {
     let messages = ["<13>h a: one\n\n two\r\n", "{\"a\":1}\nat b", "[warn]\n{\"a\":1}", "1,\"2\n3\"\n4,5"];
     for written in ["auto", "none", "json", "csv", "tsv", "kv", "clf", "elff", "syslog", "cef", "leef"] {

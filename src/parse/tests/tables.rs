@@ -151,7 +151,7 @@ fn the_quick_way_to_split_a_row_agrees_with_the_thorough_one() {
         let text: String = (0..random.usize(..40)).map(|_| PIECES[random.usize(..kinds)]).collect();
         let [quick, thorough] = [delimited::Dialect::split, delimited::Dialect::split_any].map(|split| {
             let (mut scratch, mut fields) = Default::default();
-            let row = split(dialect, text.as_bytes(), 0, &mut scratch, &mut fields);
+            let row = split(&dialect, text.as_bytes(), 0, &mut scratch, &mut fields);
             let value =
                 |field: &Field| (field.value.kind, scratch.text(text.as_bytes()).bytes(field.value).to_vec());
             (row.end, row.is_unclosed, row.is_settled, fields.iter().map(value).collect::<Vec<_>>())

@@ -7,6 +7,7 @@ use bumpalo::Bump;
 use super::matching::{Pattern, PatternMethod};
 use super::node::{Node, Operation};
 use super::parser::{Parsed, Parser};
+use super::shortcut::Method;
 use super::{CompileError, JsRegex, Val, functions, json, methods, time};
 
 /// With a dot after them, these names are not fields.
@@ -131,7 +132,8 @@ impl Parser<'_> {
                     methods::find(name).ok_or_else(|| self.unknown("method", name, place))?;
                 let mut operands = vec![receiver];
                 operands.extend(self.arguments(name, counts, place)?);
-                self.apply(Operation::Call(function), operands)
+                let known = Method::named(name).map(|method| Operation::Method(method, function));
+                self.apply(known.unwrap_or(Operation::Call(function)), operands)
             }
         }
     }

@@ -5,19 +5,20 @@ use std::sync::OnceLock;
 use regex::Regex;
 use regex_automata::util::pool::Pool;
 
-use super::jit;
+use super::jit::{self, Alphabet};
 
 /// What it takes to read the groups of one regular expression.
 #[derive(Debug)]
 pub struct Groups {
-    native: OnceLock<Option<pcre2::bytes::Regex>>,
+    /// By alphabet.
+    native: [OnceLock<Option<pcre2::bytes::Regex>>; 2],
     rooms: Pool<Room>,
 }
 
 /// One worker's.
 #[derive(Debug, Default)]
 struct Room {
-    native: Option<pcre2::bytes::CaptureLocations>,
+    native: [Option<pcre2::bytes::CaptureLocations>; 2],
     linear: Option<regex::CaptureLocations>,
 }
 
@@ -41,7 +42,7 @@ impl Found<'_> {
 
 impl Default for Groups {
     fn default() -> Self {
-        Self { native: OnceLock::new(), rooms: Pool::new(Room::default) }
+        Self { native: Default::default(), rooms: Pool::new(Room::default) }
     }
 }
 
@@ -57,8 +58,9 @@ impl Groups {
         let mut room = self.rooms.get();
         if from == 0
             && text.len() <= jit::LONGEST_TEXT
-            && let Some(native) = self.native.get_or_init(|| jit::compile(regex))
-            && let groups = room.native.get_or_insert_with(|| native.capture_locations())
+            && let alphabet = Alphabet::of(text)
+            && let Some(native) = self.native[alphabet as usize].get_or_init(|| jit::compile(regex, alphabet))
+            && let groups = room.native[alphabet as usize].get_or_insert_with(|| native.capture_locations())
             && let Ok(found) = native.captures_read(groups, text.as_bytes())
         {
             return found.map(|_| read(Found::Native(groups)));

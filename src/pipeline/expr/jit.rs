@@ -12,32 +12,55 @@ use regex_syntax::hir::{Class, Hir, HirKind, Look};
 pub const LONGEST_TEXT: usize = 2048;
 const STEPS: usize = 4000;
 
+/// The texts that a pattern is compiled for. ASCII needs no decoding, and no check by PCRE2 that it is UTF-8.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Alphabet {
+    Ascii,
+    Unicode,
+}
+
+impl Alphabet {
+    pub fn of(text: &str) -> Self {
+        if text.is_ascii() { Self::Ascii } else { Self::Unicode }
+    }
+
+    /// One code that is not ASCII stands for all the others.
+    fn code(self, character: char) -> u32 {
+        u32::from(character).min(if self == Self::Ascii { 0x80 } else { u32::MAX })
+    }
+}
+
 /// `None` if the pattern has a part on which the two engines might differ.
-pub fn compile(regex: &Regex) -> Option<pcre2::bytes::Regex> {
+pub fn compile(regex: &Regex, alphabet: Alphabet) -> Option<pcre2::bytes::Regex> {
     let tree = regex_syntax::parse(regex.as_str()).ok()?;
     // PCRE2's own search would start its count again at each position.
     let search = if tree.properties().look_set_prefix().contains(Look::Start) { "" } else { r"(?s:.*?)\K" };
     let mut pattern = format!(r"(*LIMIT_MATCH={STEPS})\A{search}");
-    write(&tree, &mut pattern, &mut 0)?;
-    pcre2::bytes::RegexBuilder::new().utf(true).jit(true).build(&pattern).ok()
+    write(&tree, alphabet, &mut pattern, &mut 0)?;
+    pcre2::bytes::RegexBuilder::new().utf(alphabet == Alphabet::Unicode).jit(true).build(&pattern).ok()
 }
 
 /// Case and classes have been spelt out by now, so that no flag or table of PCRE2's own has a say.
-fn write(tree: &Hir, out: &mut String, groups: &mut u32) -> Option<()> {
+fn write(tree: &Hir, alphabet: Alphabet, out: &mut String, groups: &mut u32) -> Option<()> {
     match tree.kind() {
         HirKind::Empty => {}
         HirKind::Literal(bytes) => {
             str::from_utf8(&bytes.0)
                 .ok()?
                 .chars()
-                .try_for_each(|c| write!(out, r"\x{{{:x}}}", u32::from(c)))
+                .try_for_each(|c| write!(out, r"\x{{{:x}}}", alphabet.code(c)))
                 .ok()?;
         }
         HirKind::Class(Class::Unicode(class)) if !class.ranges().is_empty() => {
             out.push('[');
             for range in class.ranges() {
-                write!(out, r"\x{{{:x}}}-\x{{{:x}}}", u32::from(range.start()), u32::from(range.end()))
-                    .ok()?;
+                write!(
+                    out,
+                    r"\x{{{:x}}}-\x{{{:x}}}",
+                    alphabet.code(range.start()),
+                    alphabet.code(range.end())
+                )
+                .ok()?;
             }
             out.push(']');
         }
@@ -53,7 +76,7 @@ fn write(tree: &Hir, out: &mut String, groups: &mut u32) -> Option<()> {
                 kind => matches!(kind, HirKind::Class(_)),
             };
             out.push_str(if is_one_character { "" } else { "(?:" });
-            write(&repetition.sub, out, groups)?;
+            write(&repetition.sub, alphabet, out, groups)?;
             out.push_str(if is_one_character { "" } else { ")" });
             let most = repetition.max.map(|most| most.to_string()).unwrap_or_default();
             write!(out, "{{{},{most}}}{}", repetition.min, if repetition.greedy { "" } else { "?" }).ok()?;
@@ -62,14 +85,14 @@ fn write(tree: &Hir, out: &mut String, groups: &mut u32) -> Option<()> {
             // A group that is repeated zero times has left the tree, and the later ones would take its number.
             *groups += 1;
             (*groups == group.index).then(|| out.push('('))?;
-            write(&group.sub, out, groups)?;
+            write(&group.sub, alphabet, out, groups)?;
             out.push(')');
         }
-        HirKind::Concat(parts) => parts.iter().try_for_each(|part| write(part, out, groups))?,
+        HirKind::Concat(parts) => parts.iter().try_for_each(|part| write(part, alphabet, out, groups))?,
         HirKind::Alternation(choices) => {
             for (index, choice) in choices.iter().enumerate() {
                 out.push_str(if index == 0 { "(?:" } else { "|" });
-                write(choice, out, groups)?;
+                write(choice, alphabet, out, groups)?;
             }
             out.push(')');
         }
@@ -124,7 +147,7 @@ mod tests {
     #[test]
     fn a_pattern_that_would_backtrack_at_length_goes_to_the_linear_engine() {
         let (regex, text) = (JsRegex::parse("(a|aa)+b|(c)").unwrap().regex, "a".repeat(200) + "c b");
-        assert!(compile(&regex).unwrap().is_match(text.as_bytes()).is_err());
+        assert!(compile(&regex, Alphabet::Ascii).unwrap().is_match(text.as_bytes()).is_err());
         assert_eq!(Groups::default().read(&regex, &text, 0, |found| found.get(2)), Some(Some((200, 201))));
     }
 }

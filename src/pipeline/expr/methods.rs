@@ -171,6 +171,7 @@ fn replace(call: Arguments<'_>, limit: usize) -> Option<Val<'_>> {
     matching::replace(subject, matches.take(limit), call.text(2)?, None, call.arena)
 }
 
+#[inline(always)]
 fn change_case(call: Arguments<'_>, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Option<Val<'_>> {
     let subject = call.string().filter(|subject| subject.len() <= MAX_STRING_BYTES)?;
     if !subject.is_ascii() {

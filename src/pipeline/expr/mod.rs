@@ -20,6 +20,7 @@ mod number;
 mod operators;
 mod parser;
 mod scanner;
+mod shortcut;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -35,8 +36,9 @@ pub use error::CompileError;
 pub use groups::{Found, Groups};
 pub use js_regex::JsRegex;
 pub use lookup::{LookupTable, Lookups};
-use node::{Node, Scope};
-pub use number::as_integer;
+use node::{Constant, Node, Scope};
+pub use shortcut::Written;
+use shortcut::{Choice, Join, Test, Wanted};
 pub use value::Val;
 
 /// What expressions can see besides the event.
@@ -55,7 +57,14 @@ impl Environment {
 
 /// A compiled expression.
 #[derive(Debug)]
-pub struct Expr(Node);
+pub struct Expr {
+    tree: Node,
+    test: Option<Test>,
+    choice: Option<Choice>,
+    join: Option<Join>,
+    /// What `choice` picks from.
+    constants: Vec<Constant>,
+}
 
 impl Expr {
     /// `field` numbers each top-level name that the text reads.
@@ -64,17 +73,49 @@ impl Expr {
         environment: &mut Environment,
         field: &mut dyn FnMut(&str) -> usize,
     ) -> Result<Expr, CompileError> {
-        parser::parse(text, environment, field).map(Expr)
+        let (tree, mut constants) = (parser::parse(text, environment, field)?, Vec::new());
+        let (test, choice) = (Test::of(&tree, Wanted::Truthiness), Choice::of(&tree, &mut constants));
+        Ok(Self { join: Join::of(&tree), tree, test, choice, constants })
     }
 
     /// `field` gives the value of a name by the number that it got in [`Expr::compile`].
     #[inline]
     pub fn eval<'a>(&'a self, field: &dyn Fn(usize) -> Val<'a>, arena: &'a Bump) -> Val<'a> {
-        self.0.eval(&Scope::new(field, arena))
+        self.tree.eval(&Scope::new(field, arena))
+    }
+
+    /// Whether the result is truthy, if a shortcut can tell.
+    #[inline(always)]
+    pub fn quick_truth<'a>(&self, field: &impl Fn(usize) -> Written<'a>) -> Option<bool> {
+        self.test.as_ref()?.holds(field)
+    }
+
+    /// Which of its constants is the result, if a shortcut can tell.
+    #[inline(always)]
+    pub fn quick_choice<'a>(&self, field: &impl Fn(usize) -> Written<'a>) -> Option<usize> {
+        self.choice.as_ref()?.pick(field)
+    }
+
+    /// Writes the result to the empty `out` if it is a string that a shortcut can make, and else leaves that empty.
+    #[inline(always)]
+    pub fn quick_text<'a>(&self, field: &impl Fn(usize) -> Written<'a>, out: &mut Vec<u8>) -> bool {
+        let is_written = self.join.as_ref().and_then(|join| join.write(field, out)).is_some();
+        if !is_written {
+            out.clear();
+        }
+        is_written
+    }
+
+    pub fn constant_count(&self) -> usize {
+        self.constants.len()
+    }
+
+    pub fn constant<'a>(&'a self, place: usize, arena: &'a Bump) -> Val<'a> {
+        self.constants[place].value(arena)
     }
 
     /// Whether the result is truthy, if that is the same for every event.
     pub fn constant_truth(&self) -> Option<bool> {
-        self.0.constant().map(|constant| constant.value(&Bump::new()).is_truthy())
+        self.tree.constant().map(|constant| constant.value(&Bump::new()).is_truthy())
     }
 }

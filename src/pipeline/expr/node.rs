@@ -6,6 +6,7 @@ use bumpalo::Bump;
 
 use super::matching::{Pattern, PatternMethod};
 use super::operators::{self, Arithmetic, Comparison, Unary};
+use super::shortcut::Method;
 use super::text::MAX_STRING_BYTES;
 use super::{LookupTable, Val, json};
 
@@ -113,6 +114,8 @@ pub enum Operation {
     Object,
     Now,
     Call(Function),
+    /// A call that has a shortcut.
+    Method(Method, Function),
     Match(PatternMethod, Box<Pattern>),
     /// Gives the key's cell in this column or, without one, whether the table has the key.
     Lookup(Arc<LookupTable>, Option<usize>),
@@ -227,7 +230,7 @@ impl Operation {
             (Operation::Array, _) => Some(Val::Array(values)),
             (Operation::Object, _) => json::object(values, arena).map(Val::Json),
             (Operation::Now, _) => Some(Val::Number(jiff::Timestamp::now().as_millisecond() as f64)),
-            (Operation::Call(function), _) => function(arguments),
+            (Operation::Call(function) | Operation::Method(_, function), _) => function(arguments),
             (Operation::Match(method, pattern), _) => pattern.call(*method, arguments),
             (Operation::Lookup(table, column), _) => {
                 let row = arguments.present_text(0).and_then(|key| table.row(key));

@@ -6,7 +6,7 @@ use bumpalo::Bump;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{CompileError, Environment, Expr, JsRegex, Val};
+use super::{CompileError, Environment, Expr, JsRegex, Val, Written};
 
 const EVENT: &str = r#"{
     "_raw": "LOGIN uid=42 ok", "_time": 1700000000.123, "status": 404, "verb": "GET", "size_kb": "1.5",
@@ -35,15 +35,60 @@ fn compile(text: &str) -> Result<(Expr, Vec<String>), CompileError> {
     Ok((expr, names))
 }
 
-/// The result as JSON, except for the values that JSON lacks.
+/// The result as JSON, except for the values that JSON lacks. Any shortcut must agree with it.
 pub fn evaluate(text: &str, event: &str) -> Result<String, CompileError> {
     let ((expr, names), arena) = (compile(text)?, Bump::new());
-    let mut out = Vec::new();
-    match expr.eval(&|number| Val::Json(event).member(&names[number], &arena), &arena) {
-        value @ (Val::Undefined | Val::Number(_)) => out.extend(value.to_str(&arena).bytes()),
-        value => value.write_json(&mut out),
+    let show = |value: Val| {
+        let mut out = Vec::new();
+        match value {
+            Val::Undefined | Val::Number(_) => out.extend(value.to_str(&arena).bytes()),
+            _ => value.write_json(&mut out),
+        }
+        String::from_utf8(out).unwrap()
+    };
+    let field = |number: usize| Val::Json(event).member(&names[number], &arena);
+    let written = |number| match field(number) {
+        Val::Undefined => Written::Missing,
+        Val::Str(text) => Written::Text(text.as_bytes()),
+        Val::Digits(digits) => Written::Number(digits.as_bytes()),
+        _ => Written::Other,
+    };
+    let value = expr.eval(&field, &arena);
+    if let Some(truth) = expr.quick_truth(&written) {
+        assert_eq!(truth, value.is_truthy(), "{text} of {event}");
     }
-    Ok(String::from_utf8(out).unwrap())
+    if let Some(place) = expr.quick_choice(&written) {
+        assert_eq!(show(expr.constant(place, &arena)), show(value), "{text} of {event}");
+    }
+    let mut joined = Vec::new();
+    if expr.quick_text(&written, &mut joined) {
+        assert_eq!(Some(&joined[..]), value.as_str().map(str::as_bytes), "{text} of {event}");
+    }
+    Ok(show(value))
+}
+
+#[test]
+fn shortcuts_take_the_usual_tests_and_agree_with_the_tree() {
+    let operators = ["==", "!=", "===", "!==", "<", "<=", ">", ">="];
+    let constants = ["'ab'", "''", "'4'", "4", "0.5", "-0", "NaN", "null"];
+    let mut tests: Vec<String> =
+        ["a", "a + b", "`${a}/${b}`", "a.toLowerCase() + '-'", "a.toUpperCase()"].map(String::from).into();
+    for constant in constants {
+        tests.extend(operators.map(|operator| format!("a {operator} {constant}")));
+        tests.extend(["startsWith", "endsWith", "includes"].map(|method| format!("a.{method}({constant})")));
+    }
+    let values =
+        r#""ab" "Éa" "aB" "abc" "cab" "a" "" "4" "04" "0.5" 4 4.0 5e-1 0 -3 null true ["ab"]"#.split(' ');
+    let events: Vec<String> =
+        values.map(|value| format!(r#"{{"a":{value},"b":"x"}}"#)).chain(["{}".into()]).collect();
+    for (test, event) in tests.iter().flat_map(|test| events.iter().map(move |event| (test, event))) {
+        for shape in ["T", "!(T)", "T || b == 'y'", "b && T", "T ? 'yes' : b == 'x' ? 1 : undefined"] {
+            evaluate(&shape.replace('T', test), event).unwrap();
+        }
+    }
+    let (expr, _) = compile("a <= 4 && !b.startsWith('x') ? 'low' : 'high'").unwrap();
+    let place = expr.quick_choice(&|number| Written::Text([&b"3"[..], b"yx"][number])).unwrap();
+    assert_eq!(expr.constant(place, &Bump::new()).as_str(), Some("low"));
 }
 
 /// Each line is an expression, ` → ` and what is expected of it.

@@ -9,7 +9,7 @@ use crate::flow::{Chunk, TableAccess};
 use crate::limits;
 use crate::parse::json::{Cursor, Malformed};
 use crate::source::http::{ChunkWriter, Refusal};
-use crate::table::time::{DatetimeReader, write_datetime};
+use crate::table::time::{DatetimeReader, DatetimeWriter};
 
 /// What the query string may give for the events that do not.
 const METADATA: [&str; 5] = ["time", "host", "source", "sourcetype", "index"];
@@ -27,7 +27,13 @@ impl Defaults {
             let mut member = Vec::new();
             if let Some(value) = parameter(METADATA[key]) {
                 let text = Text { source: value.as_bytes(), ..Text::default() };
-                write_metadata(key, text, Value::new(Kind::Text, 0, value.len()), &mut member);
+                write_metadata(
+                    key,
+                    text,
+                    Value::new(Kind::Text, 0, value.len()),
+                    &mut Times::default(),
+                    &mut member,
+                );
             }
             member
         }))
@@ -62,8 +68,9 @@ pub fn unwrap(
     // An envelope's length must not change later, as it would if its text were repaired then.
     let body = simdutf8::basic::from_utf8(body).map_or_else(|_| String::from_utf8_lossy(body), Cow::Borrowed);
     let (mut cursor, mut taken) = (Cursor::new(body.as_bytes()), 0);
+    let mut times = Times::default();
     let mut take = |cursor: &mut Cursor| {
-        let envelope_len = write_event(cursor, defaults, access, out).map_err(Stop::BadEvent)?;
+        let envelope_len = write_event(cursor, defaults, access, &mut times, out).map_err(Stop::BadEvent)?;
         taken += 1;
         out.end_message(envelope_len).map_err(Stop::Refused)
     };
@@ -94,6 +101,7 @@ fn write_event(
     cursor: &mut Cursor,
     defaults: &Defaults,
     access: &TableAccess,
+    times: &mut Times,
     writer: &mut ChunkWriter,
 ) -> Result<usize, Reply> {
     cursor.forget();
@@ -124,9 +132,10 @@ fn write_event(
     if event.kind == Kind::Null || event.is_empty() {
         return Err(Code::EventBlank.into());
     }
-    for (key, value) in metadata.into_iter().enumerate() {
-        match value {
-            Some(value) => write_metadata(key, text, value, out),
+    for (key, value) in metadata.iter().enumerate() {
+        match *value {
+            None if defaults.0[key].is_empty() => {}
+            Some(value) => write_metadata(key, text, value, times, out),
             None => out.extend_from_slice(&defaults.0[key]),
         }
     }
@@ -153,17 +162,32 @@ fn write_fields(text: Text, fields: Value, out: &mut Vec<u8>) -> Result<(), Code
     Ok(())
 }
 
+struct Times(DatetimeReader, DatetimeWriter);
+
+impl Default for Times {
+    fn default() -> Self {
+        Self(DatetimeReader::new(None), DatetimeWriter::default())
+    }
+}
+
 /// A time in epoch seconds is spelt out, so that an inferred table gives it a datetime column.
-#[inline]
-fn write_metadata(key: usize, text: Text, value: Value, out: &mut Vec<u8>) {
+#[inline(always)]
+fn write_metadata(
+    key: usize,
+    text: Text,
+    value: Value,
+    Times(reader, writer): &mut Times,
+    out: &mut Vec<u8>,
+) {
     out.push(b'"');
     out.extend_from_slice(METADATA[key].as_bytes());
     out.extend_from_slice(b"\":");
-    let is_epoch = |time: &&[u8]| key == TIME && time.iter().all(|byte| b"0123456789.eE+".contains(byte));
-    match Some(text.bytes(value)).filter(is_epoch).and_then(|time| DatetimeReader::new(None).read(time)) {
+    let is_numeric = |byte: &u8| matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+');
+    let is_epoch = |time: &&[u8]| key == TIME && time.iter().all(is_numeric);
+    match Some(text.bytes(value)).filter(is_epoch).and_then(|time| reader.read(time)) {
         Some(ticks) => {
             out.push(b'"');
-            write_datetime(ticks, out);
+            writer.write(ticks, out);
             out.push(b'"');
         }
         None => text.write_json(value, out),

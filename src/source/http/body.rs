@@ -1,10 +1,9 @@
 //! A request's body, within the limits and the budget. Nothing is taken until all of it is good.
 
-use std::collections::VecDeque;
 use std::fmt::Display;
 use std::io::{self, Read};
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use futures_util::{FutureExt, Stream};
 use tokio::runtime::Handle;
 use tokio::task::{spawn_blocking, unconstrained};
@@ -13,6 +12,7 @@ use tokio::time::timeout;
 use super::{ADMISSION_WAIT, PacedBody, Refusal};
 use crate::flow::{Budget, Permit, Pressure};
 use crate::limits;
+use crate::pieces::Pieces;
 use crate::source::decode::{decode, is_compressed, is_plain};
 
 /// A sender pays ahead for no more than this, so that one that stalls holds little.
@@ -58,7 +58,7 @@ impl Body {
         let (mut pieces, mut paced) = (Pieces::default(), PacedBody::new(stream));
         while let Some(piece) = paced.next().await? {
             account.cover(within_limit(paced.bytes)?).await?;
-            pieces.push(piece);
+            keep(piece, &mut pieces);
         }
         Ok(Self { pieces, bytes: paced.bytes, says_compressed, account })
     }
@@ -91,9 +91,9 @@ impl Body {
         account.runtime = is_heavy.then(Handle::current);
         let run = move || {
             // A decoder's buffer would cost more than a small request.
-            let reader: Box<dyn Read> = match is_plain(&start) {
-                true => Box::new(pieces),
-                false => Box::new(decode(pieces)?.take(limits::REQUEST_BYTES as u64 + 1)),
+            let reader = match is_plain(&start) {
+                true => Reader::Plain(pieces),
+                false => Reader::Decoded(Box::new(decode(pieces)?.take(limits::REQUEST_BYTES as u64 + 1))),
             };
             let expected_bytes = if is_compressed { INFLATION * bytes } else { bytes };
             let result = work(Inflated { reader, expected_bytes }, &mut account)?;
@@ -109,19 +109,42 @@ impl Body {
 }
 
 pub struct Inflated {
-    /// Stops no more than a byte past the limit.
-    pub reader: Box<dyn Read>,
+    reader: Reader,
     pub expected_bytes: usize,
 }
 
+enum Reader {
+    Plain(Pieces),
+    /// Stops no more than a byte past the limit.
+    Decoded(Box<dyn Read>),
+}
+
+impl Read for Inflated {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        match &mut self.reader {
+            Reader::Plain(pieces) => pieces.read(out),
+            Reader::Decoded(text) => text.read(out),
+        }
+    }
+}
+
 impl Inflated {
-    pub fn into_bytes(mut self, account: &mut Account) -> Result<Vec<u8>, Refusal> {
+    pub fn into_bytes(mut self, account: &mut Account) -> Result<Bytes, Refusal> {
+        if let Reader::Plain(Pieces(pieces)) = &mut self.reader
+            && pieces.len() == 1
+        {
+            return Ok(pieces.pop_front().unwrap_or_default());
+        }
         let mut bytes = Vec::with_capacity(self.expected_bytes.min(PREPAID_BYTES));
+        if let Reader::Plain(Pieces(pieces)) = self.reader {
+            pieces.into_iter().for_each(|piece| bytes.extend_from_slice(&piece));
+            return Ok(bytes.into());
+        }
         let step = limits::CHUNK_BYTES;
-        while self.reader.by_ref().take(step as u64).read_to_end(&mut bytes)? == step {
+        while self.by_ref().take(step as u64).read_to_end(&mut bytes)? == step {
             account.cover_now(bytes.len())?;
         }
-        within_limit(bytes.len()).map(|_| bytes)
+        within_limit(bytes.len()).map(|_| bytes.into())
     }
 }
 
@@ -158,28 +181,14 @@ impl Account {
     }
 }
 
-/// The pieces as they came. Each is freed as soon as it has been read.
-#[derive(Default)]
-struct Pieces(VecDeque<Bytes>);
-
-impl Pieces {
-    /// A small piece is joined with the next. Each holds on to the buffer that it was read into, so a sender could
-    /// otherwise make a body take any multiple of what it pays for.
-    fn push(&mut self, piece: Bytes) {
-        match self.0.pop_back_if(|last| last.len() < SMALL_PIECE_BYTES).map(Vec::from) {
-            Some(mut joined) => {
-                joined.extend_from_slice(&piece);
-                self.0.push_back(joined.into());
-            }
-            None => self.0.extend((!piece.is_empty()).then_some(piece)),
+/// A small piece is joined with the next. Each holds on to the buffer that it was read into, so a sender could
+/// otherwise make a body take any multiple of what it pays for.
+fn keep(piece: Bytes, Pieces(pieces): &mut Pieces) {
+    match pieces.pop_back_if(|last| last.len() < SMALL_PIECE_BYTES).map(Vec::from) {
+        Some(mut joined) => {
+            joined.extend_from_slice(&piece);
+            pieces.push_back(joined.into());
         }
-    }
-}
-
-impl Read for Pieces {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let read = self.0.front_mut().map_or(Ok(0), |piece| piece.reader().read(out));
-        self.0.pop_front_if(|piece| piece.is_empty());
-        read
+        None => pieces.extend((!piece.is_empty()).then_some(piece)),
     }
 }

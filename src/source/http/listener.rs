@@ -81,7 +81,8 @@ impl Listener {
     pub async fn frame(&self, body: Body, origin: Arc<Origin>) -> Result<Load, Refusal> {
         let (rules, buffers) = (self.rules.clone(), self.door.intake.buffers.clone());
         let work = move |text: Inflated, account: &mut Account| {
-            let mut framer = Framer::new(text.reader, rules, origin, text.expected_bytes).reusing(buffers);
+            let expected_bytes = text.expected_bytes;
+            let mut framer = Framer::new(text, rules, origin, expected_bytes).reusing(buffers);
             let mut chunks = Vec::new();
             while let Some(piece) = framer.next_piece()? {
                 account.cover_now(within_limit(piece.stretch.end as usize)?)?;

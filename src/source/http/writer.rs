@@ -39,7 +39,7 @@ impl<'a> ChunkWriter<'a> {
         let blank = chunk.parts.remove(0);
         let is_small = expected_bytes < limits::CHUNK_BYTES / 2;
         Self {
-            text: if is_small { Vec::with_capacity(expected_bytes) } else { empty(&buffers) },
+            text: if is_small { Vec::with_capacity(expected_bytes) } else { buffers.take_empty() },
             chunk,
             closed: Vec::new(),
             last_table: (Vec::new(), blank.origin.clone()),
@@ -110,7 +110,7 @@ impl<'a> ChunkWriter<'a> {
         if self.open_bytes() < limits::CHUNK_BYTES - HEADROOM_BYTES {
             return Ok(());
         }
-        self.close(empty(&self.buffers));
+        self.close(self.buffers.take_empty());
         if self.bytes > limits::REWRITTEN_BYTES {
             return Err(Refusal::TooManyRecords);
         }
@@ -139,10 +139,4 @@ impl<'a> ChunkWriter<'a> {
         self.close(Vec::new());
         (self.closed, self.bytes)
     }
-}
-
-fn empty(buffers: &Buffers) -> Vec<u8> {
-    let mut buffer = buffers.take();
-    buffer.clear();
-    buffer
 }

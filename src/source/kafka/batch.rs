@@ -53,8 +53,7 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub fn new(layout: &'a Layout) -> Self {
-        let mut text = layout.buffers.take();
-        text.clear();
+        let text = layout.buffers.take_empty();
         let chunk = Chunk::new(layout.rules.clone(), Arc::default(), text);
         Self { layout, chunk, reaches: Vec::new(), latest: 0, opened: Instant::now() }
     }

@@ -2,11 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
-use prost::encoding::{WireType, encode_key, encode_varint};
+use prost::encoding::{WireType, encode_varint};
 
 use crate::event::Kind;
 use crate::parse::json::Cursor;
 use crate::source::http::Refusal;
+use crate::table::read_digits;
 
 /// A length is written after what it measures, into this many bytes. They hold 256 MB.
 const LENGTH_BYTES: usize = 4;
@@ -83,7 +84,8 @@ pub fn to_protobuf(json: &[u8]) -> Result<Vec<u8>, Refusal> {
 fn write_fields(cursor: &mut Cursor, fields: &[Field], out: &mut Vec<u8>) -> Result<(), Refusal> {
     cursor.object(|cursor, name| {
         let name = cursor.text().bytes(name);
-        let field = fields.iter().find(|field| field.0.as_bytes() == name || field.1.as_bytes() == name);
+        let field = (fields.iter().find(|field| field.0.as_bytes() == name))
+            .or_else(|| fields.iter().find(|field| field.1.as_bytes() == name));
         cursor.forget();
         let Some(&Field(name, _, number, kind)) = field.filter(|_| cursor.peek() != Some(b'n')) else {
             return Ok(cursor.value().map(drop)?);
@@ -103,11 +105,15 @@ fn write_fields(cursor: &mut Cursor, fields: &[Field], out: &mut Vec<u8>) -> Res
     })
 }
 
+/// Every number here is under 16, and so its key is one byte.
+fn key(number: u32, wire_type: WireType) -> u8 {
+    (number << 3) as u8 | wire_type as u8
+}
+
 /// Writes a field that has a length.
-#[inline]
+#[inline(always)]
 fn delimit<T>(number: u32, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    encode_key(number, WireType::LengthDelimited, out);
-    out.extend_from_slice(&[0; LENGTH_BYTES]);
+    out.extend_from_slice(&[key(number, WireType::LengthDelimited), 0, 0, 0, 0]);
     let start = out.len();
     let result = write(out);
     let len = out.len() - start;
@@ -134,14 +140,14 @@ fn write_scalar(kind: Scalar, number: u32, text: &[u8], out: &mut Vec<u8>) -> Op
         Scalar::Bool => u64::from(word()?.parse::<bool>().ok()?),
         Scalar::Int => word()?.parse::<i64>().ok()? as u64,
         Scalar::Double => word()?.parse::<f64>().ok()?.to_bits(),
-        Scalar::Time => word()?.parse().ok()?,
+        Scalar::Time => read_digits(text).or_else(|| word()?.parse().ok())?,
         Scalar::Severity => word().and_then(|word| word.parse().ok().or_else(|| severity_by_name(word)))?,
     };
     if matches!(kind, Scalar::Double | Scalar::Time) {
-        encode_key(number, WireType::SixtyFourBit, out);
+        out.push(key(number, WireType::SixtyFourBit));
         out.extend_from_slice(&bits.to_le_bytes());
     } else {
-        encode_key(number, WireType::Varint, out);
+        out.push(key(number, WireType::Varint));
         encode_varint(bits, out);
     }
     Some(())

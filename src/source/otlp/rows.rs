@@ -4,7 +4,7 @@ use super::value::{Attribute, write_body};
 use super::wire::{Fields, Invalid, Wire};
 use crate::event::{close_json, write_json_string};
 use crate::source::http::{ChunkWriter, Refusal};
-use crate::table::time::write_datetime;
+use crate::table::time::DatetimeWriter;
 use crate::ticks::{NANOSECONDS_PER_TICK, ticks_of};
 
 /// The attributes that a scope's name and version become.
@@ -32,6 +32,7 @@ pub fn write(request: &[u8], out: &mut ChunkWriter) -> Result<(), Refusal> {
 #[derive(Default)]
 struct Context {
     received: i64,
+    times: DatetimeWriter,
     resource: Vec<u8>,
     /// For each of [`SCOPE_KEYS`], `"key":value,` or nothing.
     scope: [Vec<u8>; 2],
@@ -112,9 +113,9 @@ impl Context {
             |nanoseconds| (nanoseconds > 0).then_some((nanoseconds / NANOSECONDS_PER_TICK as u64) as i64);
         let observed = ticks(record.observed).unwrap_or(self.received);
         out.extend_from_slice(br#"{"Timestamp":""#);
-        write_datetime(ticks(record.time).unwrap_or(observed), out);
+        self.times.write(ticks(record.time).unwrap_or(observed), out);
         out.extend_from_slice(br#"","ObservedTimestamp":""#);
-        write_datetime(observed, out);
+        self.times.write(observed, out);
         out.extend_from_slice(br#"","TraceID":""#);
         write_id(record.trace_id, out);
         out.extend_from_slice(br#"","SpanID":""#);

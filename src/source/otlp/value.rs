@@ -18,7 +18,7 @@ pub struct Attribute<'a> {
 }
 
 impl<'a> Attribute<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn read(message: &'a [u8]) -> Result<Self, Invalid> {
         let (mut fields, mut attribute) = (Fields(message), Self { key: &[], value: &[] });
         while let Some(field) = fields.next()? {

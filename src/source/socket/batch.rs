@@ -89,7 +89,7 @@ impl Batch {
     fn take(&mut self) -> Chunk {
         self.drop_empty_part();
         let text = match 2 * self.chunk.text.len() >= limits::CHUNK_BYTES {
-            true => std::mem::replace(&mut self.chunk.text, self.intake.buffers.take()),
+            true => std::mem::replace(&mut self.chunk.text, self.intake.buffers.take_empty()),
             false => self.chunk.text.clone(),
         };
         self.chunk.text.clear();

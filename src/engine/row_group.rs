@@ -1,0 +1,146 @@
+//! The row group that a batcher is gathering.
+//!
+//! A busy table's batches are encoded into it as they come, a slice at a time. They are then still in the cache, and
+//! their memory serves the next ones. Slices go one after another, so it takes more row groups to use more workers.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinHandle;
+
+use super::{Shared, fatal};
+use crate::encode::{Block, Draft, Settings};
+use crate::flow::Permit;
+use crate::queue::NewBlob;
+use crate::table::{Rows, Schema};
+
+const SLICE_BYTES: usize = 1_200_000;
+/// Unless a size is set, a row group goes on from the first of these to the second for as long as that is cheap, as its
+/// dictionaries then serve more rows.
+const USUAL_BYTES: usize = 8_000_000;
+const LONGEST_BYTES: usize = 32_000_000;
+const CHEAP_ENCODED_BYTES: usize = 2_000_000;
+const CHEAP_WAITING_SLICES: usize = 3;
+
+#[derive(Default)]
+pub struct RowGroup {
+    /// Those that are in no slice yet, and their size.
+    batches: Vec<Rows>,
+    loose_bytes: usize,
+    raw_bytes: usize,
+    /// What its batches had when they came. That is its share of the budget until it is closed.
+    pub memory_bytes: usize,
+    pub permits: Vec<Permit>,
+    drafting: Option<Drafting>,
+}
+
+struct Drafting {
+    /// The permits bound it.
+    slices: UnboundedSender<Slice>,
+    /// Ready once the slices have ended.
+    drafter: JoinHandle<Drafter>,
+    progress: Arc<Progress>,
+}
+
+struct Slice {
+    schema: Arc<Schema>,
+    batches: Vec<Rows>,
+}
+
+struct Drafter {
+    draft: Draft,
+    slices: UnboundedReceiver<Slice>,
+    progress: Arc<Progress>,
+    _place: OwnedSemaphorePermit,
+}
+
+#[derive(Default)]
+struct Progress {
+    waiting_slices: AtomicUsize,
+    encoded_bytes: AtomicUsize,
+}
+
+impl RowGroup {
+    pub fn is_empty(&self) -> bool {
+        self.batches.is_empty() && self.drafting.is_none()
+    }
+
+    pub fn add(&mut self, rows: Rows, raw_bytes: usize) {
+        self.batches.push(rows);
+        self.loose_bytes += raw_bytes;
+        self.raw_bytes += raw_bytes;
+    }
+
+    pub fn is_full(&self, size: Option<usize>) -> bool {
+        let is_cheap = self.drafting.as_ref().is_some_and(|Drafting { progress, .. }| {
+            progress.waiting_slices.load(Relaxed) <= CHEAP_WAITING_SLICES
+                && progress.encoded_bytes.load(Relaxed) <= CHEAP_ENCODED_BYTES
+        });
+        self.raw_bytes >= size.unwrap_or(if is_cheap { LONGEST_BYTES } else { USUAL_BYTES })
+    }
+
+    /// Has the batches encoded if they make a slice.
+    pub fn encode_slice(&mut self, shared: &Rc<Shared>, schema: &Arc<Schema>, settings: &Settings) {
+        if self.loose_bytes < SLICE_BYTES {
+            return;
+        }
+        self.drafting = self.drafting.take().or_else(|| Drafting::start(shared, settings));
+        if let Some(Drafting { slices, progress, .. }) = &self.drafting {
+            progress.waiting_slices.fetch_add(1, Relaxed);
+            _ = slices.send(Slice { schema: schema.clone(), batches: std::mem::take(&mut self.batches) });
+            self.loose_bytes = 0;
+        }
+    }
+
+    /// Starts to encode the rest. The permits come back with the block.
+    pub fn close(self, shared: Rc<Shared>, file: Arc<NewBlob>) -> JoinHandle<(Block, Vec<Permit>)> {
+        let Self { batches, permits, drafting, .. } = self;
+        let drafter = drafting.map(|drafting| drafting.drafter);
+        actix::spawn(async move {
+            let drafter = match drafter {
+                Some(drafter) => Some(drafter.await.expect("a panic ends the process")),
+                None => None,
+            };
+            let encode = move |_: &mut _| match drafter {
+                Some(drafter) => file.encoder.finish(drafter.draft, batches),
+                None => file.encoder.encode(&batches),
+            };
+            (shared.pool.encode.run(encode).await.unwrap_or_else(|error| fatal(error)), permits)
+        })
+    }
+}
+
+impl Drafting {
+    /// A draft takes memory of its own, so only a few tables get one at a time.
+    fn start(shared: &Rc<Shared>, settings: &Settings) -> Option<Self> {
+        let (draft, place) = (settings.draft()?, shared.drafts.clone().try_acquire_owned().ok()?);
+        let (shared, (slices, received), progress) =
+            (shared.clone(), unbounded_channel(), Arc::<Progress>::default());
+        let mut drafter = Drafter { draft, slices: received, progress: progress.clone(), _place: place };
+        let drafter = actix::spawn(async move {
+            while let Some(first) = drafter.slices.recv().await {
+                drafter = shared.pool.encode.run(move |_| drafter.add_waiting(first)).await;
+            }
+            drafter
+        });
+        Some(Self { slices, drafter, progress })
+    }
+}
+
+impl Drafter {
+    /// It keeps its worker while there are more, since a parse job would take that for a while.
+    fn add_waiting(mut self, first: Slice) -> Self {
+        let mut next = Some(first);
+        while let Some(Slice { schema, batches }) = next {
+            self.draft.add(&schema, batches).unwrap_or_else(|error| fatal(error));
+            self.progress.waiting_slices.fetch_sub(1, Relaxed);
+            self.progress.encoded_bytes.store(self.draft.encoded_bytes(), Relaxed);
+            next = self.slices.try_recv().ok();
+        }
+        self
+    }
+}

@@ -1,0 +1,305 @@
+//! Most filters compare fields with constants, and most evals choose between constants by such a test or join texts.
+//! These are answered from the fields' bytes. Whatever a shortcut is unsure of is left to the tree.
+
+use bumpalo::Bump;
+use memchr::memmem::Finder;
+
+use super::Val;
+use super::node::{Constant, Node, Operation, Scope};
+use super::operators::{Comparison, Unary};
+use super::text::MAX_STRING_BYTES;
+use crate::table::read_digits;
+
+/// A field as it stands in the event.
+#[derive(Clone, Copy)]
+pub enum Written<'a> {
+    Missing,
+    Text(&'a [u8]),
+    Number(&'a [u8]),
+    Other,
+}
+
+/// The methods that have a shortcut.
+#[derive(Clone, Copy, Debug)]
+pub enum Method {
+    StartsWith,
+    EndsWith,
+    Includes,
+    ChangeCase(Case),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Case {
+    Lower,
+    Upper,
+}
+
+impl Method {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "startsWith" => Self::StartsWith,
+            "endsWith" => Self::EndsWith,
+            "includes" => Self::Includes,
+            "toLowerCase" => Self::ChangeCase(Case::Lower),
+            "toUpperCase" => Self::ChangeCase(Case::Upper),
+            _ => return None,
+        })
+    }
+}
+
+/// What is wanted of an expression.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    Truthiness,
+    /// Its value, which must be `true` or `false`.
+    Boolean,
+}
+
+#[derive(Debug)]
+pub enum Test {
+    Field {
+        number: usize,
+        probe: Probe,
+        if_missing: Option<bool>,
+    },
+    /// Gives `outcome` if any of its tests gives `decisive`, and else the opposite. This is `||`, `&&` and `!`.
+    Any {
+        tests: Box<[Test]>,
+        decisive: bool,
+        outcome: bool,
+    },
+}
+
+#[derive(Debug)]
+pub enum Probe {
+    IsTruthy,
+    Equals {
+        text: Box<[u8]>,
+        if_equal: bool,
+    },
+    StartsWith(Box<[u8]>),
+    EndsWith(Box<[u8]>),
+    Includes(Box<Finder<'static>>),
+    /// With the outcomes for a field that is less, equal and greater.
+    Compare {
+        bound: f64,
+        outcomes: [bool; 3],
+        converts_text: bool,
+    },
+}
+
+impl Test {
+    pub fn of(node: &Node, wanted: Wanted) -> Option<Self> {
+        let any = |operands: &[Node], wanted, decisive, outcome| {
+            let tests = operands.iter().map(|operand| Self::of(operand, wanted)).collect::<Option<_>>()?;
+            Some(Self::Any { tests, decisive, outcome })
+        };
+        let (number, probe) = match node {
+            Node::Field(number) if wanted == Wanted::Truthiness => (*number, Probe::IsTruthy),
+            Node::Apply { operation, operands, .. } => match (operation, &operands[..]) {
+                (Operation::Or, _) => return any(operands, wanted, true, true),
+                (Operation::And, _) => return any(operands, wanted, false, false),
+                (Operation::Unary(Unary::Not), _) => return any(operands, Wanted::Truthiness, true, false),
+                (_, [Node::Field(number), Node::Constant(constant)]) => {
+                    (*number, Probe::of(operation, constant)?)
+                }
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let if_missing = match node.eval(&Scope::new(&|_| Val::Undefined, &Bump::new())) {
+            Val::Bool(truth) => Some(truth),
+            other => (wanted == Wanted::Truthiness).then(|| other.is_truthy()),
+        };
+        Some(Self::Field { number, probe, if_missing })
+    }
+
+    #[inline(always)]
+    pub fn holds<'a>(&self, field: &impl Fn(usize) -> Written<'a>) -> Option<bool> {
+        match self {
+            Self::Field { number, probe, if_missing } => match field(*number) {
+                Written::Missing => *if_missing,
+                Written::Text(text) => probe.of_text(text),
+                Written::Number(digits) => probe.of_number(digits),
+                Written::Other => None,
+            },
+            Self::Any { tests, decisive, outcome } => Some(gives(tests, *decisive, field)? == *outcome),
+        }
+    }
+}
+
+#[inline(never)]
+fn gives<'a>(tests: &[Test], wanted: bool, field: &impl Fn(usize) -> Written<'a>) -> Option<bool> {
+    for test in tests {
+        if test.holds(field)? == wanted {
+            return Some(true);
+        }
+    }
+    Some(false)
+}
+
+impl Probe {
+    fn of(operation: &Operation, constant: &Constant) -> Option<Self> {
+        use Comparison::{Equal, Identical, NotEqual, NotIdentical};
+        let arena = Bump::new();
+        Some(match (operation, constant.value(&arena)) {
+            (Operation::Method(method, _), Val::Str(text)) => match method {
+                Method::StartsWith => Self::StartsWith(text.as_bytes().into()),
+                Method::EndsWith => Self::EndsWith(text.as_bytes().into()),
+                Method::Includes => Self::Includes(Box::new(Finder::new(text).into_owned())),
+                Method::ChangeCase(_) => return None,
+            },
+            (
+                Operation::Compare(comparison @ (Equal | NotEqual | Identical | NotIdentical)),
+                Val::Str(text),
+            ) => Self::Equals {
+                text: text.as_bytes().into(),
+                if_equal: matches!(comparison, Equal | Identical),
+            },
+            (Operation::Compare(comparison), number) => Self::Compare {
+                bound: number.as_number()?,
+                outcomes: [-1.0, 0.0, 1.0]
+                    .map(|own| comparison.holds(Val::Number(own), Val::Number(0.0), &arena)),
+                converts_text: !matches!(comparison, Identical | NotIdentical),
+            },
+            _ => return None,
+        })
+    }
+
+    #[inline(always)]
+    fn of_text(&self, own: &[u8]) -> Option<bool> {
+        Some(match self {
+            Self::IsTruthy => !own.is_empty(),
+            Self::Equals { text, if_equal } => is_same(own, text) == *if_equal,
+            Self::StartsWith(text) => own.get(..text.len()).is_some_and(|start| is_same(start, text)),
+            Self::EndsWith(text) => is_same(&own[own.len().saturating_sub(text.len())..], text),
+            Self::Includes(finder) => finder.find(own).is_some(),
+            Self::Compare { converts_text: true, .. } => return self.compare(read_digits(own)? as f64),
+            Self::Compare { .. } => return None,
+        })
+    }
+
+    #[inline(always)]
+    fn of_number(&self, digits: &[u8]) -> Option<bool> {
+        self.compare(
+            read_digits(digits).map(|whole| whole as f64).or_else(|| fast_float2::parse(digits).ok())?,
+        )
+    }
+
+    #[inline(always)]
+    fn compare(&self, own: f64) -> Option<bool> {
+        let Self::Compare { bound, outcomes, .. } = self else { return None };
+        let place = usize::from(own >= *bound) + usize::from(own > *bound);
+        (!bound.is_nan()).then_some(outcomes[place])
+    }
+}
+
+/// Most texts that differ do so at once, which spares the call that compares them.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    (a.len() == b.len()) & (a.first() == b.first()) && a == b
+}
+
+/// Picks one of a list of constants.
+#[derive(Debug)]
+pub enum Choice {
+    Constant(usize),
+    /// With the choices for a test that fails and for one that holds.
+    Tested(Test, Box<[Choice; 2]>),
+}
+
+impl Choice {
+    pub fn of(node: &Node, constants: &mut Vec<Constant>) -> Option<Self> {
+        let mut constant = |value: Val| {
+            constants.push(Constant::new(value));
+            Self::Constant(constants.len() - 1)
+        };
+        Some(match node {
+            Node::Constant(own) => constant(own.value(&Bump::new())),
+            Node::Apply { operation: Operation::Conditional, operands, .. } => Self::Tested(
+                Test::of(&operands[0], Wanted::Truthiness)?,
+                Box::new([Self::of(&operands[2], constants)?, Self::of(&operands[1], constants)?]),
+            ),
+            _ => Self::Tested(
+                Test::of(node, Wanted::Boolean)?,
+                Box::new([false, true].map(Val::Bool).map(constant)),
+            ),
+        })
+    }
+
+    #[inline(always)]
+    pub fn pick<'a>(&self, field: &impl Fn(usize) -> Written<'a>) -> Option<usize> {
+        let mut choice = self;
+        loop {
+            match choice {
+                Self::Constant(place) => return Some(*place),
+                Self::Tested(test, choices) => choice = &choices[usize::from(test.holds(field)?)],
+            }
+        }
+    }
+}
+
+/// A text that is made of constants and of fields that are text.
+#[derive(Debug)]
+pub struct Join(Vec<Piece>);
+
+#[derive(Debug)]
+enum Piece {
+    Constant(Box<[u8]>),
+    Field(usize, Option<Case>),
+}
+
+impl Join {
+    pub fn of(node: &Node) -> Option<Self> {
+        let mut join = Self(Vec::new());
+        join.add(node).map(|()| join)
+    }
+
+    fn add(&mut self, node: &Node) -> Option<()> {
+        self.0.push(match node {
+            Node::Constant(Constant::Str(text)) if text.is_empty() => return Some(()),
+            Node::Constant(Constant::Str(text)) => Piece::Constant(text.as_bytes().into()),
+            Node::Constant(_) => return None,
+            Node::Field(number) => Piece::Field(*number, None),
+            Node::Apply { operation, operands, .. } => match (operation, &operands[..]) {
+                (Operation::Add | Operation::Template, _) => {
+                    return operands.iter().try_for_each(|part| self.add(part));
+                }
+                (Operation::Method(Method::ChangeCase(case), _), [Node::Field(number)]) => {
+                    Piece::Field(*number, Some(*case))
+                }
+                _ => return None,
+            },
+        });
+        Some(())
+    }
+
+    /// After `None`, what it has appended means nothing.
+    #[inline(always)]
+    pub fn write<'a>(&self, field: &impl Fn(usize) -> Written<'a>, out: &mut Vec<u8>) -> Option<()> {
+        for piece in &self.0 {
+            let (text, case) = match piece {
+                Piece::Constant(text) => (&text[..], None),
+                Piece::Field(number, case) if let Written::Text(text) = field(*number) => (text, *case),
+                Piece::Field(..) => return None,
+            };
+            match case {
+                _ if out.len() + text.len() > MAX_STRING_BYTES => return None,
+                None => out.extend_from_slice(text),
+                Some(Case::Lower) => write_ascii(text, u8::to_ascii_lowercase, out)?,
+                Some(Case::Upper) => write_ascii(text, u8::to_ascii_uppercase, out)?,
+            }
+        }
+        Some(())
+    }
+}
+
+#[inline(always)]
+fn write_ascii(text: &[u8], change: impl Fn(&u8) -> u8, out: &mut Vec<u8>) -> Option<()> {
+    let mut all_bits = 0;
+    out.extend(text.iter().map(|byte| {
+        all_bits |= byte;
+        change(byte)
+    }));
+    all_bits.is_ascii().then_some(())
+}
