@@ -40,13 +40,19 @@ pub(super) struct Compiler<'a> {
     names: Vec<String>,
     /// How many counters, selectors, normalizers and constants there are. Each worker keeps a place for each.
     places: usize,
+    masks: Vec<Arc<Mask>>,
 }
 
 impl Program {
     pub fn compile(config: &Config) -> Result<Self> {
         let environment = Environment::new(config.vars.clone(), std::path::PathBuf::new());
-        let mut compiler =
-            Compiler { config, environment, names: vec!["_raw".into(), "_time".into()], places: 0 };
+        let mut compiler = Compiler {
+            config,
+            environment,
+            names: vec!["_raw".into(), "_time".into()],
+            places: 0,
+            masks: Vec::new(),
+        };
         let mut pipelines = HashMap::new();
         for pipeline in &config.pipelines {
             pipelines.insert(&pipeline.name, Arc::new(compiler.pipeline(pipeline)?));
@@ -78,7 +84,7 @@ impl Program {
             let pipelines = chain(&route.pipelines, owner.clone())?;
             program.routes.push(compiler.route(route, pipelines).context(owner)?);
         }
-        Ok(Self { names: compiler.names, ..program })
+        Ok(Self { names: compiler.names, masks: compiler.masks, ..program })
     }
 }
 
@@ -159,7 +165,7 @@ impl Compiler<'_> {
 
     fn action(&mut self, action: &config::Action) -> Result<Action> {
         use config::Action as Given;
-        let function: Box<dyn Function> = match action {
+        let function: Arc<dyn Function> = match action {
             Given::Drop {} => return Ok(Action::Drop),
             Given::Sampling { rate } => {
                 return Ok(Action::Sample {
@@ -169,21 +175,25 @@ impl Compiler<'_> {
                 });
             }
             Given::Unroll { field } => return Ok(Action::Unroll(self.name(field))),
-            Given::Parser(parser) => Box::new(ParserStep::new(self, parser)?),
+            Given::Parser(parser) => Arc::new(ParserStep::new(self, parser)?),
             Given::Eval { add, keep, remove } => return Eval::new(self, add, keep, remove).map(Action::Eval),
             Given::Rename(pairs) => {
-                Box::new(Rename(pairs.0.iter().map(|(old, new)| (self.name(old), self.name(new))).collect()))
+                Arc::new(Rename(pairs.0.iter().map(|(old, new)| (self.name(old), self.name(new))).collect()))
             }
-            Given::Mask { rules, fields } => Box::new(Mask::new(self, rules, fields)?),
+            Given::Mask { rules, fields } => {
+                let mask = Arc::new(Mask::new(self, rules, fields)?);
+                self.masks.push(mask.clone());
+                mask
+            }
             Given::RegexExtract { regex, source_field, overwrite } => {
-                Box::new(Extract::new(self, regex, source_field, *overwrite)?)
+                Arc::new(Extract::new(self, regex, source_field, *overwrite)?)
             }
             Given::Timestamp { source_field, regex, format, timezone } => {
-                Box::new(Timestamp::new(self.name_or_raw(source_field), regex, format, timezone)?)
+                Arc::new(Timestamp::new(self.name_or_raw(source_field), regex, format, timezone)?)
             }
-            Given::Numerify { fields } => Box::new(Numerify(self.selector_or_all(fields))),
+            Given::Numerify { fields } => Arc::new(Numerify(self.selector_or_all(fields))),
             Given::Lookup { file, field, column, add } => {
-                Box::new(Lookup::new(self, file, field, column, add)?)
+                Arc::new(Lookup::new(self, file, field, column, add)?)
             }
         };
         Ok(Action::Change(function))

@@ -22,6 +22,7 @@ use compile::Name;
 use expr::Expr;
 use field_format::Normalizer;
 use fields::Eval;
+use mask::Mask;
 pub use subject::{Memory, Subject};
 
 use crate::event::{Edits, Event};
@@ -37,6 +38,8 @@ pub struct Program {
     sources: foldhash::HashMap<String, Chain>,
     /// By the target's place in the config.
     targets: Vec<Ending>,
+    /// Those of every pipeline.
+    masks: Vec<Arc<Mask>>,
 }
 
 /// What an event meets last, on its way to one target.
@@ -66,7 +69,7 @@ struct Step {
 }
 
 enum Action {
-    Change(Box<dyn Function>),
+    Change(Arc<dyn Function>),
     Eval(Eval),
     Drop,
     /// Keeps one event in `rate`, and says so in `field`.
@@ -129,6 +132,13 @@ impl Program {
             }
         });
         event.edits = Edits::default();
+    }
+
+    /// For the text of a record that meets no pipeline. Nothing shows which masks it would have met, so it gets all.
+    pub fn mask_refused(&self, subject: &mut Subject, event: &mut Event) {
+        subject.start_event(&self.names);
+        event.fields.clear();
+        self.masks.iter().for_each(|mask| mask.apply(subject, event));
     }
 
     /// Returns whether any route took the event.

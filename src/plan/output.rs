@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::row_sources::RowSource;
 use super::{Plan, TargetPlan};
-use crate::event::{Text, Value};
+use crate::event::{Edits, Event, Text};
 use crate::flow::{Chunk, Destination, Header, Letter, LetterWriter, Letters, Syntax, Tally};
 use crate::limits;
 use crate::metrics::{Notice, shown};
+use crate::pipeline::Subject;
 use crate::table::{Column, Rows};
 
 #[derive(Debug, Default)]
@@ -121,9 +122,10 @@ impl<'a> Collector<'a> {
 
     /// Rejects a record that no target or pipeline gets to see.
     #[cold]
-    pub fn refuse(&mut self, part: usize, raw: Value, reason: &str) {
-        let text = Text { source: &self.chunk.text, ..Text::default() };
-        self.reject(RowSource { raw, text: raw, envelope: None, part: part as u32 }, text, None, reason);
+    pub fn refuse(&mut self, part: usize, subject: &mut Subject, event: &mut Event, reason: &str) {
+        self.plan.program.mask_refused(subject, event);
+        self.reject(RowSource::of(event, part), subject.text(), None, reason);
+        event.edits = Edits::default();
         self.tallies[part].rejected += 1;
     }
 
@@ -176,8 +178,8 @@ impl<'a> Collector<'a> {
         let origin = &part.origin.name;
         self.first_problem.get_or_insert_with(|| format!("{}, line {line}: {reason}", shown(origin)));
         let record = text.bytes(source.text);
-        let kept =
-            if record.len() > limits::RECORD_BYTES { limits::OVERSIZED_SAMPLE_BYTES } else { record.len() };
+        let is_too_long = record.len().max(source.raw.len()) > limits::RECORD_BYTES;
+        let kept = if is_too_long { record.len().min(limits::OVERSIZED_SAMPLE_BYTES) } else { record.len() };
         let mut syntax = self.syntax(source);
         if let Some(masked) = source.envelope {
             syntax.envelope = String::from_utf8_lossy(text.bytes(masked)).into_owned();

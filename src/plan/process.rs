@@ -51,17 +51,14 @@ impl Walker {
     pub fn walk<'a>(&mut self, index: usize, visitor: &mut impl Visitor<'a>) {
         let chunk = visitor.collector().chunk;
         let part = &chunk.parts[index];
-        if part.is_oversized {
-            return visitor.collector().refuse(
-                index,
-                Value::new(Kind::Text, chunk.envelope(index).end, part.end),
-                &too_long(),
-            );
-        }
-        visitor.collector().note(Notice::Title, part.titles as u64);
         let Self { reader, event, memory } = self;
         let mut subject = Subject::new(chunk, index, reader, memory);
         subject.reader.read_envelope(chunk, index, event);
+        if part.is_oversized {
+            event.raw = Value::new(Kind::Text, chunk.envelope(index).end, part.end);
+            return visitor.collector().refuse(index, &mut subject, event, &too_long());
+        }
+        visitor.collector().note(Notice::Title, part.titles as u64);
         let mut records = Records::new(chunk, index);
         while let Some(form) = records.read(subject.reader, event) {
             if !event.envelope.is_empty() {
@@ -72,13 +69,13 @@ impl Walker {
             }
             match form {
                 _ if event.raw.len() > limits::RECORD_BYTES => {
-                    visitor.collector().refuse(index, event.raw, &too_long())
+                    visitor.collector().refuse(index, &mut subject, event, &too_long())
                 }
                 Form::Malformed
                     if let fault @ Fault::Json(Malformed { problem: Problem::TooDeep, .. }) =
                         subject.reader.fault() =>
                 {
-                    visitor.collector().refuse(index, event.raw, &fault.to_string());
+                    visitor.collector().refuse(index, &mut subject, event, &fault.to_string());
                 }
                 _ => visitor.visit(&mut subject, event, form),
             }

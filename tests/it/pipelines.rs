@@ -153,6 +153,18 @@ fn a_masked_secret_reaches_no_column_and_no_dead_letter() {
 }
 
 #[test]
+fn a_record_past_a_limit_is_masked_in_its_dead_letter() {
+    let mask = r#"{mask: {rules: [{regex: '\d{12}(\d{4})', replace: "'*' + g1"}]}}"#;
+    let record = |rest: String| format!("{{\"card\":4111111111111111,\"rest\":{rest}}}\n");
+    let (deep, long) = ("[".repeat(200) + &"]".repeat(200), format!("\"{}\"", "x".repeat(17 << 20)));
+    let sandbox = with_functions(mask, &[deep, "1".into(), long].map(record).concat());
+    sandbox.run(&["run", "in.log", "-c", "a.yml", "--pipeline", "p", "--out", "out"]).exits(3);
+    let letters = sandbox.dead_letters();
+    let starts: Vec<_> = letters.iter().map(|letter| &letter["record"].as_str().unwrap()[..22]).collect();
+    assert_eq!(starts, [r#"{"card":*1111,"rest":["#, r#"{"card":*1111,"rest":""#]);
+}
+
+#[test]
 fn a_rule_that_matches_only_the_record_reaches_the_fields_cut_from_it() {
     for (regex, replace, line, expected) in [
         (
