@@ -1,5 +1,7 @@
 //! Walks a document whose layout the caller knows, such as a protocol's envelope, in one pass.
 
+use std::ops::Range;
+
 use super::value::{read_name, read_value};
 use super::{Malformed, Problem, skip_space};
 use crate::event::{Scratch, Text, Value};
@@ -61,6 +63,34 @@ impl<'a> Cursor<'a> {
             (name, cursor.at) = read_name(&mut cursor.scratch, cursor.source, cursor.at)?;
             member(cursor, name)
         })
+    }
+
+    /// How far it has read.
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.at
+    }
+
+    /// Reads the next object if it is an earlier one with other values in some places. `pieces` are that one's text
+    /// around those places, and `found` gets each new value. Otherwise the cursor stays where it is.
+    #[inline]
+    pub fn object_like(
+        &mut self,
+        pieces: &[Range<usize>],
+        mut found: impl FnMut(usize, Value),
+    ) -> Option<()> {
+        let (source, (last, others)) = (self.source, pieces.split_last()?);
+        let after = |piece: &Range<usize>, at: usize| {
+            source[at..].starts_with(&source[piece.clone()]).then_some(at + piece.len())
+        };
+        let mut at = self.at;
+        for (place, piece) in others.iter().enumerate() {
+            let value;
+            (value, at) = read_value(&mut self.scratch, source, after(piece, at)?, self.depth + 1).ok()?;
+            found(place, value);
+        }
+        self.at = after(last, at)?;
+        Some(())
     }
 
     /// Calls `item` before each item of the next array. It must read that item.

@@ -2,6 +2,7 @@
 //! goes before it as one flat object.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::reply::{Code, Reply};
 use crate::event::{Kind, Text, Value, close_json, write_json_string};
@@ -39,6 +40,15 @@ impl Defaults {
         }))
     }
 
+    /// Writes the default for a key, unless the event has a value of its own.
+    #[inline(always)]
+    fn write_unless(&self, key: usize, text: Text, own: Option<Value>, times: &mut Times, out: &mut Vec<u8>) {
+        match own {
+            Some(value) => write_metadata(key, text, value, times, out),
+            None => out.extend_from_slice(&self.0[key]),
+        }
+    }
+
     /// Gives raw records their envelope.
     pub fn enclose(&self, chunk: &mut Chunk) -> Result<(), Refusal> {
         let mut envelope = [b"{", &self.0.concat()[..]].concat();
@@ -68,9 +78,9 @@ pub fn unwrap(
     // An envelope's length must not change later, as it would if its text were repaired then.
     let body = simdutf8::basic::from_utf8(body).map_or_else(|_| String::from_utf8_lossy(body), Cow::Borrowed);
     let (mut cursor, mut taken) = (Cursor::new(body.as_bytes()), 0);
-    let mut times = Times::default();
+    let mut envelope = Envelope::default();
     let mut take = |cursor: &mut Cursor| {
-        let envelope_len = write_event(cursor, defaults, access, &mut times, out).map_err(Stop::BadEvent)?;
+        let envelope_len = envelope.write_event(cursor, defaults, access, out).map_err(Stop::BadEvent)?;
         taken += 1;
         out.end_message(envelope_len).map_err(Stop::Refused)
     };
@@ -95,60 +105,136 @@ impl From<Malformed> for Stop {
     }
 }
 
-/// Returns the length of the envelope.
-#[inline]
-fn write_event(
-    cursor: &mut Cursor,
-    defaults: &Defaults,
-    access: &TableAccess,
-    times: &mut Times,
-    writer: &mut ChunkWriter,
-) -> Result<usize, Reply> {
-    cursor.forget();
-    let (out, mut event, mut metadata) = (&mut writer.text, None, [None; METADATA.len()]);
-    let start = out.len();
-    out.push(b'{');
-    cursor.object(|cursor, name| {
-        let value = cursor.value()?;
-        let text = cursor.text();
-        match text.bytes(name) {
-            b"event" => event = Some(value),
-            _ if value.kind == Kind::Null || value.is_empty() => {}
-            b"fields" => write_fields(text, value, out)?,
-            name => match METADATA.iter().position(|known| known.as_bytes() == name) {
-                Some(key) => metadata[key] = Some(value),
-                None => {
-                    write_json_string(name, out);
-                    out.push(b':');
-                    text.write_json(value, out);
-                    out.push(b',');
+/// The last envelope that was read. A sender seldom changes more of it than the time and the event.
+#[derive(Default)]
+struct Envelope {
+    /// Its text around those two, and what stands between the pieces.
+    pieces: Vec<Range<usize>>,
+    gaps: Vec<Gap>,
+    /// The members that are written before the time, and after it.
+    fields: Vec<u8>,
+    metadata: Vec<u8>,
+    index: Vec<u8>,
+    /// Envelopes that were like the one before, less those that were not.
+    likeness: i32,
+    times: Times,
+}
+
+#[derive(Clone, Copy)]
+enum Gap {
+    Time,
+    Event,
+}
+
+#[derive(Default)]
+struct Content {
+    time: Option<Value>,
+    event: Option<Value>,
+}
+
+impl Content {
+    #[inline]
+    fn fill(&mut self, gap: Gap, value: Value) {
+        match gap {
+            Gap::Time if is_blank(value) => {}
+            Gap::Time => self.time = Some(value),
+            Gap::Event => self.event = Some(value),
+        }
+    }
+}
+
+impl Envelope {
+    /// Returns the length of the envelope.
+    #[inline]
+    fn write_event(
+        &mut self,
+        cursor: &mut Cursor,
+        defaults: &Defaults,
+        access: &TableAccess,
+        writer: &mut ChunkWriter,
+    ) -> Result<usize, Reply> {
+        cursor.forget();
+        cursor.peek();
+        let Content { time, event } =
+            self.read_alike(cursor).map_or_else(|| self.read(cursor, defaults), Ok)?;
+        let (text, event) = (cursor.text(), event.ok_or(Code::EventRequired)?);
+        if is_blank(event) {
+            return Err(Code::EventBlank.into());
+        }
+        if !self.index.is_empty() && !is_allowed(&self.index, access) {
+            return Err(Code::IncorrectIndex.into());
+        }
+        writer.choose_table(&self.index);
+
+        let out = &mut writer.text;
+        let start = out.len();
+        out.push(b'{');
+        out.extend_from_slice(&self.fields);
+        defaults.write_unless(TIME, text, time, &mut self.times, out);
+        out.extend_from_slice(&self.metadata);
+        close_json(b'}', out);
+        let envelope_len = out.len() - start;
+        out.extend_from_slice(text.bytes(event));
+        Ok(envelope_len)
+    }
+
+    /// A wrong guess may cost a second scan of the event, so it gives up on a request that has many.
+    #[inline]
+    fn read_alike(&mut self, cursor: &mut Cursor) -> Option<Content> {
+        const LEAST_LIKENESS: i32 = -4;
+        if self.likeness < LEAST_LIKENESS {
+            return None;
+        }
+        let mut content = Content::default();
+        let read = cursor.object_like(&self.pieces, |place, value| content.fill(self.gaps[place], value));
+        self.likeness += if read.is_some() { 1 } else { -1 };
+        read.map(|()| content)
+    }
+
+    #[inline(never)]
+    fn read(&mut self, cursor: &mut Cursor, defaults: &Defaults) -> Result<Content, Reply> {
+        let Self { pieces, gaps, fields, metadata, index, times, .. } = self;
+        cursor.forget();
+        pieces.clear();
+        gaps.clear();
+        [&mut *fields, metadata, index].into_iter().for_each(Vec::clear);
+        let (mut content, mut values, mut piece_start) =
+            (Content::default(), [None; METADATA.len()], cursor.offset());
+        cursor.object(|cursor, name| {
+            let (value_start, value) = (cursor.offset(), cursor.value()?);
+            let text = cursor.text();
+            match text.bytes(name) {
+                name @ (b"time" | b"event") => {
+                    let gap = if name == b"time" { Gap::Time } else { Gap::Event };
+                    content.fill(gap, value);
+                    gaps.push(gap);
+                    pieces.push(std::mem::replace(&mut piece_start, cursor.offset())..value_start);
                 }
-            },
+                _ if is_blank(value) => {}
+                b"fields" => write_fields(text, value, fields)?,
+                name => match METADATA.iter().position(|known| known.as_bytes() == name) {
+                    Some(key) => values[key] = Some(value),
+                    None => {
+                        write_json_string(name, fields);
+                        fields.push(b':');
+                        text.write_json(value, fields);
+                        fields.push(b',');
+                    }
+                },
+            }
+            Ok::<_, Reply>(())
+        })?;
+        pieces.push(piece_start..cursor.offset());
+        for (key, value) in values.into_iter().enumerate().skip(TIME + 1) {
+            defaults.write_unless(key, cursor.text(), value, times, metadata);
         }
-        Ok::<_, Reply>(())
-    })?;
+        index.extend_from_slice(values[INDEX].map_or(&[], |value| cursor.text().bytes(value)));
+        Ok(content)
+    }
+}
 
-    let (text, event) = (cursor.text(), event.ok_or(Code::EventRequired)?);
-    if event.kind == Kind::Null || event.is_empty() {
-        return Err(Code::EventBlank.into());
-    }
-    for (key, value) in metadata.iter().enumerate() {
-        match *value {
-            None if defaults.0[key].is_empty() => {}
-            Some(value) => write_metadata(key, text, value, times, out),
-            None => out.extend_from_slice(&defaults.0[key]),
-        }
-    }
-    close_json(b'}', out);
-    let envelope_len = out.len() - start;
-    out.extend_from_slice(text.bytes(event));
-
-    let index = metadata[INDEX].map(|index| text.bytes(index));
-    if index.is_some_and(|index| !is_allowed(index, access)) {
-        return Err(Code::IncorrectIndex.into());
-    }
-    writer.choose_table(index.unwrap_or_default());
-    Ok(envelope_len)
+fn is_blank(value: Value) -> bool {
+    value.kind == Kind::Null || value.is_empty()
 }
 
 fn write_fields(text: Text, fields: Value, out: &mut Vec<u8>) -> Result<(), Code> {

@@ -45,6 +45,25 @@ fn an_event_is_parsed_and_joined_by_its_envelope() {
 }
 
 #[test]
+fn envelopes_that_are_nearly_alike_keep_their_own_values() {
+    let (sandbox, running, address) =
+        collector("splunk_hec", "", "schema: '_time:datetime,host:string,zone:string,n:long'");
+    let (mut random, mut body, mut expected) = (fastrand::Rng::with_seed(1), String::new(), Vec::new());
+    for n in 0..600u64 {
+        let mut seldom = |usual: &'static str, rare| if random.u8(..12) == 0 { rare } else { usual };
+        let (host, zone, has_time) = (seldom("a", "b"), seldom("eu", "us"), seldom("yes", "no") == "yes");
+        let (time, seconds) = if has_time { (json!(1_767_225_601 + n), 1 + n) } else { (Value::Null, 0) };
+        body += &json!({"host": host, "event": {"n": n}, "time": time, "fields": {"zone": zone}}).to_string();
+        expected.push(
+            json!({"_time": (1_767_225_600 + seconds) * 1_000_000, "host": host, "zone": zone, "n": n}),
+        );
+    }
+    assert_eq!(post(&address, &format!("{EVENT}?time=1767225600"), &[], &body).status, 200);
+    running.signal("TERM").exits(0);
+    assert_eq!(sandbox.rows("events"), expected);
+}
+
+#[test]
 fn each_fault_gets_splunks_code_and_earlier_events_are_kept() {
     let (sandbox, running, address) =
         collector("splunk_hec", "token: t, allowed_tables: [events]", "schema: 'n:long'");
