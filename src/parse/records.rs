@@ -97,6 +97,13 @@ impl<'a> Records<'a> {
             Shape::Rows => return self.read_row(reader, event),
             _ => return self.read_text(reader, event),
         }
+        if self.parser.kind == ParserKind::Auto
+            && let Some(line) = self.json.text_line()
+        {
+            event.fields.clear();
+            let read = reader.read(self.parser, self.text, line.clone(), event);
+            return Some(reader.settle(event, line, read));
+        }
         let record = self.json.read(&mut reader.scanner, &mut event.fields)?;
         let Some(malformed) = record.malformed else {
             return Some(reader.settle(event, record.span, Ok(Datatype::Json)));

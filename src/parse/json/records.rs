@@ -40,6 +40,23 @@ impl<'a> Records<'a> {
         Some(self.object(start, end))
     }
 
+    /// Takes the next record if its first byte shows it to be a line of text, which is quicker than failing to read it.
+    #[inline(always)]
+    pub fn text_line(&mut self) -> Option<Range<usize>> {
+        self.at = skip_space(self.text, self.at);
+        let (start, first) = (self.at, *self.text.get(self.at)?);
+        if first == b'{' || self.in_list || !(first == b'<' || first.is_ascii_alphanumeric()) {
+            return None;
+        }
+        self.at = memchr::memchr(b'\n', &self.text[start..]).map_or(self.text.len(), |len| start + len);
+        Some(self.trimmed_since(start))
+    }
+
+    #[inline(always)]
+    fn trimmed_since(&self, start: usize) -> Range<usize> {
+        start..self.at - self.text[start..self.at].iter().rev().take_while(|byte| is_space(**byte)).count()
+    }
+
     /// Steps over the next record of a text that may go on, without looking at its names.
     pub(super) fn skip(&mut self, scratch: &mut Scratch) -> Option<Record> {
         let start = self.skip_separators(scratch, false)?;
@@ -133,9 +150,7 @@ impl<'a> Records<'a> {
         let found = BadRecordEnd::new(self.text, start).find(&self.text[start..]);
         let is_settled = found.is_some() && (malformed.at as usize) < self.text.len();
         self.at = found.map_or(self.text.len(), |len| start + len);
-        let trailing_space =
-            self.text[start..self.at].iter().rev().take_while(|byte| is_space(**byte)).count();
-        let end = self.at - trailing_space;
+        let end = self.trimmed_since(start).end;
         self.in_list |= self.text.get(self.at) == Some(&b',');
         if malformed.at as usize >= end {
             // The scanner ran on into the next record.

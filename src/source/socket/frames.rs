@@ -42,6 +42,8 @@ pub struct Deframer {
     wire: Wire,
     /// For lines that are joined, or whose parser takes names from the start of a stream.
     framing: Option<Box<Framing>>,
+    /// Syslog frames that hold nothing but a line can go on together, unless a quote could join two of them.
+    takes_runs: bool,
     skip: Option<Skip>,
 }
 
@@ -50,7 +52,8 @@ impl Deframer {
         let kind = rules.parser.kind;
         let is_framed = wire == Wire::Lines
             && (kind.is_delimited() || kind == ParserKind::Elff || rules.joining.is_some());
-        Self { wire, framing: is_framed.then(|| Box::new(Framing::new(rules, ""))), skip: None }
+        let framing = is_framed.then(|| Box::new(Framing::new(rules, "")));
+        Self { wire, framing, takes_runs: wire == Wire::Syslog && !kind.is_delimited(), skip: None }
     }
 
     /// How much of what was left over counts as whole if the sender falls silent.
@@ -69,6 +72,11 @@ impl Deframer {
             && let Some((count, body)) = octet_count(text)
         {
             return self.counted(count, body, text, has_ended);
+        }
+        if self.takes_runs
+            && let Some(len) = run_len(&text[..text.len().min(FRAME_BYTES)])
+        {
+            return text.split_off(..len).map(Frame::Lines);
         }
         let line_len = self.line_len(text);
         if line_len.unwrap_or(text.len()) > FRAME_BYTES {
@@ -153,6 +161,20 @@ impl Deframer {
             Wire::Lines => memchr(b'\n', text),
         }
     }
+}
+
+/// The length of some lines at the start of `text` that each start with `<` and have no CR or NUL.
+#[inline]
+fn run_len(text: &[u8]) -> Option<usize> {
+    const BLOCK: usize = 128;
+    let next_bytes = text.strip_prefix(b"<")?;
+    let is_odd =
+        |(byte, next): (&u8, &u8)| (*byte == 0) | (*byte == b'\r') | (*byte == b'\n') & (*next != b'<');
+    let blocks = text.as_chunks::<BLOCK>().0.iter().zip(next_bytes.as_chunks::<BLOCK>().0);
+    // A fold has no early exit, and so becomes vector code.
+    let usual = blocks
+        .take_while(|(block, next)| !block.iter().zip(*next).fold(false, |found, pair| found | is_odd(pair)));
+    Some(memrchr(b'\n', &text[..BLOCK * usual.count()])? + 1)
 }
 
 /// Senders add one even where the transport marks the end.

@@ -42,6 +42,25 @@ fn syslog_frames_are_the_same_wherever_reads_end() {
 }
 
 #[test]
+fn other_frames_amid_long_runs_of_lines_keep_their_bounds() {
+    let (mut random, mut stream, mut expected) = (fastrand::Rng::with_seed(1), String::new(), Vec::new());
+    for _ in 0..2000 {
+        let message = format!("<13>{}", "x".repeat(random.usize(..200)));
+        let (frame, message) = match random.u8(..30) {
+            0 => (format!("{message}\0"), message),
+            1 => (format!("{message}\r\n"), message + "\r"),
+            2 => (format!("{} {message}\n<1>", message.len() + 4), message + "\n<1>"),
+            _ => (format!("{message}\n"), message),
+        };
+        stream += &frame;
+        expected.push(message);
+    }
+    for read_bytes in [100, 1000, 100_000] {
+        assert!(records(Wire::Syslog, stream.as_bytes(), read_bytes) == expected, "{read_bytes}");
+    }
+}
+
+#[test]
 fn plain_lines_have_no_counts() {
     for read_bytes in 1..20 {
         assert_eq!(records(Wire::Lines, b"4 <1>ab\0c\nd\ne", read_bytes), ["4 <1>ab\0c", "d", "e"]);
