@@ -34,8 +34,11 @@ pub fn check(source: u8, read_bytes: usize, text: &[u8]) {
     let Some(rules) = PLAN.sources.values().find(|rules| rules.name.as_bytes()[0] == source) else { return };
     let whole = convert(Framer::new(text, rules.clone(), Arc::default(), text.len()));
     let cut = convert(Framer::new(Trickle { text, read_bytes }, rules.clone(), Arc::default(), 0).live());
-    // A pipe's header is judged on the rows that have come by then, which may be too few to tell.
-    if whole.preamble == cut.preamble && !has_stray_separator(rules, &cut) {
+    // A pipe's header and line ends are judged on the text that has come by then, which may be too little to tell.
+    if whole.preamble == cut.preamble
+        && !has_early_bare_cr(text)
+        && !has_stray_punctuation(rules, [&whole, &cut])
+    {
         assert_eq!(whole.rows, cut.rows, "the cuts change the rows");
         assert_eq!(whole.dead_records, cut.dead_records, "the cuts change the dead letters");
     }
@@ -79,11 +82,17 @@ fn raw_cell(row: &str) -> String {
     cells.get("_raw").and_then(|cell| serde_json::from_str(cell.get()).ok()).unwrap_or_default()
 }
 
-/// In damaged JSON, a chunk may not know that an array was open before it. It then keeps a comma or a closing bracket
-/// as the start of a bad record, where the whole text would have skipped it.
-fn has_stray_separator(rules: &SourceRules, outcome: &Outcome) -> bool {
+fn has_early_bare_cr(text: &[u8]) -> bool {
+    let first_line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    first_line.strip_suffix(b"\r").unwrap_or(first_line).contains(&b'\r')
+}
+
+/// In damaged JSON, a chunk may not know whether an array is open. One reading then keeps a bracket or a comma as the
+/// start of a bad record, where the other skips it.
+fn has_stray_punctuation(rules: &SourceRules, outcomes: [&Outcome; 2]) -> bool {
+    let mut rows = outcomes.into_iter().flat_map(|outcome| &outcome.rows);
     matches!(rules.parser.kind, ParserKind::Json | ParserKind::Auto)
-        && outcome.rows.iter().any(|row| raw_cell(row).starts_with([',', ']']))
+        && rows.any(|row| raw_cell(row).starts_with([',', '[', ']']))
 }
 
 /// Headers and directives are no records, and a field called `raw` would take the column from its record.
