@@ -57,15 +57,15 @@ fn opens_object(text: &[u8]) -> bool {
     text.trim_ascii_start().starts_with(b"{")
 }
 
-/// Spares line-delimited input a second scan. Inside JSON, a line break always has punctuation on one side.
+/// Spares line-delimited input a second scan.
 fn last_top_level_line(text: &[u8]) -> Option<usize> {
-    let mut end = text.len();
-    loop {
-        let line_break = memchr::memrchr(b'\n', &text[..end])?;
-        end = text[..line_break].iter().rposition(|byte| !is_space(*byte))?;
-        let may_start_record = |first: &u8| !is_space(*first) && !b"}],:\"".contains(first);
-        if !b"{[,:".contains(&text[end]) && text.get(line_break + 1).is_some_and(may_start_record) {
-            return Some(line_break + 1);
-        }
-    }
+    memchr::memrchr_iter(b'\n', text).map(|line_break| line_break + 1).find(|at| is_top_level_line(text, *at))
+}
+
+/// Whether a line starts at `at` that cannot be inside JSON, where a line break always has punctuation on one side.
+pub(super) fn is_top_level_line(text: &[u8], at: usize) -> bool {
+    let (before, line) = text.split_at(at);
+    before.ends_with(b"\n")
+        && line.first().is_some_and(|first| !is_space(*first) && !b"}],:\"".contains(first))
+        && before.iter().rfind(|byte| !is_space(**byte)).is_some_and(|last| !b"{[,:".contains(last))
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::framing::is_top_level_line;
 use super::recovery::BadRecordEnd;
 use super::value::read_value;
 use super::{Malformed, Problem, Scanner, is_space, skip_space};
@@ -79,6 +80,11 @@ impl<'a> Records<'a> {
                     self.in_list = true
                 }
                 b']' if self.in_list => self.in_list = false,
+                // The array was never closed, and the lines after it are none of its elements.
+                _ if self.in_list && is_top_level_line(self.text, self.at) => {
+                    self.in_list = false;
+                    continue;
+                }
                 b'[' if !self.in_list && self.opens_list(scratch, is_whole) => self.in_list = true,
                 // A file that was cut back under its writer starts with these.
                 0 => {}

@@ -86,6 +86,15 @@ fn damaged_rows_parse_alike_wherever_they_are_cut() {
 }
 
 #[test]
+fn lines_after_an_array_that_is_never_closed_are_not_its_elements() {
+    let text = "[\n{\"a\":1},\n{\"a\":2}\nrestarted\n[]\nready\n";
+    for step in 1..=text.len() {
+        let seen = see(&mut Reader::default(), &chunks(&parser("auto"), text.as_bytes(), step), ARRIVAL);
+        assert_eq!(all_fields(seen), json!([{"a": 1}, {"a": 2}, {}, {}]), "{step}");
+    }
+}
+
+#[test]
 fn no_repeated_pattern_takes_more_than_linear_time() {
     const BYTES: usize = 100_000;
     let starts =
