@@ -14,6 +14,7 @@ pub(super) const FOLDER: &str = "blobs";
 /// The extension of a blob until it is whole.
 pub(super) const PARTIAL: &str = "partial";
 const WRITE_BYTES: usize = 64 << 10;
+const UNSYNCED_BYTES: usize = 4 << 20;
 
 /// Version 7, so that blobs sort by age.
 pub type BlobId = uuid::Uuid;
@@ -117,6 +118,32 @@ impl<W: Write> Write for SummedFile<W> {
     }
 }
 
+/// A file that is synced as it grows, so that little is left to wait for at its end.
+struct PacedFile {
+    file: Box<dyn DiskFile>,
+    unsynced_bytes: usize,
+}
+
+impl Write for PacedFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.unsynced_bytes >= UNSYNCED_BYTES {
+            self.sync()?;
+        }
+        self.file.write(bytes).inspect(|written| self.unsynced_bytes += written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl DiskFile for PacedFile {
+    fn sync(&mut self) -> io::Result<()> {
+        self.unsynced_bytes = 0;
+        self.file.sync()
+    }
+}
+
 pub(super) struct BlobFile {
     writer: Writer<BufWriter<SummedFile>>,
     /// Not counting the footer.
@@ -127,6 +154,7 @@ pub(super) struct BlobFile {
 impl BlobFile {
     pub fn create(disk: &dyn Disk, blob: &NewBlob) -> io::Result<Self> {
         let file = disk.overwrite(&file_name(blob.id, PARTIAL))?;
+        let file: Box<dyn DiskFile> = Box::new(PacedFile { file, unsynced_bytes: 0 });
         let file = BufWriter::with_capacity(WRITE_BYTES, SummedFile::new(file));
         Ok(Self { writer: blob.encoder.start_file(file)?, bytes: 0, raw_bytes: 0 })
     }
