@@ -19,6 +19,7 @@ pub struct Record {
 
 pub struct Records<'a> {
     text: &'a [u8],
+    start: usize,
     pub(super) at: usize,
     /// Inside a top-level array, whose commas and brackets belong to no record.
     pub(in crate::parse) in_list: bool,
@@ -26,7 +27,7 @@ pub struct Records<'a> {
 
 impl<'a> Records<'a> {
     pub fn new(text: &'a [u8], start: usize, in_list: bool) -> Self {
-        Self { text, at: start, in_list }
+        Self { text, start, at: start, in_list }
     }
 
     /// Reads the next record, and its fields unless it is malformed.
@@ -142,13 +143,17 @@ impl<'a> Records<'a> {
         if !self.in_list {
             return self.bad(start, malformed);
         }
-        match read_value(scratch, self.text, start, 0) {
+        let stop = match read_value(scratch, self.text, start, 0) {
             Ok((_, end)) if matches!(self.text.get(skip_space(self.text, end)), Some(b',' | b']')) => {
                 self.at = end;
-                Record { span: start..end, malformed: Some(malformed), is_settled: true }
+                return Record { span: start..end, malformed: Some(malformed), is_settled: true };
             }
-            _ => self.bad(start, malformed),
-        }
+            Ok((_, end)) => skip_space(self.text, end),
+            Err(error) => error.at as usize,
+        };
+        // A cut hides what came before. If the first line is surely no element, the array is taken for unclosed.
+        self.in_list = start > self.start || stop == self.text.len();
+        self.bad(start, malformed)
     }
 
     #[cold]
