@@ -9,6 +9,7 @@ use crate::config::{ParquetOptions, Size};
 use crate::encode::json::ObjectWriter;
 use crate::encode::tests::{SCHEMA, random_rows};
 
+/// With the columns of the last batch, which extend those of the others.
 fn lines(batches: &[Rows]) -> Vec<String> {
     let line = |writer: &ObjectWriter, row| {
         let mut line = Vec::new();
@@ -16,7 +17,7 @@ fn lines(batches: &[Rows]) -> Vec<String> {
         String::from_utf8(line).unwrap()
     };
     let batch_lines = |rows: &Rows| {
-        let writer = ObjectWriter::without_nulls(&rows.schema, rows);
+        let writer = ObjectWriter::new(&batches.last().unwrap().schema, rows);
         (0..rows.len()).map(|row| line(&writer, row)).collect::<Vec<_>>()
     };
     batches.iter().flat_map(batch_lines).collect()
