@@ -132,10 +132,6 @@ impl Names {
         self.well_known[field.0]
     }
 
-    pub fn slot_count(&self) -> usize {
-        self.entries.len()
-    }
-
     pub fn memory_bytes(&self) -> usize {
         self.name_bytes + self.entries.len() * size_of::<Entry>()
     }

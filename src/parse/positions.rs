@@ -49,6 +49,11 @@ pub(super) struct UsualRow {
     initial: u8,
 }
 
+#[inline(always)]
+fn is_same(known: &Option<Arc<Header>>, header: Option<&Arc<Header>>) -> bool {
+    known.as_ref().map(Arc::as_ptr) == header.map(Arc::as_ptr)
+}
+
 pub(super) fn generated_name(index: usize) -> String {
     format!("field{}", index + 1)
 }
@@ -71,7 +76,7 @@ impl Parsing<'_> {
         if row.len() == usual.slots.len()
             && row.first().is_some_and(is_data)
             && first == self.first
-            && usual.header.as_ref().map(Arc::as_ptr) == header.map(Arc::as_ptr)
+            && is_same(&usual.header, header)
         {
             name_in_order(row, &usual.slots);
             return Ok(());
@@ -83,7 +88,7 @@ impl Parsing<'_> {
     fn name_any_row(&mut self, first: usize, given: Option<&Arc<Header>>) -> Result<(), Fault> {
         let (parser, store, fields) = (self.parser, &mut self.scanner.store, &mut self.event.fields);
         let header = given.filter(|header| parser.fields.is_empty() && !header.names.is_empty());
-        if self.memory.header.as_ref().map(Arc::as_ptr) != header.map(Arc::as_ptr) {
+        if !is_same(&self.memory.header, header) {
             (self.memory.header, self.memory.columns) = (header.cloned(), Positions::default());
         }
         let list = header.map_or(&parser.fields, |header| &header.names);
@@ -114,8 +119,7 @@ impl Parsing<'_> {
         self.memory.columns.name(&mut store.names, list, &mut fields[first..]);
 
         let usual = &mut self.memory.usual_row;
-        let is_known =
-            usual.slots.len() == found && usual.header.as_ref().map(Arc::as_ptr) == given.map(Arc::as_ptr);
+        let is_known = usual.slots.len() == found && is_same(&usual.header, given);
         if found == named && !is_known && parser.time_field.is_none() && parser.null_value().is_none() {
             usual.slots.clear();
             usual.slots.extend(fields[first..].iter().map(|field| field.slot));

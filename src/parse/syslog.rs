@@ -46,7 +46,8 @@ pub(super) enum Name {
     Host,
     Appname,
     Procid,
-    StructuredData = 8,
+    Msgid,
+    StructuredData,
     Message,
 }
 
@@ -149,10 +150,8 @@ impl Parsing<'_> {
 
     #[inline(always)]
     fn rfc5424(&mut self, text: &[u8], start: usize) -> usize {
-        let (source, slots) = (self.source, self.syslog_slots());
-        let (mut at, mut spaces) = (start, Marks::<_, WINDOW>::new(source, start..text.len(), [b' ']));
-        for (place, slot) in slots[Name::Timestamp as usize..Name::StructuredData as usize].iter().enumerate()
-        {
+        let (mut at, mut spaces) = (start, Marks::<_, WINDOW>::new(self.source, start..text.len(), [b' ']));
+        for name in [Name::Timestamp, Name::Host, Name::Appname, Name::Procid, Name::Msgid] {
             // Some senders start the message before the header is complete.
             if at == text.len() || starts_payload(&text[at..]) {
                 return at;
@@ -161,11 +160,10 @@ impl Parsing<'_> {
             while end < at {
                 end = spaces.next();
             }
-            if text[at..end] != *b"-" {
-                let is_time = place == 0;
-                let value = Value::new(if is_time { Kind::Untyped } else { Kind::Text }, at, end);
-                self.event.stamp = if is_time { Some(value) } else { self.event.stamp };
-                self.push(*slot, value);
+            match name {
+                _ if &text[at..end] == b"-" => {}
+                Name::Timestamp => self.timestamp(at..end),
+                _ => self.push_text(name, at..end),
             }
             at = skip_spaces(text, text.len().min(end + 1));
         }
@@ -181,6 +179,7 @@ impl Parsing<'_> {
         at + if text[at..].starts_with(BOM) { BOM.len() } else { 0 }
     }
 
+    #[inline(always)]
     fn timestamp(&mut self, span: Range<usize>) {
         self.event.stamp = Some(untyped(span.clone()));
         self.push_named(Name::Timestamp, untyped(span));

@@ -182,7 +182,7 @@ impl Layout {
             || self.shape.whole.as_ref().is_some_and(|whole| whole.reads_other_fields)
     }
 
-    /// A parsed event that has values for these needs nothing more for its row. `None` if every event does.
+    /// A parsed event that has values for these needs nothing more for its row. `None` if each row needs more.
     pub(super) fn sufficient_columns(&self) -> Option<Box<[usize]>> {
         let supplies_more = self.raw.is_some() || !self.marks.is_empty() || !self.system.is_empty();
         let content = self.content.first().filter(|_| !supplies_more)?;

@@ -15,9 +15,11 @@ pub(super) struct Loss {
 
 impl TableBuilder {
     pub(super) fn note_unplaced(&self, names: &Names, collector: &mut Collector) {
-        let mut counts =
-            vec![(Slot::ROOT, 0); if self.leftovers.is_empty() { 0 } else { names.slot_count() }];
+        let mut counts = Vec::new();
         for cell in &self.leftovers {
+            if counts.len() <= cell.slot.index() {
+                counts.resize(cell.slot.index() + 1, (Slot::ROOT, 0));
+            }
             let count = &mut counts[cell.slot.index()];
             *count = (cell.slot, count.1 + 1);
         }

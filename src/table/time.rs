@@ -20,6 +20,7 @@ pub use self::write::{DatetimeWriter, write_datetime, write_epoch_seconds, write
 use super::number::{self, Digits, Word};
 
 pub const TICKS_PER_SECOND: i64 = 10_000_000;
+const TICKS_PER_MINUTE: i64 = 60 * TICKS_PER_SECOND;
 const TICKS_PER_DAY: i64 = 86_400 * TICKS_PER_SECOND;
 const FRACTION_DIGITS: usize = 7;
 /// By the number of digits after the point.
@@ -90,7 +91,7 @@ impl DatetimeReader {
             [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2] | [sign @ (b'+' | b'-'), h1, h2, m1, m2] => {
                 let hours = two_digits(h1, h2).filter(|hours| *hours < 24)?;
                 let minutes = two_digits(m1, m2).filter(|minutes| *minutes < 60)?;
-                let offset = (i64::from(hours) * 60 + i64::from(minutes)) * 60 * TICKS_PER_SECOND;
+                let offset = (i64::from(hours) * 60 + i64::from(minutes)) * TICKS_PER_MINUTE;
                 Some(if sign == b'+' { ticks - offset } else { ticks + offset })
             }
             _ => None,
@@ -119,7 +120,7 @@ impl DatetimeReader {
         if let Some(time) = LogTime::read(text) {
             let local = civil_ticks(time.local(|| date(self.latest?))?);
             return match time.offset {
-                Some(minutes) => Some(local - i64::from(minutes) * 60 * TICKS_PER_SECOND),
+                Some(minutes) => Some(local - i64::from(minutes) * TICKS_PER_MINUTE),
                 None => self.in_default_zone(local),
             };
         }

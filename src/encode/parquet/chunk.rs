@@ -86,7 +86,7 @@ impl ColumnWriter {
         self.close_page(settings)?;
         let (options, physical) = (&settings.parquet, descriptor.physical_type());
         let dictionary = (!self.dictionary.is_empty())
-            .then(|| Page::of_dictionary(&self.dictionary, descriptor.physical_type(), settings))
+            .then(|| Page::of_dictionary(&self.dictionary, physical, settings))
             .transpose()?;
         let mut encodings = vec![Encoding::RLE];
         encodings.extend(dictionary.iter().flat_map(|_| <[_; 2]>::from(dictionary_encodings(settings))));

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
-use prost::encoding::{WireType, encode_varint};
+use prost::encoding::{WireType, encode_key, encode_varint};
 
 use crate::event::Kind;
 use crate::parse::json::Cursor;
@@ -105,15 +105,11 @@ fn write_fields(cursor: &mut Cursor, fields: &[Field], out: &mut Vec<u8>) -> Res
     })
 }
 
-/// Every number here is under 16, and so its key is one byte.
-fn key(number: u32, wire_type: WireType) -> u8 {
-    (number << 3) as u8 | wire_type as u8
-}
-
 /// Writes a field that has a length.
 #[inline(always)]
 fn delimit<T>(number: u32, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    out.extend_from_slice(&[key(number, WireType::LengthDelimited), 0, 0, 0, 0]);
+    encode_key(number, WireType::LengthDelimited, out);
+    out.extend_from_slice(&[0; LENGTH_BYTES]);
     let start = out.len();
     let result = write(out);
     let len = out.len() - start;
@@ -144,10 +140,10 @@ fn write_scalar(kind: Scalar, number: u32, text: &[u8], out: &mut Vec<u8>) -> Op
         Scalar::Severity => word().and_then(|word| word.parse().ok().or_else(|| severity_by_name(word)))?,
     };
     if matches!(kind, Scalar::Double | Scalar::Time) {
-        out.push(key(number, WireType::SixtyFourBit));
+        encode_key(number, WireType::SixtyFourBit, out);
         out.extend_from_slice(&bits.to_le_bytes());
     } else {
-        out.push(key(number, WireType::Varint));
+        encode_key(number, WireType::Varint, out);
         encode_varint(bits, out);
     }
     Some(())

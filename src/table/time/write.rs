@@ -1,9 +1,8 @@
 //! Writes datetimes and timespans as the service spells them.
 
-use super::{DATETIME_RANGE, TICKS_PER_DAY, TICKS_PER_SECOND, date};
+use super::{DATETIME_RANGE, TICKS_PER_DAY, TICKS_PER_MINUTE, TICKS_PER_SECOND, date};
 
 const DATETIME: &[u8; 28] = b"0000-00-00T00:00:00.0000000Z";
-const TICKS_PER_MINUTE: i64 = 60 * TICKS_PER_SECOND;
 
 /// Appends `2026-03-01T10:00:00.1234567Z`.
 pub fn write_datetime(ticks: i64, out: &mut Vec<u8>) {
