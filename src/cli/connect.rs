@@ -115,5 +115,22 @@ fn network(properties: &Properties) -> Result<Network> {
 }
 
 fn timeout(properties: &Properties) -> Duration {
-    properties.timeout.map_or(ClientSettings::DEFAULT_TIMEOUT, |span| span.0)
+    let default = match properties.mode {
+        config::Mode::Streaming => ClientSettings::STREAMING_TIMEOUT,
+        config::Mode::Queued => ClientSettings::DEFAULT_TIMEOUT,
+    };
+    properties.timeout.map_or(default, |span| span.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn streaming_waits_longer_unless_a_timeout_is_set() {
+        let streaming = Properties { mode: config::Mode::Streaming, ..Properties::default() };
+        let hurried = Properties { timeout: "5s".parse().ok(), ..streaming.clone() };
+        let seconds = [Properties::default(), streaming, hurried].map(|own| timeout(&own).as_secs());
+        assert_eq!(seconds, [30, 60, 5]);
+    }
 }

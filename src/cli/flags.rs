@@ -44,7 +44,7 @@ config_flags! {
         schema "TEXT", "ADXFLOW_SCHEMA" => Target "schema";
         /// parquet, avro, json, multijson, csv or raw [default: parquet]
         format "NAME", "ADXFLOW_FORMAT" => Target "format";
-        /// The codec of the blobs [default: zstd; gzip for text]
+        /// The codec of the blobs [default: zstd; snappy for Avro; gzip for text]
         compression "NAME", "ADXFLOW_COMPRESSION" => Target "compression";
         /// How they are ingested: queued or streaming [default: queued]
         mode "NAME", "ADXFLOW_MODE" => Target "mode";

@@ -118,9 +118,14 @@ impl Format {
         use Compression::{Brotli, Deflate, Gzip, Lz4, None, Snappy, Zstd};
         match self {
             Self::Parquet => &[Zstd, Gzip, Snappy, Brotli, Lz4, None],
-            Self::Avro => &[Zstd, Deflate, Snappy, None],
+            Self::Avro => &[Snappy, Zstd, Deflate, None],
             Self::Json | Self::Multijson | Self::Csv | Self::Raw => &[Gzip, None],
         }
+    }
+
+    /// Snappy has no levels, so Avro with a level is zstd.
+    fn default_codec(self, level: Option<i32>) -> Compression {
+        if self == Self::Avro && level.is_some() { Compression::Zstd } else { self.codecs()[0] }
     }
 
     pub fn is_text(self) -> bool {
@@ -160,9 +165,10 @@ impl Properties {
     /// The codec and level of a table that goes in `format`. It inherits the target's codec only if the format
     /// has it, and the target's level only along with that codec.
     pub fn codec(&self, table: &TableConfig, format: Format) -> Result<(Compression, Option<i32>), String> {
-        let of_target = self.compression.unwrap_or(self.usual_format().codecs()[0]);
+        let of_target = self.compression.unwrap_or(self.usual_format().default_codec(self.compression_level));
         let inherited = self.compression.filter(|codec| format.codecs().contains(codec));
-        let codec = table.compression.or(inherited).unwrap_or(format.codecs()[0]);
+        let default = format.default_codec(table.compression_level.or(self.compression_level));
+        let codec = table.compression.or(inherited).unwrap_or(default);
         let level = table.compression_level.or(self.compression_level.filter(|_| codec == of_target));
         format.check_codec(codec)?;
         level.map(|level| codec.check_level(level)).transpose()?;
@@ -179,7 +185,7 @@ impl Properties {
             usual.check_codec(codec)?;
         }
         if let Some(level) = self.compression_level {
-            self.compression.unwrap_or(usual.codecs()[0]).check_level(level)?;
+            self.compression.unwrap_or(usual.default_codec(Some(level))).check_level(level)?;
         }
         if self.row_group_size.is_some_and(|size| !BLOCK_SIZES.contains(&size.0)) {
             return Err("`row_group_size` must be from 1 byte to 1GB".into());

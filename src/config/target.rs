@@ -142,7 +142,7 @@ pub struct Properties {
     #[serde(alias = "type")]
     #[schemars(extend("aliases" = ["type"]))]
     pub format: Option<Format>,
-    /// If unset `zstd`, or `gzip` for a text format.
+    /// If unset `zstd` for Parquet, `snappy` for Avro and `gzip` for a text format.
     pub compression: Option<Compression>,
     /// If unset 1, or 2 for `gzip` and `deflate`.
     pub compression_level: Option<i32>,

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::parcel::positional_columns;
 use super::{Parcel, TableUpkeep};
-use crate::kusto::{Client, Error, ErrorKind};
+use crate::kusto::{Client, Error, ErrorKind, Role};
 use crate::table::{Schema, quote_name};
 
 /// Lets the blobs of a held table share one look at the database.
@@ -119,7 +119,11 @@ impl Tables {
             Err(denial) if denial.kind() == ErrorKind::AccessDenied => {
                 match self.read(client, parcel).await {
                     Err(error) if error.kind() == ErrorKind::Transient => Err(error),
-                    reading => reading.and_then(|()| self.check(parcel, schema)).or(Err(denial)),
+                    Err(_) => Err(denial),
+                    Ok(()) => self.check(parcel, schema).map_err(|misfit| match misfit.kind() {
+                        ErrorKind::NotFound => denial.with_grant(Role::User, &parcel.database),
+                        _ => denial,
+                    }),
                 }
             }
             Err(error) => Err(error),
@@ -173,8 +177,15 @@ pub fn check_fit(
     };
     let kinds: HashMap<_, _> = existing.columns().iter().map(|column| (&column.name, column.kind)).collect();
     let mut missing = Vec::new();
-    for column in schema.columns() {
+    for column in schema.columns().iter().filter(|column| !column.is_placeholder()) {
         match kinds.get(&column.name) {
+            None if existing.cannot_fill(&column.name) => {
+                let message = format!(
+                    "column {} of table {table} has a type that adxflow cannot fill: leave it out of `schema`",
+                    column.name
+                );
+                return Err(Error::new(ErrorKind::Permanent, message));
+            }
             None => missing.push(column.name.as_str()),
             Some(&kind) if kind == column.kind => {}
             Some(kind) => {
@@ -199,7 +210,9 @@ pub fn check_fit(
 
 fn check_order(table: &str, format: &str, schema: &Schema, existing: &Schema) -> Result<(), Error> {
     let mut pairs = positional_columns(format, schema).iter().zip(existing.columns());
-    let Some((sent, filled)) = pairs.find(|(sent, filled)| sent != filled) else { return Ok(()) };
+    let Some((sent, filled)) = pairs.find(|(sent, filled)| sent != filled && !sent.is_placeholder()) else {
+        return Ok(());
+    };
     let message = format!(
         "{format} goes by position, so {} would fill column {} of table {table}: list `schema` in the table's \
          order or set `format: json`; what is queued waits for a table in the order that it was written in",

@@ -29,10 +29,12 @@ pub fn write_header(
     marker: &SyncMarker,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let fields: Vec<_> = (schema.columns().iter())
-        .map(|column| {
+    let fields: Vec<_> = (schema.columns().iter().enumerate())
+        .map(|(index, column)| {
+            // Avro cannot spell a placeholder's name, and no column that we fill starts with `__`.
+            let name = if column.is_placeholder() { &format!("__unfilled_{index}") } else { &column.name };
             let kind = field_type(column.kind, settings.timestamp_unit);
-            json!({"name": column.name, "type": ["null", kind], "default": null})
+            json!({"name": name, "type": ["null", kind], "default": null})
         })
         .collect();
     let record = json!({"type": "record", "name": "Row", "fields": fields}).to_string();

@@ -79,7 +79,8 @@ impl Format {
     pub fn service_name(self) -> &'static str {
         match self {
             Self::Parquet => "parquet",
-            Self::Avro => "avro",
+            // The service's `avro` has also named an older reader, with no logical types.
+            Self::Avro => "apacheavro",
             // It takes lines too, and fails on a bad one where the service's `json` would skip it.
             Self::Json | Self::Multijson => "multijson",
             Self::Csv => "csv",
@@ -91,7 +92,8 @@ impl Format {
     /// The service takes a blob for gzip by its name alone.
     fn extension(self, is_gzip: bool) -> &'static str {
         let (plain, gzipped) = match self {
-            Self::Parquet | Self::Avro => return self.service_name(),
+            Self::Parquet => return "parquet",
+            Self::Avro => return "avro",
             Self::Json => ("json", "json.gz"),
             Self::Multijson => ("multijson", "multijson.gz"),
             Self::Csv => ("csv", "csv.gz"),
@@ -102,6 +104,8 @@ impl Format {
 
     /// Whether an encoder gives its blobs these two names.
     pub fn is_sealed_as(service_name: &str, extension: &str) -> bool {
+        // Earlier releases sealed Avro under its short name, and an edge may still have such blobs.
+        let service_name = if service_name == "avro" { Self::Avro.service_name() } else { service_name };
         let mut formats = Self::ALL.into_iter().filter(|format| format.service_name() == service_name);
         formats.any(|format| [false, true].map(|is_gzip| format.extension(is_gzip)).contains(&extension))
     }

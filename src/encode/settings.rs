@@ -110,15 +110,22 @@ fn check_columns(format: Format, schema: &Schema) -> Result<(), String> {
         Format::Parquet => columns.iter().find(|column| column.kind == KustoType::Timespan).map(|column| {
             format!("the service cannot read the timespan column `{}` from Parquet", column.name)
         }),
-        Format::Avro => columns.iter().find(|column| !avro::is_name(&column.name)).map(|column| {
-            format!(
-                "Avro cannot name the column `{}`, as it allows only A-Z, a-z, `_` and later digits",
-                column.name
-            )
-        }),
+        Format::Avro => columns
+            .iter()
+            .find(|column| !avro::is_name(&column.name) && !column.is_placeholder())
+            .map(|column| {
+                format!(
+                    "Avro cannot name the column `{}`, as it allows only A-Z, a-z, `_` and later digits",
+                    column.name
+                )
+            }),
         Format::Raw => columns
             .first()
-            .filter(|first| first.kind != KustoType::String || first.name != RAW_COLUMN && columns.len() > 1)
+            .filter(|first| {
+                first.kind != KustoType::String
+                    || first.is_placeholder()
+                    || first.name != RAW_COLUMN && columns.len() > 1
+            })
             .map(|_| {
                 "`raw` fills a table's first column, which must be `_raw:string` or a lone string".to_owned()
             }),

@@ -91,3 +91,9 @@ fn the_size_of_avro_records_is_foretold() {
     let (_, reported, foretold) = file(SCHEMA, &Settings::of(Format::Avro));
     assert_eq!(foretold, reported);
 }
+
+#[test]
+fn avro_that_an_earlier_release_sealed_is_still_known() {
+    assert!(Format::is_sealed_as("avro", "avro") && Format::is_sealed_as("apacheavro", "avro"));
+    assert!(!Format::is_sealed_as("apacheavro", "apacheavro"));
+}

@@ -41,6 +41,8 @@ pub struct ClientSettings {
 
 impl ClientSettings {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+    /// The engine is silent while it ingests, and a request that is repeated too soon stores its rows twice.
+    pub const STREAMING_TIMEOUT: Duration = Duration::from_secs(60);
 
     pub fn new(endpoint: Endpoint) -> Self {
         Self {
@@ -61,7 +63,7 @@ impl ClientSettings {
 #[derive(Clone)]
 pub struct Client {
     endpoint: Arc<Endpoint>,
-    authenticator: Arc<Authenticator>,
+    pub(super) authenticator: Arc<Authenticator>,
     trace_names: Arc<[(HeaderName, HeaderValue)]>,
     pub(super) http: Arc<Http>,
     pub(super) resources: Arc<ResourceCache>,

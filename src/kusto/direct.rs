@@ -58,13 +58,12 @@ impl Client {
             "ignoreFirstRecord" => format!("{name}={value}"),
             _ => format!("{name}={}", literal(&value)),
         });
-        let size_limit = ingestion.properties.ignores_size_limit.then(|| "ignoreSizeLimit=true".to_owned());
         let command = format!(
             ".ingest {}into table {} ({}) with ({})",
             if waits { "" } else { "async " },
             quote_name(table),
             sources.join(", "),
-            properties.chain(size_limit).collect::<Vec<_>>().join(", ")
+            properties.collect::<Vec<_>>().join(", ")
         );
         let result =
             self.execute_on(self.endpoint().engine(), database, &command, Some(LONGEST_COMMAND)).await;

@@ -33,7 +33,8 @@ pub enum ErrorKind {
 /// A database role that a call needs.
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
-    Viewer,
+    /// May read schemas and mappings, and no rows.
+    Monitor,
     Ingestor,
     /// May create tables, and add columns to its own.
     User,
@@ -103,13 +104,26 @@ impl Error {
             return self;
         }
         let role = match role {
-            Role::Viewer => "viewers",
+            Role::Monitor => "monitors",
             Role::Ingestor => "ingestors",
             Role::User => "users",
         };
-        let principal = self.principal().unwrap_or("aadapp=CLIENT_ID;TENANT_ID");
-        let command = format!(".add database {} {role} ('{principal}')", quote_name(database));
+        let command = self.grant("database", database, role);
         self.with_fix(command)
+    }
+
+    /// The same for `.create-merge table`, which on someone else's table takes Table Admin as well as Database User.
+    pub(super) fn with_grants_to_widen(self, database: &str, table: &str) -> Self {
+        if self.kind != ErrorKind::AccessDenied {
+            return self;
+        }
+        let (user, admin) = (self.grant("database", database, "users"), self.grant("table", table, "admins"));
+        self.with_fix(format!("{user}; and if the table exists, also: {admin}"))
+    }
+
+    fn grant(&self, entity: &str, name: &str, role: &str) -> String {
+        let principal = self.principal().unwrap_or("aadapp=CLIENT_ID;TENANT_ID");
+        format!(".add {entity} {} {role} ('{principal}')", quote_name(name))
     }
 
     /// Says what was being done.

@@ -13,8 +13,13 @@ use super::error::HIDDEN;
 
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b'=');
-const AZURE_SUFFIXES: [&str; 4] =
-    [".core.windows.net", ".core.usgovcloudapi.net", ".core.chinacloudapi.cn", ".fabric.microsoft.com"];
+const AZURE_SUFFIXES: [&str; 5] = [
+    ".core.windows.net",
+    ".storage.azure.net",
+    ".core.usgovcloudapi.net",
+    ".core.chinacloudapi.cn",
+    ".fabric.microsoft.com",
+];
 const DEFAULT_REGION: &str = "us-east-1";
 
 #[derive(Clone, Debug)]
@@ -62,7 +67,7 @@ impl Location {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let text = text.trim();
         let (url, suffix) = text.split_at(text.find(['?', ';']).unwrap_or(text.len()));
-        let (access, suffix) = Access::parse(suffix)?;
+        let (access, mut suffix) = Access::parse(suffix)?;
         let url = https_form(url).ok_or_else(|| {
             Error::permanent(
                 "it is not a storage URL: write https://ACCOUNT.blob.core.windows.net/CONTAINER?SAS or \
@@ -76,6 +81,11 @@ impl Location {
             )));
         }
         let (host, mut rest) = (url.host_str().unwrap_or_default(), url.path().trim_start_matches('/'));
+        if let Access::AccountKey(key) = &access {
+            // The cluster takes a key bare for a blob host, and by name for a Data Lake host.
+            let name = if host.contains(".dfs.") { "sharedkey=" } else { "" };
+            suffix = format!(";{name}{}", key.expose_secret());
+        }
         let mut address = origin;
         let mut descend = |address: &mut String, what: &str| {
             let segment;
@@ -217,6 +227,24 @@ mod tests {
         let dotted =
             Location::parse("https://my.s3.logs.s3.eu-west-1.amazonaws.com;AwsCredentials=i,s/+").unwrap();
         assert_eq!(dotted.service, Service::S3 { bucket: "my.s3.logs".into(), region: "eu-west-1".into() });
+    }
+
+    #[test]
+    fn an_account_key_is_passed_on_as_its_host_takes_it() {
+        for (service, expected) in [("blob", ";k/+=="), ("dfs", ";sharedkey=k/+==")] {
+            for key in [";k/+==", ";SharedKey=k/+=="] {
+                let location = Location::parse(&format!("https://a.{service}.core.windows.net/c{key}"));
+                assert_eq!(location.unwrap().suffix.expose_secret(), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_token_goes_to_an_account_in_a_dns_zone_and_not_to_a_lookalike() {
+        for (host, expected) in [("a.z12.blob.storage.azure.net", true), ("a.notstorage.azure.net", false)] {
+            let location = Location::parse(&format!("https://{host}/c;impersonate")).unwrap();
+            assert_eq!(location.may_be_sent_a_token(), expected, "{host}");
+        }
     }
 
     #[test]

@@ -12,7 +12,7 @@ impl Client {
         check_names([database, table])?;
         let command = format!(".show table {} ingestion mappings", quote_name(table));
         self.execute(database, &command).await.and_then(|listing| parse(&listing)).map_err(|error| {
-            error.with_grant(Role::Viewer, database).during(format!("reading the mappings of {table}"))
+            error.with_grant(Role::Monitor, database).during(format!("reading the mappings of {table}"))
         })
     }
 }

@@ -4,6 +4,7 @@
 //! A call here tries other storage accounts but never sleeps: when to try again is the caller's choice.
 //! No token, secret or SAS signature appears in an error, a log line or `Debug` output.
 
+mod access;
 mod auth;
 mod blob;
 mod certificate;

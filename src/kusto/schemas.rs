@@ -38,13 +38,13 @@ struct WireColumn {
 }
 
 impl Client {
-    /// Every table of a database, less any whose names or types a [`Schema`] cannot hold.
+    /// Every table of a database, less any that has no columns, or a name that no command here can give.
     pub async fn database_schema(&self, database: &str) -> Result<BTreeMap<String, Schema>, Error> {
         check_names([database])?;
         let command = format!(".show database {} schema as json", quote_name(database));
         let result = self.execute(database, &command).await;
         result.and_then(|table| parse_tables(&table.only_text()?)).map_err(|error| {
-            error.with_grant(Role::Viewer, database).during(format!("reading the tables of {database}"))
+            error.with_grant(Role::Monitor, database).during(format!("reading the tables of {database}"))
         })
     }
 
@@ -58,7 +58,7 @@ impl Client {
         check_names([database, table])?;
         let result = self.execute(database, &schema.create_merge_command(table)).await;
         result.map(drop).map_err(|error| {
-            error.with_grant(Role::User, database).during(format!("creating or widening table {table}"))
+            error.with_grants_to_widen(database, table).during(format!("creating or widening table {table}"))
         })
     }
 }
@@ -85,11 +85,11 @@ fn parse_tables(json: &str) -> Result<BTreeMap<String, Schema>, Error> {
 
 impl WireTable {
     fn into_schema(self) -> Result<Schema, SchemaError> {
-        let columns = self.ordered_columns.into_iter().map(|column| {
+        let columns = self.ordered_columns.into_iter().enumerate().map(|(index, column)| {
             let kind = column.csl_type.or(column.dotnet_type).unwrap_or_default();
-            Ok(Column::new(column.name, kind.parse()?))
+            Column::on_cluster(index, &column.name, &kind)
         });
-        Schema::new(columns.collect::<Result<_, SchemaError>>()?)
+        Schema::new(columns.collect())
     }
 }
 
@@ -98,13 +98,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_table_that_cannot_be_represented_costs_no_other() {
+    fn an_odd_column_hides_no_table_and_an_odd_table_costs_no_other() {
         let json = r#"{"Databases":{"LOGS":{"Tables":{
             "Good":{"OrderedColumns":[{"Name":"a","Type":"System.Int64","CslType":"long"},
                                       {"Name":"b","Type":"System.SByte"}]},
             "Empty":{"OrderedColumns":[]},
-            "Novel":{"OrderedColumns":[{"Name":"a","CslType":"vector"}]}}}}}"#;
-        let expected = BTreeMap::from([("Good".to_owned(), "a:long,b:bool".parse().unwrap())]);
+            "Odd":{"OrderedColumns":[{"Name":"a","CslType":"vector"},{"Name":"$b","CslType":"long"},
+                                     {"Name":"adxflow.unfilled-2","CslType":"long"}]}}}}}"#;
+        let odd = "adxflow.unfilled-1.a:string,adxflow.unfilled-2:string,adxflow.unfilled-3:string";
+        let expected = [("Good", "a:long,b:bool"), ("Odd", odd)];
+        let expected = BTreeMap::from(expected.map(|(name, text)| (name.to_owned(), text.parse().unwrap())));
         assert_eq!(parse_tables(json).unwrap(), expected);
     }
 }

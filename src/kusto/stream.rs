@@ -79,6 +79,8 @@ fn stream_url(engine: &Url, Ingestion { database, table, format, mapping, .. }: 
         Some(MappingChoice::Stored(name)) => format!("&mappingName={}", escaped(name)),
         _ => String::new(),
     };
+    // Streaming documents one name for Avro.
+    let format = if *format == "apacheavro" { "avro" } else { format };
     url.set_query(Some(&format!("streamFormat={format}{mapping}")));
     url
 }

@@ -8,7 +8,8 @@ use flate2::read::MultiGzDecoder;
 use jiff::Timestamp;
 use zip::ZipArchive;
 
-use super::job::{Listed, Packing};
+use super::job::{Job, Listed, Packing};
+use crate::kusto::Blob;
 
 /// So much of a gzip file is inflated to learn its ratio.
 const SAMPLE_BYTES: u64 = 256 << 10;
@@ -33,6 +34,25 @@ pub fn check_unchanged(path: &Path, file: &Listed) -> io::Result<()> {
         return Ok(());
     }
     Err(io::Error::other("it changed after it was listed: run again once it is complete"))
+}
+
+/// For an engine that opens the file itself. It reads all of it, and tells its packing by its name.
+pub fn in_place(path: &Path, job: &Job) -> io::Result<Blob> {
+    let named = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
+        Some(extension) if extension == "gz" => Packing::Gzip,
+        Some(extension) if extension == "zip" => Packing::Zip,
+        _ => Packing::Plain,
+    };
+    if job.piece.is_some() {
+        return Err(io::Error::other("this engine reads files whole: use -noSizeLimit, and no --split-size"));
+    }
+    if named != job.packing {
+        return Err(io::Error::other(
+            "this engine tells compression by a file's name: end it in .gz or .zip if it is one, and only then",
+        ));
+    }
+    check_unchanged(path, &job.file)?;
+    Ok(Blob::Foreign { address: path.to_string_lossy().into_owned(), suffix: "".into() })
 }
 
 /// How the file is packed, and its size when it is not. For a large gzip file that may be an estimate.

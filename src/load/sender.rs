@@ -14,9 +14,11 @@ use super::pace::Pace;
 use super::progress::Progress;
 use super::source::Place;
 use super::upload::Uploader;
-use super::{Batching, Job, Record, Source};
+use super::{Batching, Job, Record, Source, file};
 use crate::config::MappingChoice;
-use crate::kusto::{Blob, Client, Error, Failure, FailureCause, Ingestion, IngestionProperties, Role};
+use crate::kusto::{
+    Blob, Client, Error, ErrorKind, Failure, FailureCause, Ingestion, IngestionProperties, Role,
+};
 
 /// How often one run sends a job that gets no verdict, or fails for a reason that may pass.
 const TRIES: u8 = 3;
@@ -35,6 +37,8 @@ pub struct Sending {
     pub cluster_identity: Option<String>,
     /// Set for direct ingestion.
     pub batching: Option<Batching>,
+    /// The engine is on this machine and lends no storage, so it is told where local files are.
+    pub sends_paths: bool,
     pub parallel: NonZeroUsize,
     pub files_per_second: Option<NonZeroU32>,
     pub waits: bool,
@@ -111,6 +115,13 @@ impl<'a> Sender<'a> {
         let blob = async {
             self.pace.turn().await;
             match &self.source.place {
+                Place::Folder { root, .. } if self.sending.sends_paths => {
+                    reached(job.bytes());
+                    Some(
+                        file::in_place(&root.join(&job.file.name), job)
+                            .map_err(|error| Error::new(ErrorKind::Permanent, error.to_string())),
+                    )
+                }
                 Place::Folder { root, .. } => {
                     let stem = format!("{database}__{table}__{}__{}", job.file.name, Uuid::new_v4());
                     let blob = self

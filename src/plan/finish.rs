@@ -147,7 +147,8 @@ fn new_columns(layout: &Layout, leftovers: &[Cell], text: Text, names: &Names) -
     let mut guesses: Vec<_> = guesses.into_iter().collect();
     guesses.sort_by_key(|(_, (order, _))| *order);
 
-    let mut taken: HashSet<String> = existing.iter().map(|column| layout.identity(&column.name)).collect();
+    let mut taken: HashSet<String> =
+        existing.iter().map(|column| layout.identity(column.name_on_cluster())).collect();
     let columns = guesses.iter().filter_map(|(slot, (_, guess))| {
         let name = column_name(&names.path(*slot)).filter(|name| taken.insert(layout.identity(name)))?;
         let kind = if name == layout.overflow_name { KustoType::Dynamic } else { guess.kind()? };

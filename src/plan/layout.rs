@@ -83,7 +83,7 @@ pub struct Layout {
 impl Layout {
     pub(super) fn new(known: KnownSchema, shape: Shape, rules: Rules) -> Result<Self> {
         let Rules { config, growth, cell_limit, settings, system } = rules;
-        let columns = || shape.columns.iter().enumerate();
+        let columns = || shape.columns.iter().enumerate().filter(|(_, column)| !column.is_placeholder());
         let find = |is_wanted: &dyn Fn(&Column) -> bool| -> Vec<usize> {
             columns().filter(|(_, column)| is_wanted(column)).map(|(index, _)| index).collect()
         };

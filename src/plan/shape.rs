@@ -49,11 +49,14 @@ impl Shape {
         for entry in &mapping.entries {
             let kind = kind_of(table, &entry.column).or(entry.kind);
             ensure!(
-                kind.is_some() || table.is_empty(),
+                kind.is_some() || table.is_empty() || table.cannot_fill(&entry.column),
                 "it fills `{}`, which the table lacks: add the column, or mend the mapping",
                 entry.column
             );
             entries.push(Entry { kind, ..entry.clone() });
+        }
+        if !matches!(mapping_kind(format), MappingKind::Json | MappingKind::Csv) {
+            entries.retain(|entry| entry.kind.is_some() || !table.cannot_fill(&entry.column));
         }
         let columns = match mapping_kind(format) {
             MappingKind::Json => return Ok(Self::of_json_mapping(&entries)),
@@ -109,11 +112,18 @@ fn kind_of(table: &Schema, column: &str) -> Option<KustoType> {
 fn by_position(entries: &[Entry]) -> Result<Vec<Column>> {
     let mut columns = Vec::new();
     for entry in entries.iter().rev() {
-        let Source::Ordinal(ordinal) = entry.source else { continue };
+        let Source::Ordinal(ordinal, transform) = entry.source else { continue };
         ensure!(ordinal < limits::TABLE_COLUMNS, "an Ordinal must be under {}", limits::TABLE_COLUMNS);
         let unread = |ordinal| Column::new(format!("adxflow.unread-{ordinal}"), KustoType::String);
         columns.extend((columns.len()..=ordinal).map(unread));
-        columns[ordinal] = Column::new(&entry.column, entry.kind.unwrap_or(KustoType::String));
+        // A transform takes a number, whatever the column's type.
+        let kind = match transform {
+            Some(Transform::FromUnixTime { unit_nanoseconds: 1_000_000_000 }) => KustoType::Real,
+            Some(_) if entry.column == TIME => bail!("`{TIME}` is in seconds: use DateTimeFromUnixSeconds"),
+            Some(_) => KustoType::Long,
+            None => entry.kind.unwrap_or(KustoType::String),
+        };
+        columns[ordinal] = Column::on_cluster(ordinal, &entry.column, kind.name());
     }
     Ok(columns)
 }

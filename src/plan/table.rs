@@ -119,7 +119,7 @@ impl TablePlan {
             }
             (Some(MappingChoice::Stored(name)), Some(stored)) => {
                 let format = format.or_else(|| format_of(stored.kind)).unwrap_or(Format::Json);
-                match Mapping::parse(&stored.text, stored.kind) {
+                match Mapping::parse_stored(&stored.text, stored.kind) {
                     // The service has taken it, so it knows something that is not known here.
                     Err(_) if stored.kind == MappingKind::Json => {
                         return Ok((Shape::of_unread_mapping(&known.schema), json));

@@ -5,6 +5,7 @@ mod infer;
 pub mod library;
 pub mod mapping;
 mod number;
+mod placeholder;
 mod rows;
 mod schema;
 pub mod time;

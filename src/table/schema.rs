@@ -169,6 +169,7 @@ impl Schema {
         let columns: Vec<String> = self
             .columns
             .iter()
+            .filter(|column| !column.is_placeholder())
             .map(|column| format!("{}:{}", quote_name(&column.name), column.kind))
             .collect();
         format!(".create-merge table {} ({})", quote_name(table), columns.join(", "))

@@ -138,7 +138,7 @@ def test_the_fix_for_a_column_of_another_type(
 
 
 @pytest.mark.parametrize(
-    ("denied", "role"), [(".show", "viewers"), (".create-merge", "users"), (".get", "ingestors")]
+    ("denied", "role"), [(".show", "monitors"), (".create-merge", "users"), (".get", "ingestors")]
 )
 def test_the_fix_for_a_missing_role(
     parse: Parse, run: Callable[..., Printed], management: Management, name: str, denied: str, role: str

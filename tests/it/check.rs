@@ -1,5 +1,6 @@
 //! `adxflow check`.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::json;
 
 use crate::faults::{Call, Fault, FaultyCluster, Request};
@@ -76,12 +77,12 @@ fn every_target_is_walked_even_after_one_fails() {
 fn a_missing_role_prints_its_grant() {
     let cluster = FaultyCluster::with_table("n:long");
     deny(&cluster, "schema as json");
-    check(&cluster, "table: T", &[]).exits(1).says(".add database ['logs'] viewers ('aadapp=1;2')");
+    check(&cluster, "table: T", &[]).exits(1).says(".add database ['logs'] monitors ('aadapp=1;2')");
     check(&cluster, "table: T, schema: 'n:long'", &[]).exits(0).says("note  tables: not checked");
     deny(&cluster, ".create-merge");
     let refused =
         check(&cluster, "table: T, schema: 'n:long'", &["--roundtrip"]).exits(1).says("['logs'] users");
-    assert!(!refused.stdout.contains("clean-up"));
+    assert!(!refused.stdout.contains("clean-up") && !refused.stdout.contains("admins"));
     deny(&cluster, ".get ingestion resources");
     check(&cluster, "table: T", &[]).exits(1).says(".add database ['logs'] ingestors ('aadapp=1;2')");
 }
@@ -145,7 +146,7 @@ fn streaming_needs_a_policy_and_its_roundtrip_is_streamed() {
     cluster.sandbox.query(".alter table T policy streamingingestion disable");
     apply_fixes(&cluster, &check(&cluster, settings, &[]).exits(1).says("FAIL  streaming to T"));
     check(&cluster, settings, &["--roundtrip"]).exits(0).says("as json: 11 of 12 values");
-    assert_eq!((cluster.requests(Call::Stream).len(), cluster.requests(Call::Resources).len()), (1, 0));
+    assert_eq!((cluster.requests(Call::Stream).len(), cluster.requests(Call::Resources).len()), (2, 0));
 }
 
 #[test]
@@ -176,5 +177,52 @@ fn the_scratch_table_goes_after_a_failure_or_a_signal_or_else_is_named() {
     cluster.heal();
     deny(&cluster, ".drop table");
     apply_fixes(&cluster, &check(&cluster, "", &["--roundtrip"]).exits(1).says("FAIL  clean-up"));
+    assert_eq!(table_count(&cluster.sandbox), 1);
+}
+
+#[test]
+fn the_engine_is_asked_whether_the_principal_of_the_token_may_ingest() {
+    let [tenant, app, user] = [1, 2, 3].map(uuid::Uuid::from_u128);
+    let cluster = FaultyCluster::with_table("n:long");
+    for (claims, principal) in [
+        (json!({"tid": tenant, "appid": app, "oid": user}), format!("aadapp={app};{tenant}")),
+        (json!({"tid": tenant, "azp": app, "oid": user, "scp": "all"}), format!("aaduser={user};{tenant}")),
+    ] {
+        let settings =
+            format!("table: T, token: 'e30.{}.c2ln'", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()));
+        let question = format!("(principal='{principal}', accesstype='ingest', database='logs', table='T')");
+        let mut answers = [true, false].into_iter();
+        cluster.inject(move |request| {
+            let is_allowed = says(request, &question).then(|| answers.next())??;
+            let columns = ["a", "b", "c", "d"].map(|name| json!({"ColumnName": name}));
+            Some(Fault::json(
+                200,
+                json!({"Tables": [{"Columns": columns, "Rows": [["", "", "", is_allowed]]}]}),
+            ))
+        });
+        check(&cluster, &settings, &[]).exits(0).says("ok    role for T");
+        check(&cluster, &settings, &[]).exits(1).says(&format!("['logs'] ingestors ('{principal}')"));
+        deny(&cluster, ".show principal access");
+        check(&cluster, &settings, &[]).exits(0).says("note  role for T: not checked");
+        cluster.heal();
+    }
+}
+
+#[test]
+fn what_becomes_of_extreme_json_is_a_note() {
+    let cluster = FaultyCluster::with_table("n:long");
+    let settings = "mode: streaming, compression: none";
+    check(&cluster, settings, &["--roundtrip"]).exits(0).says("ok    roundtrip of extremes: 2 of 2 values");
+    let round = |body: String| body.replace("1e999", "2e999");
+    cluster.inject(move |request| says(request, "| take").then(|| Fault::Rewrite(Box::new(round))));
+    check(&cluster, settings, &["--roundtrip"])
+        .exits(0)
+        .says("note  roundtrip of extremes: huge_number went as [1e999] and came back as [2e999]");
+    let refusal = json!({"error": {"code": "BadRequest_InvalidBlob", "@permanent": true}});
+    cluster.inject(move |request| says(request, "1e999").then(|| Fault::json(400, refusal.clone())));
+    check(&cluster, settings, &["--roundtrip"])
+        .exits(0)
+        .says("note  roundtrip of extremes: the cluster refuses")
+        .says("as json: 11 of 12 values");
     assert_eq!(table_count(&cluster.sandbox), 1);
 }

@@ -5,6 +5,7 @@ use std::io::Read;
 
 use serde_json::json;
 
+use crate::faults::{Call, FaultyCluster};
 use crate::harness::{Sandbox, numbered};
 
 fn with_config(properties: &str, input: &str) -> Sandbox {
@@ -152,4 +153,24 @@ fn twenty_distinct_invalid_rows_are_logged() {
     let sandbox = with_config("schema: 'n:long', parquet: {log_invalid_rows: true}", &input);
     let log = sandbox.run(&RUN).exits(3).says("in, line 58: `bad 19` does not fit n:long").stderr;
     assert_eq!(log.matches("invalid row at").count(), 20);
+}
+
+#[test]
+fn avro_goes_to_the_reader_and_in_the_codec_that_the_service_has_always_documented() {
+    let cluster = FaultyCluster::with_table("n:long,text:string");
+    let load = |settings: &[&str]| {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.json", numbered(0..1));
+        cluster.load(&sandbox, &[&["format=avro"], settings].concat()).exits(0);
+    };
+    for (settings, codec) in [(&[][..], "snappy"), (&["compression_level=9"], "zstandard")] {
+        load(settings);
+        let blob = cluster.requests(Call::Upload).pop().unwrap();
+        assert!(String::from_utf8_lossy(&blob.body).contains(codec), "{settings:?}");
+        let message = cluster.requests(Call::Post).pop().unwrap().message();
+        assert_eq!(message["AdditionalProperties"]["format"], "apacheavro");
+    }
+    load(&["mode=streaming"]);
+    assert!(cluster.requests(Call::Stream)[0].target.ends_with("streamFormat=avro"));
+    assert_eq!(cluster.numbers(), [0, 0, 0]);
 }

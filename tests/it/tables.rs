@@ -1,5 +1,7 @@
 //! How events find their table and columns: the library, growth, mappings, system fields and several targets.
 
+mod odd;
+
 use serde_json::{Value, json};
 
 use crate::faults::{Call, Fault, FaultyCluster, Request};
@@ -161,7 +163,7 @@ fn a_role_that_cannot_read_schemas_is_told_its_choices() {
     let cluster = for_an_ingestor("n:long,Text:string,o:dynamic");
     let sandbox = with_input("{\"n\":1,\"text\":\"a\",\n\"o\":{\"k\":[1,\n2]}}\nplain");
     let refused = sandbox.run(&cluster.run_args(&["in.json"])).exits(1);
-    refused.says(".add database ['logs'] viewers ('aadapp=1;2')").says("`schema: none`");
+    refused.says(".add database ['logs'] monitors ('aadapp=1;2')").says("`schema: none`");
     sandbox.run(&cluster.run_args(&["in.json", "--schema", "none", "--format", "csv"])).exits(2).says("JSON");
     sandbox.run(&cluster.run_args(&["in.json", "--schema", "none"])).exits(3);
     assert_eq!(cluster.sandbox.query("T"), [json!({"n": 1, "Text": "", "o": {"k": [1, 2]}})]);
@@ -244,7 +246,7 @@ fn a_mapping_that_cannot_be_read_takes_only_json() {
     let mapping = r#"[{"Column":"n","Path":"$.k"},{"Column":"raw","Path":"$._raw"}]"#;
     cluster.sandbox.query(&format!(".create table T ingestion json mapping 'm' '{mapping}'"));
     let stored = property("mapping=m");
-    sandbox.run(&cluster.run_args(&["in.json", &stored, "--format", "csv"])).exits(1).says("viewers");
+    sandbox.run(&cluster.run_args(&["in.json", &stored, "--format", "csv"])).exits(1).says("monitors");
     sandbox.run(&cluster.run_args(&["in.json", &stored])).exits(0);
     assert_eq!(cluster.sandbox.query("T"), [json!({"n": 1, "raw": r#"{"k":1}"#})]);
 }
@@ -295,4 +297,38 @@ fn dont_send_logs_touches_neither_the_cluster_nor_the_queue() {
     assert_eq!((calls(), sandbox.dead_letters().len()), (before, 0));
     sandbox.run(&cluster.run_args(&["in.json"])).exits(3);
     assert_eq!(cluster.numbers(), [0, 1, 2]);
+}
+
+#[test]
+fn a_refused_change_of_table_names_the_roles_that_suffice() {
+    let cluster = FaultyCluster::with_table("n:long");
+    let denial = json!({"error": {"code": "Forbidden", "@message": "Principal 'aadapp=1;2' may not"}});
+    let is_a_change = |request: &Request| String::from_utf8_lossy(&request.body).contains(".create-merge");
+    cluster.inject(move |request| is_a_change(request).then(|| Fault::json(403, denial.clone())));
+    let refusal = |settings: &[&str]| {
+        let finished = cluster.load(&with_input(numbered(0..1)), settings);
+        finished.exits(1).says(".add database ['logs'] users ('aadapp=1;2')")
+    };
+    refusal(&["add_columns=true"]).says(".add table ['T'] admins ('aadapp=1;2')");
+    cluster.sandbox.query(".drop table T");
+    assert!(!refusal(&["create_tables=true"]).stderr.contains("admins"));
+}
+
+#[test]
+fn a_stored_csv_mapping_is_read_as_the_service_prints_it() {
+    let cluster = FaultyCluster::with_table("At:datetime,Since:datetime,Site:string");
+    let mapping = r#"[{"Column":"At","Ordinal":1,"Transform":"DateTimeFromUnixMilliseconds"},
+        {"Column":"Since","Ordinal":0,"Transform":"DateTimeFromUnixSeconds"},{"Column":"Site","ConstValue":"west"}]"#;
+    cluster.sandbox.query(&format!(".create table T ingestion csv mapping 'm' ```{mapping}```"));
+    let fill_out = |body: String| {
+        assert!(body.contains(r#"\"west\""#));
+        body.replace(r#"\"west\""#, r#"\"west\",\"Ordinal\":0,\"CsvDataType\":\"string\""#)
+    };
+    cluster.inject(move |request| {
+        let is_listing = String::from_utf8_lossy(&request.body).contains("ingestion mappings");
+        is_listing.then(|| Fault::Rewrite(Box::new(fill_out)))
+    });
+    cluster.load(&with_input(r#"{"at":1700000000250,"since":1600000000.5}"#), &["mapping=m"]).exits(0);
+    let row = json!({"At": "2023-11-14T22:13:20.2500000Z", "Since": "2020-09-13T12:26:40.5000000Z", "Site": "west"});
+    assert_eq!(cluster.sandbox.query("T"), [row]);
 }

@@ -1,27 +1,30 @@
 //! Sends samples through an engine of their own to scratch tables, reads them back, and drops the tables.
 
+use std::collections::HashMap;
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use tokio_util::sync::CancellationToken;
 
 use super::report::Report;
-use super::samples::{EVERY_TYPE, Likeness, RAW_LINE, Sample};
+use super::samples::{EVERY_TYPE, Likeness, RAW_LINE, Sample, extremes};
 use super::streaming;
 use crate::cli::summary::count;
 use crate::config::{Config, Format, Mode, Properties, TableConfig, Target, TimestampUnit};
 use crate::delivery::{self, Settings};
 use crate::engine::{Engine, Purpose};
 use crate::flow::{Chunk, Origin};
-use crate::kusto::{Client, ErrorKind};
+use crate::kusto::{Client, ErrorKind, Role};
 use crate::plan::Plan;
 use crate::queue::{Folder, State, upkeep};
 use crate::table::{Column, KustoType, Schema, quote_name};
 
 const STEP: &str = "roundtrip";
+const EXTREMES_STEP: &str = "roundtrip of extremes";
 /// Twice the service's default batching time, should it not flush at once as it is asked to.
 const VERDICT_WAIT: Duration = Duration::from_secs(600);
 
@@ -30,6 +33,8 @@ struct Trial {
     table: String,
     format: Format,
     samples: Vec<Sample>,
+    /// Its values are rare in logs, so what becomes of them is a note and no failure.
+    is_extreme: bool,
 }
 
 pub async fn run(
@@ -54,15 +59,22 @@ pub async fn run(
             created.extend(
                 outcome.as_ref().err().is_none_or(|error| error.is_in_doubt()).then_some(&trial.table),
             );
-            outcome?;
+            outcome.map_err(|error| error.with_grant(Role::User, database))?;
             if target.properties.mode == Mode::Streaming {
                 streaming::enable(client, database, &trial.table).await?;
             }
         }
         let sent = stop.run_until_cancelled(send(config, target, client, &trials, folder.path())).await;
-        sent.context("it was interrupted")??;
+        let refusals = sent.context("it was interrupted")??;
         for trial in &trials {
-            trial.read_back(client, &target.properties, report).await?;
+            match refusals.get(&trial.table) {
+                None => trial.read_back(client, &target.properties, report).await?,
+                Some(reason) if trial.is_extreme => report.note(
+                    EXTREMES_STEP,
+                    format_args!("the cluster refuses a whole blob for 1e999 or 120 nested arrays: {reason}"),
+                ),
+                Some(reason) => bail!("the cluster refused the row, so try another `format`: {reason}"),
+            }
         }
         anyhow::Ok(())
     };
@@ -82,28 +94,30 @@ pub async fn run(
 
 fn trials(format: Format) -> Vec<Trial> {
     let run = uuid::Uuid::new_v4().as_fields().0;
-    let trial =
-        |format, samples| Trial { table: format!("adxflow_check_{run:08x}_{format}"), format, samples };
+    let table = |suffix: &dyn Display| format!("adxflow_check_{run:08x}_{suffix}");
+    let trial = |format: Format, samples| Trial { table: table(&format), format, samples, is_extreme: false };
+    // In a table of their own, since one value that the service cannot parse may fail its whole blob.
+    let extreme = Trial { table: table(&"extremes"), format, samples: extremes(), is_extreme: true };
     match format {
         Format::Raw => vec![trial(format, vec![RAW_LINE])],
         // Parquet cannot carry a timespan, so a table that has one goes as JSON.
         Format::Parquet => {
             let (spans, others) =
                 EVERY_TYPE.into_iter().partition(|sample| sample.kind == KustoType::Timespan);
-            vec![trial(format, others), trial(Format::Json, spans)]
+            vec![trial(format, others), trial(Format::Json, spans), extreme]
         }
-        _ => vec![trial(format, EVERY_TYPE.into())],
+        _ => vec![trial(format, EVERY_TYPE.into()), extreme],
     }
 }
 
-/// Returns once the cluster has confirmed every row.
+/// Returns once every row has a verdict, with the reason for each table whose row was refused.
 async fn send(
     config: &Config,
     target: &Target,
     client: &Client,
     trials: &[Trial],
     folder: &Path,
-) -> Result<()> {
+) -> Result<HashMap<String, String>> {
     let scratch = Config {
         data_dir: folder.to_owned(),
         targets: vec![Target {
@@ -135,10 +149,8 @@ async fn send(
         let silence = format!("no verdict came in {VERDICT_WAIT:?}: see `.show ingestion failures`");
         bail!(waiting.trouble.as_ref().map_or(silence, |(trouble, _)| trouble.message.clone()));
     }
-    let refusal = State::read(&Folder::to_read(folder))?.blobs.into_values().find_map(|blob| blob.refusal);
-    refusal.map_or(Ok(()), |refusal| {
-        Err(anyhow!("the cluster refused the row, so try another `format`: {}", refusal.reason))
-    })
+    let blobs = State::read(&Folder::to_read(folder))?.blobs.into_values();
+    Ok(blobs.filter_map(|blob| Some((blob.info.destination.table.clone()?, blob.refusal?.reason))).collect())
 }
 
 /// How the target encodes and sends. Its mappings, tags and report settings concern its own tables.
@@ -195,7 +207,8 @@ impl Trial {
         let result = client.execute(properties.database().unwrap_or_default(), &query).await?;
         ensure!(result.rows.len() == 1, "one row was confirmed, but the table has {}", result.rows.len());
         let (precision, why) = self.time_precision(client, properties);
-        let (step, mut unchanged) = (format!("{STEP} as {}", self.format), 0);
+        let step = if self.is_extreme { EXTREMES_STEP.into() } else { format!("{STEP} as {}", self.format) };
+        let mut unchanged = 0;
         for sample in &self.samples {
             let cell =
                 result.position(sample.column).map_or("nothing", |column| result.rows[0][column].get());
@@ -203,6 +216,7 @@ impl Trial {
             match sample.compare(cell, precision) {
                 Likeness::Same => unchanged += 1,
                 Likeness::Rounded => report.note(&step, format_args!("{change}: {why}")),
+                Likeness::Changed if self.is_extreme => report.note(&step, change),
                 Likeness::Changed => {
                     report.fail(&step, format_args!("{change}: give tables of this type another `format`"))
                 }

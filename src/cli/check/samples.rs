@@ -1,5 +1,7 @@
 //! A value of every type, each chosen to show a way of losing it, and what counts as getting it back.
 
+use std::sync::LazyLock;
+
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -34,6 +36,15 @@ pub const EVERY_TYPE: [Sample; 12] = [
 /// All that the `raw` format carries.
 pub const RAW_LINE: Sample = sample("_raw", KustoType::String, r#""é 日本 😀 \"a\", b\\c""#);
 
+/// Valid JSON that a run passes on as it came, and that the service does not promise to read.
+pub fn extremes() -> Vec<Sample> {
+    static DEEP: LazyLock<String> = LazyLock::new(|| format!("{}1{}", "[".repeat(120), "]".repeat(120)));
+    vec![
+        sample("huge_number", KustoType::Dynamic, "[1e999]"),
+        sample("deep_array", KustoType::Dynamic, &DEEP),
+    ]
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Likeness {
     Same,
@@ -52,9 +63,10 @@ impl Sample {
             KustoType::Real => sent.parse::<f64>() == got.parse(),
             KustoType::Decimal => sent == got.trim_end_matches('0'),
             KustoType::Guid => sent.eq_ignore_ascii_case(&got),
-            KustoType::Dynamic => {
-                serde_json::from_str::<Value>(self.json).ok() == serde_json::from_str(cell).ok()
-            }
+            KustoType::Dynamic => match [self.json, cell].map(serde_json::from_str::<Value>) {
+                [Ok(sent), Ok(got)] => sent == got,
+                _ => self.json == cell,
+            },
             KustoType::Datetime => match [sent, got].map(|text| text.parse::<Timestamp>()) {
                 [Ok(sent), Ok(got)] if sent == got => true,
                 [Ok(sent), Ok(got)] if sent.duration_since(got).abs() < precision => {

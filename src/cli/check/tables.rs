@@ -17,7 +17,9 @@ use crate::table::{Schema, quote_name};
 pub async fn on_cluster(client: &Client, plan: &TargetPlan, report: &mut Report) {
     let needs_schemas = plan.tables.is_empty()
         || plan.tables_without_schema().any(|name| plan.tables[name].mapping().is_none());
-    let catalog = match client.database_schema(&plan.id.database).await {
+    let catalog = client.database_schema(&plan.id.database).await;
+    check_ingestor(client, plan, catalog.as_ref().ok(), report).await;
+    let catalog = match catalog {
         Ok(catalog) => catalog,
         Err(error) if error.kind() == ErrorKind::AccessDenied && !needs_schemas => {
             return report.note("tables", format_args!("not checked, and a run does not need to: {error}"));
@@ -34,6 +36,19 @@ pub async fn on_cluster(client: &Client, plan: &TargetPlan, report: &mut Report)
             let step = format!("mapping of {table}");
             let finding = check_mapping(client, plan, table, choice, columns).await;
             report.require(&step, finding).inspect(|finding| report.pass(&step, finding));
+        }
+    }
+}
+
+/// The engine need not answer this for a run to work, so only its "no" is a failure.
+async fn check_ingestor(client: &Client, plan: &TargetPlan, catalog: Option<&Catalog>, report: &mut Report) {
+    let Some(principal) = client.principal().await else { return };
+    for table in names(plan).into_iter().filter(|table| catalog.is_none_or(|own| own.contains_key(*table))) {
+        let step = format!("role for {table}");
+        match client.check_ingestor(&principal, &plan.id.database, table).await {
+            Ok(Ok(())) => report.pass(&step, format_args!("{principal} may ingest into it")),
+            Ok(Err(denial)) => report.fail(&step, denial),
+            Err(error) => return report.note(&step, format_args!("not checked: {error}")),
         }
     }
 }
@@ -87,6 +102,15 @@ fn check_columns(
             }
             Err(misfit) => report.fail(&step, misfit),
         }
+        for (index, column) in existing.into_iter().flat_map(Schema::columns).enumerate() {
+            if column.is_placeholder() {
+                let number = index + 1;
+                report.note(
+                    &step,
+                    format_args!("column {number} has a name or type that adxflow leaves unfilled"),
+                );
+            }
+        }
     }
     for error in plan.clone().learn(Some(catalog), &KnownSchemas::new()) {
         report.fail("columns", error);
@@ -123,12 +147,13 @@ async fn check_mapping(
             found.ok_or_else(|| anyhow!(missing_mapping(table, name, kind, columns)))?.text
         }
     };
-    let mapping = Mapping::parse(&text, kind)?;
+    let mapping = Mapping::parse_stored(&text, kind)?;
     Ok(format!("it fills {} from {}", count(mapping.entries.len() as u64, "column"), kind.name()))
 }
 
 fn missing_mapping(table: &str, name: &str, kind: MappingKind, columns: &Schema) -> String {
-    let entries = columns.columns().iter().enumerate().map(|(ordinal, column)| {
+    let filled = columns.columns().iter().enumerate().filter(|(_, column)| !column.is_placeholder());
+    let entries = filled.map(|(ordinal, column)| {
         let source = match kind {
             MappingKind::Csv => serde_json::json!({"Ordinal": ordinal.to_string()}),
             _ => serde_json::json!({"Path": format!("${}", quote_name(&column.name))}),

@@ -132,7 +132,7 @@ pub struct Args {
     /// Sign in to the cluster as whoever has run `az login`
     #[arg(long, help_heading = IDENTITY)]
     pub az_cli: bool,
-    /// The cluster reads the blobs with this managed identity of its own
+    /// The cluster reads the blobs with this managed identity of its own: an object id, or `system`
     #[arg(long, visible_alias = "ingest-with-managed-identity", value_name = "ID", value_parser = identity, help_heading = IDENTITY)]
     pub ingest_mi: Option<String>,
     /// List the blobs with this machine's managed identity
@@ -199,5 +199,5 @@ fn minutes(text: &str) -> Result<Duration, &'static str> {
 
 fn identity(text: &str) -> Result<String, &'static str> {
     let is_valid = text.eq_ignore_ascii_case("system") || Uuid::try_parse(text).is_ok();
-    is_valid.then(|| text.to_ascii_lowercase()).ok_or("give a client id, which is a GUID, or `system`")
+    is_valid.then(|| text.to_ascii_lowercase()).ok_or("give the identity's id, which is a GUID, or `system`")
 }

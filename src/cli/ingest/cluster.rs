@@ -12,7 +12,7 @@ use super::identity;
 use crate::cli::connect::local_dir;
 use crate::config::{Credentials, Error, LOCAL, MappingChoice};
 use crate::delivery::Backoff;
-use crate::kusto::{self, Client, ClientSettings, Endpoint, ErrorKind, Role, ServiceKind};
+use crate::kusto::{self, Client, ClientSettings, Endpoint, ErrorKind, Location, Role, ServiceKind};
 use crate::limits;
 use crate::load::Sending;
 use crate::local;
@@ -80,7 +80,11 @@ impl Cluster {
             (ServiceKind::Ingestion, Some(flag)) => bail!(Error::new(format!(
                 "{flag} is for direct ingestion, and the endpoint queues: remove it, or give the URL without `ingest-`"
             ))),
-            (ServiceKind::Engine, _) | (ServiceKind::Embedded, Some(_)) => args.make_direct(sending),
+            (ServiceKind::Engine, _) => {
+                args.make_direct(sending);
+                sending.sends_paths = !Location::is_url(&args.source) && self.is_emulator().await;
+            }
+            (ServiceKind::Embedded, Some(_)) => args.make_direct(sending),
             (_, None) => {
                 check_message_size(sending)?;
                 let resources = patiently(async || self.client.storage_count().await).await;
@@ -99,6 +103,14 @@ impl Cluster {
                 "database {database} shows no table {table}, so the service may refuse every file"
             );
         }
+    }
+
+    /// Microsoft's emulator is an engine on this machine with no ingestion service.
+    async fn is_emulator(&self) -> bool {
+        self.client.endpoint().is_loopback()
+            && patiently(async || self.client.storage_count().await)
+                .await
+                .is_err_and(|error| matches!(error.kind(), ErrorKind::Permanent | ErrorKind::NotFound))
     }
 
     async fn ask_kind(&mut self, database: &str) -> Result<ServiceKind> {

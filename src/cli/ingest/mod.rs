@@ -132,6 +132,12 @@ impl Load<'_> {
             let how = if sending.batching.is_some() { "direct" } else { "queued" };
             let (files, size) = (summary::files(survey.files), ByteSize(survey.bytes).display().si());
             tracing::info!("sending {files}, {size}, to {database}.{table} by {how} ingestion");
+            if sending.sends_paths {
+                tracing::info!(
+                    "the engine lends no storage, so it reads the files itself: if it is in a container, mount \
+                     their folder there at the same path"
+                );
+            }
             if asks && io::stdin().is_terminal() && io::stderr().is_terminal() {
                 confirm().await?;
             }

@@ -109,6 +109,7 @@ impl Args {
             ignores_size_limit: self.no_size_limit,
             cluster_identity: self.ingest_mi.clone(),
             batching: None,
+            sends_paths: false,
             parallel: self.at_once(QUEUED_AT_ONCE),
             files_per_second: self.rate_count,
             waits: !self.dont_wait && !self.ingest_timeout.is_zero(),

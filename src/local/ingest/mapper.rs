@@ -32,8 +32,12 @@ impl<'a> Mapper<'a> {
                 (Source::Constant(text), _) => Input::Text(text.into()),
                 (Source::Location, _) => Input::Text(self.blob_url.into()),
                 (Source::LineNumber, _) => Input::Json(number.to_string().into()),
-                (Source::Ordinal(ordinal), Record::Positional(fields)) => {
-                    Input::Text((**fields.get(*ordinal)?).into())
+                (Source::Ordinal(ordinal, transform), Record::Positional(fields)) => {
+                    let value = Input::Text((**fields.get(*ordinal)?).into());
+                    match transform {
+                        Some(transform) => self.transform(*transform, &value, &[])?,
+                        None => value,
+                    }
                 }
                 (Source::Path(steps, transform), Record::Named(fields)) => {
                     let value = path::select(fields, steps)?;

@@ -34,6 +34,7 @@ impl MappingKind {
     pub fn of_format(format: &str) -> Self {
         match format {
             "multijson" | "singlejson" => Self::Json,
+            "apacheavro" => Self::Avro,
             _ => Self::named(format).unwrap_or(Self::Csv),
         }
     }

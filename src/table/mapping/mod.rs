@@ -20,7 +20,7 @@ use super::{Column, KustoType, Schema};
 pub struct StoredMapping {
     pub name: String,
     pub kind: MappingKind,
-    /// For [`Mapping::parse`].
+    /// For [`Mapping::parse_stored`].
     pub text: String,
 }
 
@@ -40,7 +40,7 @@ pub struct Entry {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
-    Ordinal(usize),
+    Ordinal(usize, Option<Transform>),
     /// No steps mean the whole record.
     Path(Vec<Step>, Option<Transform>),
     Constant(String),
@@ -69,7 +69,7 @@ impl Mapping {
     pub fn identity(schema: &Schema, kind: MappingKind) -> Self {
         let entries = schema.columns().iter().enumerate().map(|(ordinal, Column { name, .. })| {
             let source = match kind {
-                MappingKind::Csv => Source::Ordinal(ordinal),
+                MappingKind::Csv => Source::Ordinal(ordinal, None),
                 _ => Source::Path(vec![Step::Field(name.clone())], None),
             };
             Entry { column: name.clone(), kind: None, source }
@@ -77,11 +77,23 @@ impl Mapping {
         Self { entries: entries.collect() }
     }
 
+    /// Refuses a property that would have no effect, since it is probably a mistake.
     pub fn parse(text: &str, kind: MappingKind) -> Result<Self, Malformed> {
+        Self::read(text, kind, false)
+    }
+
+    /// For a mapping that the service has accepted. It prints every property that it knows, used or not.
+    pub fn parse_stored(text: &str, kind: MappingKind) -> Result<Self, Malformed> {
+        Self::read(text, kind, true)
+    }
+
+    fn read(text: &str, kind: MappingKind, is_stored: bool) -> Result<Self, Malformed> {
         let items: Vec<Value> = serde_json::from_str(text)
             .map_err(|error| malformed(format!("a mapping is a JSON array of objects: {error}")))?;
-        let entries =
-            items.into_iter().map(|item| Entry::parse(item, kind)).collect::<Result<Vec<_>, _>>()?;
+        let entries = items
+            .into_iter()
+            .map(|item| Entry::parse(item, kind, is_stored))
+            .collect::<Result<Vec<_>, _>>()?;
         let mut columns = HashSet::new();
         match entries.iter().find(|entry| !columns.insert(&entry.column)) {
             Some(entry) => Err(malformed(format!("column {:?} is mapped twice", entry.column))),
@@ -96,17 +108,20 @@ impl Mapping {
 }
 
 impl Entry {
-    fn parse(item: Value, kind: MappingKind) -> Result<Self, Malformed> {
+    fn parse(item: Value, kind: MappingKind, is_stored: bool) -> Result<Self, Malformed> {
         // Older clients write the properties beside the column's name.
         let mut properties = LooseObject::new(item)?;
         properties.flatten("Properties")?;
         let column =
             properties.text(&["Column", "Name"])?.ok_or_else(|| malformed("an item has no Column"))?;
-        let data_type =
-            properties.text(&["DataType"])?.map(|name| name.parse().map_err(malformed)).transpose();
+        let data_type = properties.text(&["DataType"])?.map(|name| name.parse().map_err(malformed));
+        let data_type = data_type.filter(|parsed| parsed.is_ok() || !is_stored).transpose();
         let read = data_type.and_then(|data_type| {
             let source = Source::parse(&mut properties, kind)?;
-            properties.finish().map(|()| (data_type, source))
+            if !is_stored {
+                properties.finish()?;
+            }
+            Ok((data_type, source))
         });
         let (kind, source) = read.map_err(|error| malformed(format!("column {column:?}: {error}")))?;
         Ok(Self { column, kind, source })
@@ -127,6 +142,9 @@ impl Source {
             _ if is_named("SourceLocation") => Ok(Self::Location),
             _ if is_named("SourceLineNumber") => Ok(Self::LineNumber),
             (Some(Self::Path(steps, _)), Some((_, transform))) => Ok(Self::Path(steps, Some(*transform))),
+            (Some(Self::Ordinal(ordinal, _)), Some((_, transform @ Transform::FromUnixTime { .. }))) => {
+                Ok(Self::Ordinal(ordinal, Some(*transform)))
+            }
             (_, Some(_)) => Err(malformed(format!("{name} needs a Path, which a CSV mapping cannot have"))),
             (_, None) => Err(malformed(format!("transform {name:?} is not supported here"))),
         }
@@ -137,7 +155,9 @@ impl Source {
             return Ok(Some(Self::Constant(text)));
         }
         if kind == MappingKind::Csv {
-            let ordinal = properties.text(&["Ordinal"])?.map(|text| text.parse().map(Self::Ordinal));
+            let ordinal = properties
+                .text(&["Ordinal"])?
+                .map(|text| text.parse().map(|ordinal| Self::Ordinal(ordinal, None)));
             return ordinal.transpose().map_err(|_| malformed("Ordinal must be a number from 0"));
         }
         if kind != MappingKind::Json

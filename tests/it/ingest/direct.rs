@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::Loader;
 use crate::gateway::{Request, reply};
+use crate::harness::gzip;
 
 /// Answers `.show version` as a real cluster's service would.
 pub fn posing_as(request: &Request, service: &str) -> Option<Vec<u8>> {
@@ -80,4 +81,29 @@ fn a_command_whose_answer_is_lost_is_unconfirmed() {
         loader.load_into(&front.url, &["-ingestTimeout:2s"]).exits(1).says("1 file unconfirmed");
     }
     assert_eq!(front.commands().len(), 1);
+}
+
+#[test]
+fn an_engine_on_this_machine_that_lends_no_storage_is_given_paths() {
+    let loader = Loader::with_files(2);
+    let emulator = loader.front(|request, _| {
+        let extents = json!({"Tables": [{"Columns": [{"ColumnName": "HasErrors"}], "Rows": [[false]]}]});
+        let unknown = json!({"error": {"code": "General_BadRequest", "@permanent": true}});
+        posing_as(request, "Engine")
+            .or_else(|| request.text().contains(".get ingestion").then(|| reply(400, unknown)))
+            .or_else(|| request.text().contains(".ingest").then(|| reply(200, extents)))
+    });
+    loader.load_into(&emulator.url, &["-forceSync", "-noSizeLimit"]).exits(0).says("mount their folder");
+    let paths = ["in/0.csv", "in/1.csv"].map(|name| loader.sandbox.path(name).canonicalize().unwrap());
+    let [first, second] = paths.map(|path| format!("h'{}'", path.display()));
+    assert_eq!(
+        emulator.commands(),
+        [format!(".ingest into table ['T'] ({first}, {second}) with (format='csv')")]
+    );
+
+    loader.sandbox.write("in/packed.csv", gzip("2,row\n"));
+    loader.load_into(&emulator.url, &["-forceSync"]).exits(1).says("tells compression by a file's name");
+    loader.sandbox.write("in/packed.csv", "2,row\n".repeat(1000));
+    loader.load_into(&emulator.url, &["-forceSync", "--split-size=1KB"]).exits(1).says("reads files whole");
+    assert_eq!(emulator.commands().len(), 1);
 }
