@@ -1,6 +1,7 @@
 """Runs adxflow in a scratch folder."""
 
 import json
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -102,3 +103,13 @@ def wait_until(has_happened: Callable[[], bool]) -> None:
     while not has_happened():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

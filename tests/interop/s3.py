@@ -2,14 +2,12 @@
 
 import os
 import shutil
-import socket
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from program import PATIENCE_SECONDS
+from program import free_port, is_listening, wait_until
 from pyarrow.fs import S3FileSystem
 
 KEY_ID = "interop"
@@ -19,8 +17,7 @@ SECRET = "s3cret/with+signs"
 @contextmanager
 def s3_server(folder: Path) -> Iterator[tuple[str, S3FileSystem]]:
     """Yields its URL, and a client."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     if shutil.which("minio"):
         command = [
             "minio",
@@ -38,7 +35,7 @@ def s3_server(folder: Path) -> Iterator[tuple[str, S3FileSystem]]:
     environment = os.environ | {f"MINIO_{name}": value for name, value in settings.items()}
     with subprocess.Popen(command, cwd=folder, env=environment) as process:
         try:
-            _wait_for(port)
+            wait_until(lambda: is_listening(port))
             url = f"http://127.0.0.1:{port}"
             yield (
                 url,
@@ -54,13 +51,3 @@ def s3_server(folder: Path) -> Iterator[tuple[str, S3FileSystem]]:
             )
         finally:
             process.kill()
-
-
-def _wait_for(port: int) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while True:
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        assert time.monotonic() < deadline, "the S3 server never listened"
-        time.sleep(0.05)

@@ -1,20 +1,21 @@
-"""kcat produces and adxflow consumes, through librdkafka's mock cluster or `INTEROP_KAFKA_BROKERS`."""
+"""kcat produces and adxflow consumes, through librdkafka's mock cluster or `INTEROP_KAFKA_BROKERS`.
+
+Debian 12's kcat cannot read tansu's list of API versions.
+"""
 
 import json
 import os
 import re
 import subprocess
-import time
 import uuid
 from collections.abc import Iterable, Iterator
 
 import pytest
-from program import PATIENCE_SECONDS, Adxflow, read_parquet
+from broker import SESSION_MS, arrived, member, stop
+from program import PATIENCE_SECONDS, Adxflow, wait_until
 
 CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
 EVENTS_PER_CODEC = 1000
-# The least that a broker allows by default. The mock makes a rebalance last almost as long.
-SESSION_MS = 6000
 
 
 @pytest.fixture
@@ -54,21 +55,10 @@ def test_every_codec_arrives_and_kcat_goes_on_from_the_committed_offsets(
     total = len(CODECS) * EVENTS_PER_CODEC + 2
     kcat(brokers, "-P", "-t", name, messages=[{"records": [{"n": total - 2}, {"n": total - 1}]}])
 
-    def arrived() -> list[int]:
-        files = sorted(adxflow.folder.glob("out/events/*.parquet"))
-        return sorted(read_parquet(files)["n"].to_pylist()) if files else []
-
-    options = {"session.timeout.ms": SESSION_MS}
-    properties = {"brokers": brokers, "topics": [name], "group": name, "options": options}
-    config = adxflow.folder / "config.yml"
-    config.write_text(json.dumps({"sources": [{"name": "bus", "type": "kafka", "properties": properties}]}))
-    with adxflow.start("run", "-c", config, "--out", "out", "--max-open-time", "200ms") as running:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while len(arrived()) < total and time.monotonic() < deadline and running.process.poll() is None:
-            time.sleep(0.1)
-        running.process.terminate()
-        running.finish()
-    assert arrived() == list(range(total))
+    with member(adxflow, brokers, {"topics": [name], "group": name}) as running:
+        wait_until(lambda: len(arrived(adxflow)) >= total or running.process.poll() is not None)
+        stop(running)
+    assert arrived(adxflow) == list(range(total))
 
     kcat(brokers, "-P", "-t", name, messages=["later"])
     settings = ["-X", "auto.offset.reset=earliest", "-X", f"session.timeout.ms={SESSION_MS}"]

@@ -110,7 +110,8 @@ def certificate(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("certificate")
     command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=logs -out cert.pem -keyout key.pem"
     subprocess.run(command.split(), cwd=folder, capture_output=True, check=True)
-    shutil.copy(folder / "cert.pem", folder / "senders.pem")
+    for name in ("senders.pem", "ca.pem"):
+        shutil.copy(folder / "cert.pem", folder / name)
     return folder
 
 

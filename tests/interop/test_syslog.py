@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from certificates import make_certificates
 from program import Adxflow, Row, rows, wait_until
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "syslog.md"
@@ -51,18 +52,6 @@ def documented_forwarding(is_tls: bool, port: str, folder: Path) -> str:
     blocks = re.findall(r"^```\n((?:global|action)\(.*?)^```", MANUAL.read_text(), re.MULTILINE | re.DOTALL)
     text = re.sub(r'target="[^"]*" port="\d+"', f'target="127.0.0.1" port="{port}"', blocks[is_tls])
     return text.replace("/etc/rsyslog.d", str(folder))
-
-
-def make_certificates(folder: Path) -> None:
-    def make(certificate: str, key: str, name: str, *flags: str) -> None:
-        new = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}"]
-        command = ["openssl", *new, "-out", certificate, "-keyout", key, *flags]
-        subprocess.run(command, cwd=folder, capture_output=True, check=True)
-
-    issued = ["-CA", "ca.pem", "-CAkey", "ca-key.pem", "-addext", "basicConstraints=CA:FALSE"]
-    make("ca.pem", "ca-key.pem", "authority")
-    make("server.pem", "server-key.pem", "logs", *issued, "-addext", "subjectAltName=DNS:logs.example")
-    make("cert.pem", "key.pem", "sender", *issued)
 
 
 def log(*arguments: str | Path, lines: list[str] | None = None) -> None:

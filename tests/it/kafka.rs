@@ -142,25 +142,13 @@ fn each_shape_of_message_becomes_its_events_and_a_bad_one_is_named_by_its_offset
     assert_eq!(letters[2]["record"], "a trace\n  of two lines");
 }
 
+/// The classic protocol's hand-overs are in `tests/interop`, on a real broker, which lacks this protocol.
 #[test]
-fn a_member_that_joins_or_leaves_under_load_makes_nothing_come_twice() {
-    thread::scope(|scope| {
-        for protocol in ["", "group.protocol: consumer"] {
-            scope.spawn(move || assert!((0..4).any(|_| hand_over(protocol)), "every commit was refused"));
-        }
-    });
-}
-
-/// Returns `false` if the mock refused a commit because it had begun another rebalance, as it does about one time in
-/// thirty. Then only nothing may be lost.
-fn hand_over(protocol: &str) -> bool {
+fn a_member_that_joins_or_leaves_by_the_consumer_protocol_makes_nothing_come_twice() {
     let (broker, first, second) = (Broker::start(), Sandbox::new(), Sandbox::new());
     let start = |sandbox| {
         // With no timer to speak of, only the hand-over can have committed.
-        let options = format!(
-            "auto.commit.interval.ms: 600000, {}",
-            if protocol.is_empty() { BRISK } else { protocol }
-        );
+        let options = "auto.commit.interval.ms: 600000, group.protocol: consumer";
         configure(sandbox, &format!("brokers: '{}', topics: logs, options: {{{options}}}", broker.address));
         let running = sandbox.start(&RUN);
         eventually("it has rows", || !sandbox.files("out").is_empty());
@@ -178,7 +166,7 @@ fn hand_over(protocol: &str) -> bool {
             sent
         });
         let (leaver, stayer) = (start(&first), start(&second));
-        let left = leaver.signal("TERM").exits(0).says("giving up logs");
+        leaver.signal("TERM").exits(0).says("giving up logs");
         eventually("it has every partition", || stayer.output().matches("reading logs").count() == 2);
         is_over.store(true, Ordering::Relaxed);
         let sent = load.join().unwrap();
@@ -186,15 +174,10 @@ fn hand_over(protocol: &str) -> bool {
             let arrived = [&first, &second].into_iter().flat_map(|sandbox| numbers(&sandbox.rows("events")));
             arrived.collect::<std::collections::BTreeSet<u64>>().into_iter().eq(0..sent)
         });
-        let stayed = stayer.signal("TERM").exits(0);
-        println!("`{protocol}`:\n{left:?}\n{stayed:?}");
-        if [left, stayed].iter().any(|member| member.stderr.contains("RebalanceInProgress")) {
-            return false;
-        }
+        stayer.signal("TERM").exits(0);
         assert_each_arrived_once(&[&first, &second], sent);
         assert_eq!(broker.committed(), sent as i64);
-        true
-    })
+    });
 }
 
 #[test]

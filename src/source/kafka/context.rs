@@ -12,6 +12,7 @@ use rdkafka::{ClientContext, TopicPartitionList};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::runtime::Handle;
 
+use super::trust::Trust;
 use crate::kusto::ResourceTokens;
 
 /// Errors of one kind are logged once in this time.
@@ -56,6 +57,7 @@ pub enum Change {
 
 pub struct Context {
     pub voice: Arc<Voice>,
+    trust: Trust,
     tokens: Option<Arc<ResourceTokens>>,
     runtime: Handle,
     change: Mutex<Option<Change>>,
@@ -64,8 +66,13 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(voice: Arc<Voice>, tokens: Option<Arc<ResourceTokens>>, runtime: Handle) -> Self {
-        Self { voice, tokens, runtime, change: Mutex::default(), errors: Mutex::default() }
+    pub fn new(
+        voice: Arc<Voice>,
+        trust: Trust,
+        tokens: Option<Arc<ResourceTokens>>,
+        runtime: Handle,
+    ) -> Self {
+        Self { voice, trust, tokens, runtime, change: Mutex::default(), errors: Mutex::default() }
     }
 
     /// A poll returns as soon as there is one, and the group waits until it has been carried out.
@@ -98,7 +105,8 @@ impl ClientContext for Context {
         let (code, mut errors) = (error.rdkafka_error_code(), lock(&self.errors));
         errors.retain(|(_, logged, _)| logged.elapsed() < REPEAT_GAP);
         if code != Some(RDKafkaErrorCode::PartitionEOF) && errors.iter().all(|(known, ..)| *known != code) {
-            let line = self.voice.say(&format!("{reason}{}", code.map_or("", advice)));
+            let explained = self.trust.explain(reason);
+            let line = self.voice.say(&format!("{explained}{}", code.map_or("", advice)));
             tracing::warn!("{line}");
             errors.push((code, Instant::now(), line));
         }
@@ -129,7 +137,6 @@ impl ConsumerContext for Context {
 
 fn advice(code: RDKafkaErrorCode) -> &'static str {
     match code {
-        RDKafkaErrorCode::SSL => " (if a private CA signed the broker's certificate, set `tls.ca_file`)",
         RDKafkaErrorCode::Authentication => " (check the credentials)",
         RDKafkaErrorCode::UnknownTopicOrPartition => " (it will be read once it exists)",
         RDKafkaErrorCode::InconsistentGroupProtocol => {

@@ -5,6 +5,7 @@ mod context;
 mod diagnostics;
 mod member;
 mod settings;
+mod trust;
 
 use std::time::Duration;
 

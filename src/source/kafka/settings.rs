@@ -11,6 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::runtime::Handle;
 
 use super::context::{Context, Voice};
+use super::trust::Trust;
 use crate::config::{self, BrokerTls, Entra, KafkaSource, SaslMechanism, StartFrom};
 use crate::kusto::{ClientSettings, Endpoint, ResourceTokens};
 
@@ -42,6 +43,7 @@ pub struct Connection {
     settings: ClientConfig,
     topics: Vec<String>,
     pub voice: Arc<Voice>,
+    trust: Trust,
     tokens: Option<Arc<ResourceTokens>>,
     runtime: Handle,
 }
@@ -50,13 +52,14 @@ impl Connection {
     /// Opens no connection.
     pub fn new(name: &str, config: &KafkaSource) -> Result<Self, config::Error> {
         let voice = Arc::new(Voice::new(name, secrets(config)));
-        let parts = settings(config).and_then(|settings| {
+        let trust = Trust::of(config);
+        let parts = settings(config, trust).and_then(|settings| {
             let tokens = config.entra.as_ref().map(|entra| tokens(entra, config).context("`entra`"));
             Ok((settings, tokens.transpose()?.map(Arc::new)))
         });
         let (settings, tokens) =
             parts.map_err(|error| config::Error::new(voice.scrub(&format!("{error:#}"))))?;
-        Ok(Self { settings, topics: config.topics(), voice, tokens, runtime: Handle::current() })
+        Ok(Self { settings, topics: config.topics(), voice, trust, tokens, runtime: Handle::current() })
     }
 
     /// Fits what is fetched ahead into `budget`. Most of that is slack, since each broker may add one more fetch to
@@ -76,7 +79,7 @@ impl Connection {
     }
 
     pub fn open(&self) -> Result<BaseConsumer<Context>, config::Error> {
-        let context = Context::new(self.voice.clone(), self.tokens.clone(), self.runtime.clone());
+        let context = Context::new(self.voice.clone(), self.trust, self.tokens.clone(), self.runtime.clone());
         self.settings.create_with_context(context).map_err(|error| self.refused(error))
     }
 
@@ -92,7 +95,7 @@ impl Connection {
     }
 }
 
-fn settings(config: &KafkaSource) -> Result<ClientConfig> {
+fn settings(config: &KafkaSource, trust: Trust) -> Result<ClientConfig> {
     let mut settings = ClientConfig::new();
     settings.set_log_level(RDKafkaLogLevel::Debug);
     for (key, value) in DEFAULTS {
@@ -115,6 +118,9 @@ fn settings(config: &KafkaSource) -> Result<ClientConfig> {
         (true, true) => "sasl_ssl",
     };
     settings.set("security.protocol", protocol);
+    if trust == Trust::System {
+        settings.set("ssl.ca.location", "probe");
+    }
     if let Some(tls) = &config.tls {
         tls_files(tls, &mut settings)?;
     }

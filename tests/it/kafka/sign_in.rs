@@ -111,6 +111,9 @@ fn a_client_certificate_is_shown() {
             .with_client_cert_verifier(verifier)
             .with_cert_resolver(secured.tls.server.cert_resolver.clone()),
     );
+    let running = secured.start(account("PLAIN"), &format!("{TRUST}, {}", sasl("plain", PASSWORD)));
+    eventually("it is asked for one", || running.output().contains("certificate required"));
+    assert!(!running.signal("TERM").exits(0).stderr.contains("ca_file"), "the CA is not at fault");
     secured.reads(
         account("PLAIN"),
         &format!("tls: {{ca_file: ca.pem, cert: client.pem}}, {}", sasl("plain", PASSWORD)),
@@ -123,10 +126,10 @@ fn a_wrong_password_or_an_untrusted_broker_is_named() {
     let wrong = format!("{TRUST}, {}", sasl("plain", "s3cret-wrong"));
     secured.is_refused(account("PLAIN"), &wrong, "(check the credentials)");
     // Credentials alone turn TLS on.
-    secured.is_refused(account("PLAIN"), &right, "set `tls.ca_file`");
+    secured.is_refused(account("PLAIN"), &right, "signed by one of the system's CAs");
     Secured::new("other.test").is_refused(
         account("PLAIN"),
         &format!("{TRUST}, {right}"),
-        "certificate verify failed",
+        "name the broker's host, and be signed by a CA in `tls.ca_file`",
     );
 }
