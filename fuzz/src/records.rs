@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 const RECEIVED_TICKS: i64 = 17_800_000_000_000_000;
 
 static PLAN: LazyLock<Arc<Plan>> = LazyLock::new(|| {
-    let config = Config::load(Some(concat!(env!("CARGO_MANIFEST_DIR"), "/config.yaml").as_ref()), &[]);
+    let config = Config::load(Some(concat!(env!("CARGO_MANIFEST_DIR"), "/../config.yaml").as_ref()), &[]);
     let mut plan = Plan::compile(&config.expect("the config loads")).expect("the config compiles");
     Arc::make_mut(&mut plan.targets[0]).learn(Some(&Catalog::new()), &KnownSchemas::new());
     Arc::new(plan)
