@@ -54,8 +54,12 @@ pub const STREAM_BYTES: usize = 3_900_000;
 pub const SERVICE_RECORD_BYTES: usize = 64 * MB;
 /// A queue message holds 48 KiB of JSON. Its mapping and tags may take this much, and its URLs and token the rest.
 pub const MESSAGE_EXTRA_BYTES: usize = 40_000;
-/// How long a blob that may have been queued stays pending before it is sent again, which outlasts any batching.
+/// How long a blob whose post is in doubt stays pending before it is sent again, which outlasts any batching.
 pub const RESEND_AFTER: Duration = Duration::from_secs(45 * 60);
+/// How long the service holds a queued blob that it has no capacity for.
+pub const SERVICE_BACKLOG_TIME: Duration = Duration::from_secs(7 * 86_400);
+/// How many of a blob's posts in doubt are watched. Past that the oldest is taken for lost.
+pub const WATCHED_ATTEMPTS: usize = 32;
 
 /// The same for the local cluster, which does not batch.
 pub const LOCAL_RESEND_AFTER: Duration = Duration::from_secs(2);

@@ -128,10 +128,12 @@ pub struct Totals {
     pub evicted_copies: u64,
     /// Rows in blobs that the cluster refused for good.
     pub refused_rows: u64,
+    /// In blobs that became dead letters for want of a verdict.
+    pub unconfirmed_rows: u64,
     pub possible_duplicates: u64,
     pub delivered: BTreeMap<Arc<Destination>, Delivered>,
     /// Queued with no report of success asked for.
-    pub unconfirmed: BTreeMap<Arc<Destination>, Delivered>,
+    pub unreported: BTreeMap<Arc<Destination>, Delivered>,
     /// Rows in blobs that `ingest_if_not_exists` kept out.
     pub skipped_rows: u64,
     /// Blobs that were queued instead of streamed, by reason.

@@ -138,8 +138,8 @@ fn tables(out: &mut Exposition, Snapshot { totals, waiting, .. }: &Snapshot) {
         "Rows that the target confirmed",
         sent().map(|(table, [own, _])| (table, own.rows)),
     );
-    let unconfirmed = sent().map(|(table, [_, own])| (table, own.rows));
-    out.counter("rows_unconfirmed", "Rows sent with no report of success asked for", unconfirmed);
+    let unreported = sent().map(|(table, [_, own])| (table, own.rows));
+    out.counter("rows_unconfirmed", "Rows sent with no report of success asked for", unreported);
     out.counter("rows_skipped", "Rows that ingest_if_not_exists kept out", each(|table| table.skipped));
     out.counter("rows_refused", "Rows of refused blobs, now dead letters", each(|table| table.refused));
     out.counter("rows_reread", "Held records that were read again", each(|table| table.reread));

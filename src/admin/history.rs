@@ -54,7 +54,7 @@ impl Sample {
             delivered: totals
                 .delivered
                 .values()
-                .chain(totals.unconfirmed.values())
+                .chain(totals.unreported.values())
                 .map(|sent| sent.rows)
                 .sum(),
             blocked: stages.map(|(_, load)| load.blocked),

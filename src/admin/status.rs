@@ -52,7 +52,7 @@ fn table(name: &Arc<Destination>, counts: &TableCounts, snapshot: &Snapshot) -> 
         None if name.table.is_none() && rows == 0 => return None,
         None => "ok",
     };
-    let [confirmed, unconfirmed] = snapshot.totals.delivered_to(name);
+    let [confirmed, unreported] = snapshot.totals.delivered_to(name);
     Some(json!({
         "name": name.to_string(),
         "target": name.target.name,
@@ -61,7 +61,7 @@ fn table(name: &Arc<Destination>, counts: &TableCounts, snapshot: &Snapshot) -> 
         "open_rows": counts.unsealed,
         "blobs": waiting.blobs,
         "oldest": waiting.oldest.map(age),
-        "delivered": confirmed.rows + unconfirmed.rows,
+        "delivered": confirmed.rows + unreported.rows,
         "last_delivery": counts.last_delivery.map(age),
         "last_error": counts.last_error.as_ref().map(|(time, text)| json!({"age": age(*time), "text": text})),
     }))

@@ -1,6 +1,5 @@
 //! From a target's config to a client, starting the embedded cluster if that is what it names.
 
-use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,18 +45,17 @@ impl Connector {
         let client = match properties.endpoint.as_deref() {
             _ if properties.is_forwarded() => Err(anyhow!("it has no way to the cluster: ask on the proxy")),
             Some(url) if url != config::LOCAL => remote_client(url, properties),
-            _ => local_client(&self.local_url()?, properties),
+            _ => local_client(self.embedded()?, properties),
         };
         Ok(client.map_err(|error| target.error(error))?)
     }
 
-    fn local_url(&mut self) -> Result<String> {
+    fn embedded(&mut self) -> Result<&Cluster> {
         let cluster = match self.local.take() {
             Some(cluster) => cluster,
-            None => Cluster::start(&self.local_dir, (Ipv4Addr::LOCALHOST, 0).into())
-                .context("cannot start the embedded cluster")?,
+            None => Cluster::embed(&self.local_dir).context("cannot start the embedded cluster")?,
         };
-        Ok(self.local.insert(cluster).url().to_string())
+        Ok(self.local.insert(cluster))
     }
 }
 
@@ -67,9 +65,8 @@ pub fn local_dir(data_dir: &Path) -> PathBuf {
 }
 
 /// The embedded cluster needs none of the settings that lead to a real one.
-fn local_client(url: &str, properties: &Properties) -> Result<Client> {
-    let settings = ClientSettings::new(Endpoint::parse(url)?);
-    Ok(Client::new(ClientSettings { timeout: timeout(properties), ..settings })?)
+fn local_client(cluster: &Cluster, properties: &Properties) -> Result<Client> {
+    Ok(Client::new(ClientSettings { timeout: timeout(properties), ..cluster.client_settings() })?)
 }
 
 fn remote_client(url: &str, properties: &Properties) -> Result<Client> {

@@ -86,10 +86,12 @@ config_flags! {
         row_group_size "SIZE", "ADXFLOW_ROW_GROUP_SIZE" => Target "row_group_size";
         /// The most disk that the queue may take [default: half of what is free]
         queue_size "SIZE", "ADXFLOW_QUEUE_SIZE" => Root "queue.size";
-        /// Send a blob again if the cluster gives no verdict for this long [default: 45m; 2s on `local`]
+        /// Send a blob again if its post was cut off and no verdict comes for this long [default: 45m; 2s on `local`]
         resend_after "TIME", "ADXFLOW_RESEND_AFTER" => Target "resend_after";
         /// How long a run over files waits for a cluster that keeps failing [default: 60s]
         max_wait "TIME", "ADXFLOW_MAX_WAIT" => Root "max_wait";
+        /// How long a run over files waits for a cluster that gives no verdict [default: 30m]
+        verdict_wait "TIME", "ADXFLOW_VERDICT_WAIT" => Root "verdict_wait";
         /// How long to go on delivering after SIGTERM [default: 8s]
         grace_period "TIME", "ADXFLOW_GRACE_PERIOD" => Root "grace_period";
     }

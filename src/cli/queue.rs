@@ -13,7 +13,7 @@ use super::Exit;
 use super::flags::{ConfigFlags, TuningFlags};
 use super::summary::count;
 use crate::config::{Config, FileSource, SourceKind};
-use crate::engine::{self, Purpose};
+use crate::engine::{self, Purpose, Risks};
 use crate::flow::{Letter, Letters};
 use crate::queue::{DeadLetters, Folder, Journal, QueuedBlob, Refusal, Shelf, State, upkeep};
 
@@ -45,7 +45,14 @@ enum Action {
     },
     /// Put held blobs and undelivered dead letters through the present config, and deliver them
     #[command(after_help = "Example:\n  adxflow queue replay -c adxflow.yml")]
-    Replay,
+    Replay {
+        /// Also send the blobs that the cluster gave no verdict on. Their rows repeat if it had stored them
+        #[arg(long)]
+        unconfirmed: bool,
+        /// Also send the blobs that the cluster stored in part. The rows that it has will repeat
+        #[arg(long)]
+        partly_delivered: bool,
+    },
     /// Delete everything that is queued
     #[command(after_help = "Example:\n  adxflow queue clear --dead")]
     Clear {
@@ -67,7 +74,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         Action::Status => status(&folder, &mut out)?,
         Action::Dead { records } => dead(&folder, records, &mut out)?,
         Action::Clear { dead, yes } => clear(&config, dead, yes, &mut out)?,
-        Action::Replay => {
+        Action::Replay { unconfirmed, partly_delivered } => {
             if let Some(target) = config.targets.iter().find(|target| target.properties.is_dry()) {
                 return Err(target.error("a replay would be lost to `dont_send_logs`: turn that off").into());
             }
@@ -77,7 +84,10 @@ pub async fn run(args: Args) -> Result<Exit> {
                 source.kind = SourceKind::File(FileSource::default());
             }
             (config.admin, config.admin_token) = (None, None);
-            return super::run::collect(config, args.config.config.as_deref(), Purpose::Replay, None).await;
+            let risks = Risks { unconfirmed, partly_delivered };
+            left_out(&State::read(&folder)?, risks).for_each(|line| tracing::warn!("{line}"));
+            let file = args.config.config.as_deref();
+            return super::run::collect(config, file, Purpose::Replay(risks), None).await;
         }
     }
     out.flush()?;
@@ -147,7 +157,7 @@ fn status(folder: &Folder, out: &mut impl Write) -> Result<()> {
         };
         shelf.files(folder)?.iter().map(in_file).sum()
     };
-    let refused = state.blobs.values().filter(|blob| blob.refusal.is_some()).map(|blob| blob.info.rows).sum();
+    let refused = dead_rows(&state, |refusal| !refusal.is_unconfirmed);
     let (undelivered, copies) = (letters(Shelf::Undelivered)?, letters(Shelf::Copies)?);
     if undelivered + copies + refused > 0 {
         let (records, rows) = (count(undelivered, "undelivered record"), count(refused, "row"));
@@ -157,7 +167,29 @@ fn status(folder: &Folder, out: &mut impl Write) -> Result<()> {
             count(copies, "record")
         )?;
     }
-    Ok(())
+    let mut risky = left_out(&state, Risks { unconfirmed: false, partly_delivered: false });
+    Ok(risky.try_for_each(|line| writeln!(out, "{line}"))?)
+}
+
+fn dead_rows(state: &State, counts: impl Fn(&Refusal) -> bool) -> u64 {
+    let blobs = state.blobs.values().filter(|blob| blob.refusal.as_ref().is_some_and(&counts));
+    blobs.map(|blob| blob.info.rows).sum()
+}
+
+/// A line for each kind of dead letter that a replay with these `risks` does not send.
+fn left_out(state: &State, risks: Risks) -> impl Iterator<Item = String> {
+    let rows =
+        |is_of_kind: fn(&Refusal) -> bool| dead_rows(state, |own| is_of_kind(own) && !risks.allow(own));
+    let kinds = [
+        (rows(|refusal| refusal.is_unconfirmed), "unconfirmed", "--unconfirmed"),
+        (rows(|refusal| refusal.is_partly_delivered), "partly delivered", "--partly-delivered"),
+    ];
+    kinds.into_iter().filter(|(rows, ..)| *rows > 0).map(|(rows, kind, flag)| {
+        let rows = count(rows, "row");
+        format!(
+            "{rows} in {kind} blobs may be in the table already, so only `queue replay {flag}` sends them"
+        )
+    })
 }
 
 fn dead(folder: &Folder, only_records: bool, out: &mut impl Write) -> Result<()> {
@@ -177,10 +209,11 @@ fn dead(folder: &Folder, only_records: bool, out: &mut impl Write) -> Result<()>
         }
     }
     for QueuedBlob { info, refusal, .. } in State::read(folder)?.blobs.into_values() {
-        let Some(Refusal { time, reason, is_partly_delivered }) = refusal else { continue };
+        let Some(Refusal { time, reason, is_partly_delivered, is_unconfirmed }) = refusal else { continue };
+        let fate = if is_unconfirmed { "is unconfirmed" } else { "was refused" };
         print(&Letter {
             time,
-            reason: format!("a blob of {} was refused: {reason}", count(info.rows, "row")).into(),
+            reason: format!("a blob of {} {fate}: {reason}", count(info.rows, "row")).into(),
             delivered: is_partly_delivered,
             destination: Some(Cow::Borrowed(&info.destination)),
             origin: folder.path(&info.file_name()).display().to_string().into(),

@@ -6,19 +6,20 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use futures_util::{FutureExt, StreamExt};
+use indicatif::HumanDuration;
 use tokio_util::sync::CancellationToken;
 
 use super::connect::Connector;
 use super::flags::{AdminFlags, ConfigFlags, ParsingFlags, TuningFlags};
 use super::reload::Collector;
 use super::sources::Sources;
-use super::summary::Summary;
+use super::summary::{Summary, count};
 use super::{Exit, backdating, folding, logging, schema, signals};
 use crate::admin::Admin;
 use crate::config::{
     self, Config, FileSource, HttpSource, Listen, QueueMode, Source, SourceKind, TimePattern,
 };
-use crate::engine::{Backlog, Engine, Purpose, Unready};
+use crate::engine::{Backlog, Engine, Patience, Purpose, TableBacklog, Unready};
 use crate::plan::Plan;
 use crate::queue::upkeep;
 use crate::source::open_files;
@@ -26,6 +27,10 @@ use crate::source::paths::{self, InputPath, OwnFolders};
 
 /// How long the start waits to hear which tables a cluster has. After that, records are held until it does.
 pub(super) const FIRST_ANSWER_WAIT: Duration = Duration::from_secs(3);
+
+/// A run that waits for verdicts says so after this long, and then at this interval.
+const FIRST_WAIT_NOTICE: Duration = Duration::from_secs(2);
+const WAIT_NOTICE_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Collect logs and deliver them
 ///
@@ -161,11 +166,11 @@ pub async fn collect(
             "the queue is in `memory` mode: a crash loses acknowledged events whose blob is not sealed yet"
         );
     }
-    if !config.sources.is_empty() || purpose == Purpose::Replay {
+    if !config.sources.is_empty() || purpose.is_replay() {
         engine.check_tables(FIRST_ANSWER_WAIT).await.map_err(|unready| explain(unready, &config, &inputs))?;
     }
 
-    if purpose == Purpose::Replay {
+    if purpose.is_replay() {
         stop.run_until_cancelled(engine.replay_letters()).await.transpose()?;
     }
 
@@ -251,12 +256,31 @@ pub(super) fn explain(unready: Unready, config: &Config, inputs: &[Vec<InputPath
 
 /// Returns when every input has its verdict, or when nothing more can happen without a person.
 async fn deliver_inputs(engine: &Engine, config: &Config, reading: impl Future<Output = ()>) {
-    let is_at_a_standstill = |backlog: &Backlog| backlog.is_at_a_standstill(config.max_wait.0);
-    tokio::select! {
-        () = reading => engine.flush().await,
-        () = engine.blocked(config.max_wait.0) => return,
+    let patience = Patience::of(config);
+    let verdicts = async {
+        tokio::select! {
+            () = reading => engine.flush().await,
+            () = engine.blocked(patience) => return,
+        }
+        engine.watch_backlog(|backlog| backlog.is_at_a_standstill(patience)).await;
+    };
+    tokio::select! { () = verdicts => {}, () = report_waits(engine, patience) => {} }
+}
+
+/// Says which verdicts the run is waiting for, since a cluster can take minutes. Never returns.
+async fn report_waits(engine: &Engine, patience: Patience) {
+    let is_silent = |table: &TableBacklog| table.silence().is_some_and(|time| time >= FIRST_WAIT_NOTICE);
+    loop {
+        engine.watch_backlog(|backlog| backlog.waiting().any(|(_, table)| is_silent(table))).await;
+        for (name, table) in engine.backlog().waiting().filter(|(_, table)| is_silent(table)) {
+            let (rows, blobs) = (count(table.rows, "row"), count(table.blobs, "blob"));
+            let limit = HumanDuration(patience.silence);
+            tracing::info!(
+                "{name}: waiting for the cluster's verdict on {rows} in {blobs}, for up to {limit}"
+            );
+        }
+        tokio::time::sleep(WAIT_NOTICE_INTERVAL).await;
     }
-    engine.watch_backlog(is_at_a_standstill).await;
 }
 
 /// Sources first, then each stage in turn, then as much delivery as the grace period allows.
@@ -269,6 +293,6 @@ async fn wind_down(engine: &Engine, config: &Config, stop: &CancellationToken, m
     engine.hurry();
     sources.stop_all_but(&[]).await;
     engine.flush().await;
-    let is_over = |backlog: &Backlog| backlog.is_at_a_standstill(Duration::MAX);
+    let is_over = |backlog: &Backlog| backlog.is_at_a_standstill(Patience::ENDLESS);
     _ = tokio::time::timeout_at(deadline, engine.watch_backlog(is_over)).await;
 }

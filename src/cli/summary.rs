@@ -35,7 +35,8 @@ impl Summary<'_> {
             || has_stranded_rows
         {
             Exit::Failed
-        } else if totals.dead_letters + totals.dead_copies + totals.refused_rows > 0 {
+        } else if totals.dead_letters + totals.dead_copies + totals.refused_rows + totals.unconfirmed_rows > 0
+        {
             Exit::DeadLetters
         } else {
             Exit::Done
@@ -52,8 +53,8 @@ impl Summary<'_> {
             bytes.0 as f64 / 1e6 / seconds
         )?;
         let confirmed = totals.delivered.iter().map(|sent| (sent, "delivered to"));
-        let unconfirmed = totals.unconfirmed.iter().map(|sent| (sent, "sent, not confirmed, to"));
-        for ((table, sent), how) in confirmed.chain(unconfirmed) {
+        let unreported = totals.unreported.iter().map(|sent| (sent, "sent, not confirmed, to"));
+        for ((table, sent), how) in confirmed.chain(unreported) {
             let (rows, blobs, bytes) =
                 (count(sent.rows, "row"), count(sent.blobs, "blob"), DecimalBytes(sent.bytes));
             let is_forwarded =
@@ -75,10 +76,13 @@ impl Summary<'_> {
     fn print_shortfalls(&self, out: &mut impl Write) -> io::Result<()> {
         let totals = self.totals;
         for (table, waiting) in self.backlog.waiting() {
-            let why = waiting
-                .trouble
-                .as_ref()
-                .map_or("the cluster has not confirmed them yet", |(trouble, _)| &trouble.message);
+            let why = match (&waiting.trouble, waiting.silence()) {
+                (Some((trouble, _)), _) => &trouble.message,
+                (None, Some(_)) => {
+                    "the cluster has not confirmed them yet. The next run asks for its verdict"
+                }
+                (None, None) => "the cluster has not confirmed them yet",
+            };
             writeln!(out, "  {table}: {} still queued for the next run: {why}", count(waiting.rows, "row"))?;
         }
         for (table, rows) in &self.backlog.orphans {
@@ -97,6 +101,15 @@ impl Summary<'_> {
                 totals.refused_rows,
                 "row",
                 format!("in blobs that the cluster refused went to the dead-letter store: {list}"),
+            ),
+            (
+                totals.unconfirmed_rows,
+                "row",
+                format!(
+                    "got no verdict and went to the dead-letter store as unconfirmed. If the table lacks them: \
+                     adxflow queue replay --unconfirmed{}",
+                    self.folder_flags()
+                ),
             ),
             (totals.possible_duplicates, "blob", "had no verdict, went again and may repeat".to_owned()),
             (

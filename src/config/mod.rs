@@ -92,6 +92,8 @@ pub struct Config {
     pub grace_period: Span,
     /// How long a run over files waits for a cluster that keeps failing.
     pub max_wait: Span,
+    /// How long a run over files waits for a cluster that has its blobs and gives no verdict.
+    pub verdict_wait: Span,
     /// Serves the metrics, the probes and the status page.
     pub admin: Option<Listen>,
     /// The bearer token for all of that but the probes.
@@ -128,6 +130,7 @@ impl Default for Config {
             mailbox_size: None,
             grace_period: Span::seconds(8),
             max_wait: Span::seconds(60),
+            verdict_wait: Span::seconds(30 * 60),
             admin: None,
             admin_token: None,
             backpressure: Backpressure::Block,

@@ -169,11 +169,11 @@ pub struct Properties {
     pub interval: Option<Span>,
     /// Delivers at these times, given in five or six fields. It beats `interval`.
     pub cron: Option<String>,
-    /// Skips the service's batching. If unset, on unless a table seals more than a blob in 10 s.
+    /// Skips the service's batching. If unset, on only in a run over files.
     pub flush_immediately: Option<bool>,
     /// How many blobs are sent at once. 4 if unset.
     pub uploads: Option<NonZeroUsize>,
-    /// Sends a blob again if it has no verdict for this long. If unset 45 min, or 2 s on `local`.
+    /// Sends a blob again if its post was cut off and it has no verdict for this long. If unset 45 min, or 2 s on `local`.
     pub resend_after: Option<Span>,
 
     /// Tags each blob with its id, so that the service drops a second copy.

@@ -2,7 +2,8 @@
 //!
 //! An attempt uploads the blob, adds a status row of its own, records `Posting`, posts the queue message and
 //! records `Queued`. Only the row's verdict counts as delivery. The row reads `Pending` whether or not the
-//! message arrived, so a blob whose message may have arrived is not sent again until `resend_after` has passed.
+//! message arrived. So a blob whose post was answered is never sent again for being slow, and one whose post is in
+//! doubt only after `resend_after`. If no verdict can come any more, the blob becomes an unconfirmed dead letter.
 //!
 //! A streamed blob records `Streaming` and makes one request, whose answer is the verdict. One that cannot be
 //! streamed takes the way above instead.
@@ -17,15 +18,17 @@ mod parcel;
 mod report;
 mod rules;
 mod settings;
+mod stage;
 mod step;
 mod tables;
 mod trip;
 
 pub(crate) use backoff::Backoff;
 pub use courier::{Courier, Hooks, Target};
-pub use parcel::{Parcel, Stage, TableUpkeep};
+pub use parcel::{Parcel, TableUpkeep};
 pub use report::{Fallback, Outcome, Report, Trouble, TroubleKind};
 pub use rules::Rules;
 pub use settings::{Settings, Streaming};
+pub use stage::{Attempt, Attempts, Stage};
 pub use step::{Action, Event, Step};
 pub use tables::check_fit;

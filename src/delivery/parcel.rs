@@ -1,15 +1,13 @@
-//! A sealed blob, and how far it has got.
+//! A sealed blob, and where it goes.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Outcome;
 use crate::config::{MappingChoice, Properties};
-use crate::kusto::{Ingestion, IngestionProperties, Ticket};
+use crate::kusto::{Ingestion, IngestionProperties};
 use crate::table::{Column, Schema};
 
 /// A sealed blob and where it goes. Both names must pass [`check_name`](crate::table::check_name).
@@ -112,23 +110,6 @@ pub(super) fn positional_columns<'a>(format: &str, schema: &'a Schema) -> &'a [C
         "txt" => &schema.columns()[..1],
         _ => &[],
     }
-}
-
-/// What a restart needs to know to go on without sending a blob twice. It holds no secret.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stage {
-    /// No message for the blob is waiting at the service.
-    #[default]
-    Sealed,
-    /// A streaming request may have been made.
-    Streaming,
-    /// The message may have been queued.
-    Posting { ticket: Ticket, at: Timestamp },
-    /// The queue took the message.
-    Queued { ticket: Ticket, at: Timestamp },
-    /// The verdict came in a status message, which may be deleted now.
-    Settled(Outcome),
 }
 
 #[cfg(test)]

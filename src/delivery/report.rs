@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use crate::kusto::{Error, ErrorKind};
+use crate::queue::Refusal;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Confirmed,
     /// The queue took its message, and the service was asked not to report a success.
-    Unconfirmed,
+    Unreported,
     /// The table has a tag that `ingest_if_not_exists` names.
     Skipped,
     /// Sending it again would not help, or could repeat rows that were stored.
@@ -20,6 +22,22 @@ pub enum Outcome {
         reason: String,
         partly_delivered: bool,
     },
+    /// The cluster may have stored it, and will never say.
+    Unconfirmed {
+        reason: String,
+    },
+}
+
+impl Outcome {
+    /// What the queue records, if the blob stays as a dead letter.
+    pub fn refusal(&self, time: Timestamp) -> Option<Refusal> {
+        let (reason, is_partly_delivered, is_unconfirmed) = match self {
+            Self::Refused { reason, partly_delivered } => (reason.clone(), *partly_delivered, false),
+            Self::Unconfirmed { reason } => (reason.clone(), false, true),
+            Self::Confirmed | Self::Unreported | Self::Skipped => return None,
+        };
+        Some(Refusal { time, reason, is_partly_delivered, is_unconfirmed })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +48,8 @@ pub enum Report {
     Posted,
     /// The status can be read again after trouble, and there is no verdict yet.
     Waiting,
+    /// The verdict has taken this long so far. Reported each time that the wait has doubled.
+    Overdue(Duration),
     /// The cluster may have the blob but gave no verdict, so it is being sent again.
     PossibleDuplicate,
     /// The blob goes by queued ingestion instead of streaming.
@@ -74,6 +94,11 @@ pub enum TroubleKind {
     Transient,
     /// Lasts until someone puts right a table, mapping, role, credential or folder.
     Held,
+}
+
+impl Trouble {
+    /// The cause of trouble that the service's verdict on a blob has brought.
+    pub const INGESTION_FAILED: &str = "ingestion_failed";
 }
 
 impl From<Error> for Trouble {

@@ -8,7 +8,7 @@ use crate::limits;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// How long a blob that may have been queued stays pending before it is sent again.
+    /// How long a blob whose post is in doubt stays pending before it is sent again.
     pub resend_after: Duration,
     /// With reports of failures only, how long a queued blob is kept in case one comes.
     pub failure_wait: Duration,

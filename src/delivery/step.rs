@@ -21,7 +21,8 @@ pub enum Event {
     Failed(Trouble),
     /// The post failed in a way that leaves open whether its message was queued.
     InDoubt(Trouble),
-    Polled(Status),
+    /// A status for each ticket, in order.
+    Polled(Vec<Status>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,7 +33,7 @@ pub enum Action {
     /// Check the table, upload the blob and open a ticket.
     Prepare,
     Post(Ticket),
-    Poll(Ticket),
+    Poll(Vec<Ticket>),
     Finish(Outcome),
 }
 

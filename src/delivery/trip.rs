@@ -25,7 +25,7 @@ impl<'a> Trip<'a> {
 
     pub async fn run(mut self, stage: Stage, hooks: &impl Hooks) -> Outcome {
         let (mut rules, mut step) = Rules::start(self.parcel, stage, self.settings);
-        let (mut slot, mut polled) = (None, None);
+        let (mut slot, mut polled) = (None, Vec::new());
         loop {
             if !matches!(step.action, Action::Post(_) | Action::Stream) {
                 drop(slot.take());
@@ -37,8 +37,9 @@ impl<'a> Trip<'a> {
                 hooks.report(report);
             }
             if let Some(stage) = step.record {
+                polled.retain(|ticket| !stage.awaits(ticket));
                 hooks.record(stage).await;
-                self.close(polled.take()).await;
+                self.close(std::mem::take(&mut polled)).await;
             }
             if !step.wait.is_zero() {
                 hooks.wait(step.wait).await;
@@ -55,7 +56,10 @@ impl<'a> Trip<'a> {
                 Action::Stream => Ok(Event::Streamed(self.stream().await)),
                 Action::Prepare => self.prepare().await.map(Event::Prepared),
                 Action::Post(ticket) => self.post(&ticket).await,
-                Action::Poll(ticket) => self.poll(polled.insert(ticket)).await.map(Event::Polled),
+                Action::Poll(tickets) => {
+                    polled = tickets;
+                    self.poll(&polled).await.map(Event::Polled)
+                }
                 Action::Finish(outcome) => return outcome,
             };
             let event = event.unwrap_or_else(|error| Event::Failed(error.into()));
@@ -103,21 +107,23 @@ impl<'a> Trip<'a> {
         }
     }
 
-    async fn poll(&self, ticket: &Ticket) -> Result<Status, Error> {
-        let status = self.client.read_status(ticket).await;
-        let status = status.map_err(|error| error.with_grant(Role::Ingestor, &self.parcel.database))?;
-        if let Status::Failed(failure) = &status {
-            self.drop_what_is_stale(failure.cause).await;
+    async fn poll(&self, tickets: &[Ticket]) -> Result<Vec<Status>, Error> {
+        let statuses = self.client.read_statuses(tickets).await;
+        let statuses = statuses.map_err(|error| error.with_grant(Role::Ingestor, &self.parcel.database))?;
+        for status in &statuses {
+            if let Status::Failed(failure) = status {
+                self.drop_what_is_stale(failure.cause).await;
+            }
         }
-        Ok(status)
+        Ok(statuses)
     }
 
     /// A status message that stays only takes room in its queue until it expires.
-    async fn close(&self, ticket: Option<Ticket>) {
-        if let Some(ticket) = ticket
-            && let Err(error) = self.client.close_ticket(&ticket).await
-        {
-            tracing::debug!(%error, "a status message stays in its queue");
+    async fn close(&self, tickets: Vec<Ticket>) {
+        for ticket in tickets {
+            if let Err(error) = self.client.close_ticket(&ticket).await {
+                tracing::debug!(%error, "a status message stays in its queue");
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use crate::config::Config;
 use crate::delivery::{Trouble, TroubleKind};
 use crate::flow::Destination;
 use crate::queue::{BlobId, BlobInfo};
@@ -32,6 +33,27 @@ pub struct TableBacklog {
     unposted_bytes: u64,
     /// The latest, and when the table last went without.
     pub trouble: Option<(Trouble, Instant)>,
+    /// When the cluster began to fail every blob. A post ends trouble, but only a blob that is over ends this.
+    failing_since: Option<Instant>,
+    /// How many blobs have been posted and await their verdicts, and when that last changed.
+    awaited: Option<(u64, Instant)>,
+}
+
+/// How long a run that is to end waits for a table.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// While it keeps failing.
+    pub trouble: Duration,
+    /// While the cluster has all of its blobs and gives no verdict.
+    pub silence: Duration,
+}
+
+impl Patience {
+    pub const ENDLESS: Self = Self { trouble: Duration::MAX, silence: Duration::MAX };
+
+    pub fn of(config: &Config) -> Self {
+        Self { trouble: config.max_wait.0, silence: config.verdict_wait.0 }
+    }
 }
 
 /// A table's backlog in brief.
@@ -68,6 +90,30 @@ impl TableBacklog {
         self.blobs -= 1;
         self.rows -= blob.rows;
         self.bytes -= blob.bytes;
+        self.failing_since = None;
+    }
+
+    pub(super) fn is_oldest(&self, blob: &BlobInfo) -> bool {
+        self.by_age.first().is_some_and(|(_, id)| *id == blob.id)
+    }
+
+    /// One of its blobs has begun to await a verdict, or has ceased to.
+    pub(super) fn set_awaited(&mut self, is_awaited: bool) {
+        let blobs = self.awaited.map_or(0, |(blobs, _)| blobs);
+        self.awaited = Some((if is_awaited { blobs + 1 } else { blobs - 1 }, Instant::now()));
+    }
+
+    /// For how long nothing has happened, if the cluster has all of its blobs.
+    pub fn silence(&self) -> Option<Duration> {
+        self.awaited.filter(|(blobs, _)| *blobs == self.blobs).map(|(_, since)| since.elapsed())
+    }
+
+    fn is_stuck(&self, patience: Patience) -> bool {
+        let is_lasting = |(trouble, since): &(Trouble, Instant)| {
+            trouble.kind == TroubleKind::Held || since.elapsed() >= patience.trouble
+        };
+        self.trouble.as_ref().is_some_and(is_lasting)
+            || self.silence().is_some_and(|silence| silence >= patience.silence)
     }
 
     /// A table that waits for a person may take half the queue, which leaves the rest for the others.
@@ -95,7 +141,11 @@ impl TableBacklog {
         let before = self.trouble.take();
         let is_news =
             before.as_ref().map(|(trouble, _)| trouble.kind) != trouble.as_ref().map(|trouble| trouble.kind);
-        self.trouble = trouble.map(|trouble| (trouble, before.map_or(now, |(_, since)| since)));
+        self.trouble = trouble.map(|trouble| {
+            let since = before.map_or(now, |(_, since)| since);
+            let is_verdict = trouble.cause == Trouble::INGESTION_FAILED;
+            (trouble, if is_verdict { *self.failing_since.get_or_insert(since) } else { since })
+        });
         is_news
     }
 }
@@ -109,12 +159,9 @@ impl Backlog {
         self.waiting().next().is_none()
     }
 
-    /// Whether every table that has blobs either needs a person, or has been failing for `patience`.
-    pub fn is_at_a_standstill(&self, patience: Duration) -> bool {
-        let is_stuck = |(trouble, since): &(Trouble, Instant)| {
-            trouble.kind == TroubleKind::Held || since.elapsed() >= patience
-        };
-        self.waiting().all(|(_, table)| table.trouble.as_ref().is_some_and(is_stuck))
+    /// Whether every table that has blobs needs a person, or has been failing or silent for too long.
+    pub fn is_at_a_standstill(&self, patience: Patience) -> bool {
+        self.waiting().all(|(_, table)| table.is_stuck(patience))
     }
 
     pub(super) fn has_trouble(&self) -> bool {

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use super::row_group::RowGroup;
 use super::seal_log::SealLog;
 use super::sealing::{Fill, Policy, SealReason};
-use super::{Shared, fatal, queue_writer, router};
+use super::{Purpose, Shared, fatal, queue_writer, router};
 use crate::config::{Properties, Size};
 use crate::encode::{Encoder, Settings};
 use crate::flow::{Destination, Lane, Permit, Post};
@@ -200,7 +200,9 @@ impl Batcher {
         tracing::debug!(table = %self.destination, blob = %file.id, rows = fill.rows, ?reason, "sealing");
         *self.shared.metrics.totals().target(&self.destination).seals.entry(reason.name()).or_default() += 1;
         let now = Instant::now();
-        let flush_immediately = self.policy.flushes_immediately(self.table_sealed.replace(now), now);
+        let (run_ends, last) = (self.shared.purpose != Purpose::Collect, self.table_sealed.replace(now));
+        let flush_immediately =
+            self.policy.flushes_immediately(run_ends, reason, last.map(|last| now - last));
         self.seal_log.sealed(&self.destination, &self.properties, reason, now);
         let seal = Seal { flush_immediately, ..seal };
         let queue_writer = self.shared.queue_writer.clone();

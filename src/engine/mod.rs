@@ -32,7 +32,7 @@ use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler};
 use anyhow::Context as _;
-pub use backlog::{Backlog, Waiting};
+pub use backlog::{Backlog, Patience, TableBacklog, Waiting};
 pub use discovery::Unready;
 use futures_util::future::join_all;
 use planner::Planner;
@@ -49,7 +49,7 @@ use crate::delivery;
 use crate::flow::{Budget, Buffers, Gate, Input, Mailbox, Post, SourceRules};
 use crate::metrics::Metrics;
 use crate::plan::Plan;
-use crate::queue::{Disk, Folder, Journal, Shelf, State, Store};
+use crate::queue::{Disk, Folder, Journal, Refusal, Shelf, State, Store};
 use crate::source::Intake;
 
 /// What every actor can reach.
@@ -57,6 +57,7 @@ struct Shared {
     folder: Arc<Folder>,
     sizes: Sizes,
     queue: Queue,
+    purpose: Purpose,
     /// Stored data is read again one file at a time.
     rereading: Mutex<()>,
     /// Those of the last config that was refused after some of them had started.
@@ -93,7 +94,27 @@ pub enum Purpose {
     /// Deliver some inputs and the queue, at once.
     Deliver,
     /// Likewise, and put blobs that were held or refused through the present config first.
-    Replay,
+    Replay(Risks),
+}
+
+/// The dead letters that a replay sends although their rows could repeat.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Risks {
+    pub unconfirmed: bool,
+    pub partly_delivered: bool,
+}
+
+impl Risks {
+    pub fn allow(self, refusal: &Refusal) -> bool {
+        (self.unconfirmed || !refusal.is_unconfirmed)
+            && (self.partly_delivered || !refusal.is_partly_delivered)
+    }
+}
+
+impl Purpose {
+    pub fn is_replay(self) -> bool {
+        matches!(self, Self::Replay(_))
+    }
 }
 
 impl Engine {
@@ -133,6 +154,7 @@ impl Engine {
             batchers: Budget::new(sizes.batchers),
             sizes,
             queue: config.queue.clone(),
+            purpose,
             rereading: Mutex::new(()),
             refused_sources: RefCell::default(),
             gate: Gate::default(),
@@ -151,7 +173,7 @@ impl Engine {
         parser_context.run(parser::Parser::new(shared.clone()));
         router_context.run(router::Router::new(shared.clone()));
         writer_context.run(queue_writer::QueueWriter::new(shared.clone(), store));
-        uploader_context.run(uploader::Uploader::new(shared.clone(), &targets, purpose));
+        uploader_context.run(uploader::Uploader::new(shared.clone(), &targets));
         let journal = journal::replay(&shared, journal, state.clone()).await;
         journal_context.run(journal::JournalActor::new(shared.clone(), journal));
 
@@ -215,6 +237,10 @@ impl Engine {
         self.shared.uploader.notify(uploader::Message::Hurry);
     }
 
+    pub fn backlog(&self) -> Backlog {
+        self.shared.backlog.borrow().clone()
+    }
+
     /// Waits until `is_over` holds for the blobs that have no verdict yet.
     pub async fn watch_backlog(&self, is_over: impl Fn(&Backlog) -> bool) {
         const RECHECK: Duration = Duration::from_millis(250);
@@ -225,7 +251,7 @@ impl Engine {
     }
 
     /// Returns once input is waiting at the gate and no delivery is going to open it.
-    pub async fn blocked(&self, patience: Duration) {
+    pub async fn blocked(&self, patience: Patience) {
         let gate = &self.shared.gate;
         let is_blocked = |backlog: &Backlog| {
             (gate.pressure().is_some() || !gate.full_tables().is_empty())
@@ -246,7 +272,7 @@ impl Engine {
     pub async fn stop(self) -> Backlog {
         self.shared.queue_writer.ask(queue_writer::Message::Flush).await;
         self.shared.journal.ask(journal::Message::Trim).await;
-        self.shared.backlog.borrow().clone()
+        self.backlog()
     }
 }
 

@@ -143,9 +143,19 @@ impl Policy {
         limits.into_iter().flatten().chain(times).min_by_key(|(when, _)| *when).expect("there are two times")
     }
 
-    /// A table that seals often is better left to the service's own batching.
-    pub fn flushes_immediately(&self, table_sealed: Option<Instant>, now: Instant) -> bool {
-        self.flush_immediately.unwrap_or_else(|| table_sealed.is_none_or(|sealed| now - sealed >= QUIET_TIME))
+    /// Microsoft advises against it, so by default it is only for a run that ends and that someone waits for. Even
+    /// then, the service is left to batch a table that seals often, and the trickle from a pipe.
+    pub fn flushes_immediately(
+        &self,
+        run_ends: bool,
+        reason: SealReason,
+        since_last: Option<Duration>,
+    ) -> bool {
+        self.flush_immediately.unwrap_or(match reason {
+            SealReason::Flush => run_ends,
+            SealReason::OpenTime | SealReason::IdleTime => false,
+            _ => run_ends && since_last.is_none_or(|time| time >= QUIET_TIME),
+        })
     }
 }
 
@@ -183,8 +193,19 @@ mod tests {
         );
         assert_eq!(policy.due(&fill(1, limits::BLOB_BYTES, now), Some(now)), (now, SealReason::Bytes));
         assert_eq!(policy.due(&fill(1, 1, now), None), (now + Duration::from_secs(30), SealReason::IdleTime));
-        let flushes =
-            [None, Some(now)].map(|sealed| policy.flushes_immediately(sealed, now + QUIET_TIME / 2));
-        assert_eq!(flushes, [true, false]);
+    }
+
+    #[test]
+    fn only_a_run_that_ends_skips_the_batching_of_the_service() {
+        let (policy, soon) = (Policy::new(&Properties::default()), Some(QUIET_TIME / 2));
+        for (reason, since_last, flushes) in [
+            (SealReason::Flush, soon, true),
+            (SealReason::Rows, None, true),
+            (SealReason::Rows, soon, false),
+            (SealReason::IdleTime, None, false),
+        ] {
+            assert_eq!(policy.flushes_immediately(true, reason, since_last), flushes, "{reason:?}");
+            assert!(!policy.flushes_immediately(false, reason, since_last));
+        }
     }
 }

@@ -37,6 +37,8 @@ pub struct ClientSettings {
     /// The names under which the service traces calls.
     pub application_name: Option<String>,
     pub user_name: Option<String>,
+    /// The cluster is part of this process. It is its own storage account, and had another port in earlier runs.
+    pub is_embedded: bool,
 }
 
 impl ClientSettings {
@@ -55,6 +57,7 @@ impl ClientSettings {
             trusted_hosts: Vec::new(),
             application_name: None,
             user_name: None,
+            is_embedded: false,
         }
     }
 }
@@ -65,6 +68,7 @@ pub struct Client {
     endpoint: Arc<Endpoint>,
     pub(super) authenticator: Arc<Authenticator>,
     trace_names: Arc<[(HeaderName, HeaderValue)]>,
+    pub(super) is_embedded: bool,
     pub(super) http: Arc<Http>,
     pub(super) resources: Arc<ResourceCache>,
     pub(super) ranking: Arc<Ranking>,
@@ -88,6 +92,7 @@ impl Client {
         Ok(Self {
             trace_names: trace_names.collect(),
             endpoint: Arc::new(settings.endpoint.clone()),
+            is_embedded: settings.is_embedded,
             authenticator: Arc::new(Authenticator::new(settings, Arc::clone(&http))?),
             http,
             resources: Arc::default(),

@@ -1,10 +1,9 @@
 //! A storage connection string: a place in Azure Storage or S3, and what opens it.
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
-use url::{Url, form_urlencoded};
+use url::Url;
 
 use super::Error;
 use super::credentials::variable;
@@ -130,9 +129,7 @@ impl Location {
     /// Unknown for a SAS whose expiry is in a stored access policy.
     pub fn expiry(&self) -> Option<Timestamp> {
         let Access::Sas(sas) = &self.access else { return None };
-        let (_, text) =
-            form_urlencoded::parse(sas.expose_secret().as_bytes()).find(|(name, _)| name == "se")?;
-        text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse().ok()?).ok())
+        super::storage::expiry(sas.expose_secret())
     }
 
     /// Without credentials.

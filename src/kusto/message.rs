@@ -103,8 +103,8 @@ fn message(ingestion: &Ingestion, blob: &Blob, ticket: &Ticket, resources: &Reso
     }
     if let Some(table) = &ticket.table {
         message["IngestionStatusInTable"] = json!({
-            "TableConnectionString": resources.status_table(table).signed("", "").as_str(),
-            "PartitionKey": ticket.key,
+            "TableConnectionString": resources.renewed_table(table).signed("", "").as_str(),
+            "PartitionKey": ticket.partition_key(),
             "RowKey": ticket.key,
         });
     }

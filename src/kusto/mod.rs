@@ -51,6 +51,7 @@ pub use message::{Ingestion, IngestionProperties};
 pub use network::Network;
 pub use result::ResultTable;
 pub use status::{Failure, FailureCause, Status, Ticket};
+pub use storage::StorageUrl;
 pub use stream::{StreamCause, StreamFailure};
 
 pub use crate::config::Credentials;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use secrecy::SecretString;
 use tokio::sync::Mutex;
 
@@ -23,6 +24,8 @@ pub(super) struct Resources {
     pub containers: Vec<StorageUrl>,
     pub queues: Vec<StorageUrl>,
     pub status_tables: Vec<StorageUrl>,
+    /// Status tables that were listed earlier. The service still writes to the one that a message names.
+    pub retired_tables: Vec<StorageUrl>,
     pub success_queues: Vec<StorageUrl>,
     pub failure_queues: Vec<StorageUrl>,
     /// Tells the service on whose behalf a queue message speaks.
@@ -50,22 +53,37 @@ impl Resources {
             containers: of_kind("TempStorage")?,
             queues: of_kind("SecuredReadyForAggregationQueue")?,
             status_tables: of_kind("IngestionsStatusTable")?,
+            retired_tables: Vec::new(),
             success_queues: of_kind("SuccessfulIngestionsQueue").unwrap_or_default(),
             failure_queues: of_kind("FailedIngestionsQueue").unwrap_or_default(),
             identity_token,
         })
     }
 
-    /// The status table at `address` if it is still listed, else the first.
-    pub fn status_table(&self, address: &str) -> &StorageUrl {
-        self.status_tables.iter().find(|table| table.address() == address).unwrap_or(&self.status_tables[0])
+    fn keep_retired_tables(&mut self, old: &Self, now: Timestamp) {
+        let known = old.status_tables.iter().chain(&old.retired_tables);
+        let retired = known.filter(|table| self.listed_table(table).is_empty() && table.is_signed_at(now));
+        self.retired_tables = retired.cloned().collect();
     }
 
-    /// The status queue at `address`, or nothing if it is no longer listed.
-    pub fn status_queue(&self, address: &str) -> &[StorageUrl] {
-        let mut queues = self.success_queues.iter().chain(&self.failure_queues);
-        queues.find(|queue| queue.address() == address).map_or(&[], std::slice::from_ref)
+    /// The status table as it is listed now, or nothing if it is retired.
+    pub fn listed_table(&self, table: &StorageUrl) -> &[StorageUrl] {
+        find(&self.status_tables, table).map_or(&[], std::slice::from_ref)
     }
+
+    /// The same status table, with the newest signature that is known for it.
+    pub fn renewed_table<'a>(&'a self, table: &'a StorageUrl) -> &'a StorageUrl {
+        find(self.status_tables.iter().chain(&self.retired_tables), table).unwrap_or(table)
+    }
+
+    /// The status queue as it is listed now, or nothing if it is retired.
+    pub fn listed_queue(&self, queue: &StorageUrl) -> &[StorageUrl] {
+        find(self.success_queues.iter().chain(&self.failure_queues), queue).map_or(&[], std::slice::from_ref)
+    }
+}
+
+fn find<'a>(urls: impl IntoIterator<Item = &'a StorageUrl>, wanted: &StorageUrl) -> Option<&'a StorageUrl> {
+    urls.into_iter().find(|url| url.address() == wanted.address())
 }
 
 #[derive(Default)]
@@ -99,7 +117,8 @@ impl ResourceCache {
             _ => {}
         }
         match (fetch.await, &mut state.current) {
-            (Ok(fresh), current) => {
+            (Ok(mut fresh), current) => {
+                current.iter().for_each(|old| fresh.keep_retired_tables(&old.resources, Timestamp::now()));
                 let resources = Arc::new(fresh);
                 let cached = Cached { resources, fetched_at: now, refresh_at: now + REFRESH_INTERVAL };
                 Ok(Arc::clone(&current.insert(cached).resources))

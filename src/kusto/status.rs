@@ -1,22 +1,27 @@
 //! What became of a queued blob, as the service reports it.
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::error::{labelled, scrub};
-use super::{Blob, Client, Error, Ingestion, IngestionProperties};
+use super::{Blob, Client, Error, Ingestion, IngestionProperties, StorageUrl};
 use crate::config::{ReportLevel, ReportMethod};
 
-/// Where one attempt's verdict will be. It holds no secret, so it can be stored.
+/// Where one attempt's verdict will be.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
-    /// Both keys of the status row, or the source id of the status message.
+    /// The status row's `RowKey`, or the source id of the status message.
     pub key: Uuid,
+    /// The row's `PartitionKey`, if that is not `key`. Microsoft's clients all make it the message's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partition: Option<Uuid>,
     pub level: ReportLevel,
-    /// The status table's URL without its SAS. Without one, reports go to the status queues.
-    pub table: Option<String>,
+    /// Stored with its SAS, since the cluster gives out none for a table that it has retired. Without a table,
+    /// reports go to the status queues.
+    pub table: Option<StorageUrl>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +34,10 @@ pub enum Status {
     Unreported {
         as_of: Option<Timestamp>,
     },
+    /// The status table can no longer be read, so no verdict will be seen.
+    Expired,
+    /// The service has another message for the blob and uses that one, which may yet fail.
+    Duplicate,
     Succeeded,
     /// Nothing was ingested, because the table has a tag that `ingestIfNotExists` names.
     TagExists,
@@ -51,15 +60,19 @@ pub enum FailureCause {
     StaleResources,
     MissingTable,
     AccessDenied,
-    /// The database, a mapping or a policy needs putting right.
+    /// The database, a mapping, a policy or a property of the message needs putting right.
     Target,
     /// Some or all of the rows may be stored, so sending them again could repeat them.
     PartlyStored,
-    /// The blob or its message will never be accepted.
+    /// The blob will never be accepted.
     Rejected,
 }
 
 impl Ticket {
+    pub(super) fn partition_key(&self) -> Uuid {
+        self.partition.unwrap_or(self.key)
+    }
+
     pub(super) fn is_in_queues(&self) -> bool {
         self.table.is_none() && self.level != ReportLevel::None
     }
@@ -70,46 +83,73 @@ impl Client {
     pub async fn open_ticket(&self, ingestion: &Ingestion<'_>, blob: &Blob) -> Result<Ticket, Error> {
         let IngestionProperties { report_level: level, report_method, .. } = *ingestion.properties;
         if level == ReportLevel::None || report_method == ReportMethod::Queue {
-            return Ok(Ticket { key: Uuid::new_v4(), level, table: None });
+            return Ok(Ticket { key: Uuid::new_v4(), partition: None, level, table: None });
         }
         self.insert_status_row(ingestion, blob).await
+    }
+
+    /// One after the other, in their order.
+    pub async fn read_statuses(&self, tickets: &[Ticket]) -> Result<Vec<Status>, Error> {
+        stream::iter(tickets).then(|ticket| self.read_status(ticket)).try_collect().await
     }
 
     /// For a ticket whose level has reports.
     pub async fn read_status(&self, ticket: &Ticket) -> Result<Status, Error> {
         match &ticket.table {
-            Some(table) => self.read_status_row(table, ticket.key).await,
+            Some(table) => self.read_status_row(table, ticket).await,
             None => self.find_status_message(ticket).await,
         }
     }
 }
 
 impl Status {
-    /// `report` is a status row or a status message.
-    pub(super) fn from_report(status: &str, report: &Value) -> Self {
+    /// A row says `Failed` of an update policy only if that was transactional, and so took the rows down with it.
+    pub fn of_row(row: &Value) -> Self {
+        Self::of_report(row["Status"].as_str().unwrap_or_default(), row)
+    }
+
+    /// The failure queue also hears of update policies that were not transactional, and does not say which.
+    pub(super) fn of_message(message: &Value) -> Self {
+        let status = match message.get("SucceededOn") {
+            Some(_) => "Succeeded",
+            None if is_from_update_policy(message) => "PartiallySucceeded",
+            None => "Failed",
+        };
+        Self::of_report(status, message)
+    }
+
+    fn of_report(status: &str, report: &Value) -> Self {
         let field = |name: &str| report[name].as_str().unwrap_or_default();
         let code = field("ErrorCode");
         let reason = scrub(&labelled(if code.is_empty() { status } else { code }, field("Details")));
-        let is_from_update_policy = report["OriginatesFromUpdatePolicy"] == true
-            || field("OriginatesFromUpdatePolicy").eq_ignore_ascii_case("true")
-            || code.starts_with("UpdatePolicy_");
         let failure_status = match report["FailureStatus"].as_u64() {
             Some(1) => "Permanent",
             Some(2 | 3) => "Transient",
             _ => field("FailureStatus"),
         };
-        let cause = match status {
-            _ if code == "Skipped_IngestByTagAlreadyExists" => return Self::TagExists,
-            _ if code == "BlobAlreadyReceived_BlobAlreadyFoundInBatch" => return Self::Succeeded,
-            "Succeeded" => return Self::Succeeded,
-            "Skipped" => return Self::Skipped(reason),
-            "PartiallySucceeded" => FailureCause::PartlyStored,
-            "Failed" if is_from_update_policy => FailureCause::PartlyStored,
-            "Failed" => FailureCause::of(code, failure_status),
+        let cause = match (status, code) {
+            (_, "Skipped_IngestByTagAlreadyExists") => return Self::TagExists,
+            (_, "BlobAlreadyReceived_BlobAlreadyFoundInBatch" | "BadRequest_DuplicationInTheSameBatch") => {
+                return Self::Duplicate;
+            }
+            ("Succeeded", _) => return Self::Succeeded,
+            ("Skipped", _) => return Self::Skipped(reason),
+            ("PartiallySucceeded", _) => FailureCause::PartlyStored,
+            ("Failed", _) => match FailureCause::of(code, failure_status) {
+                FailureCause::Rejected if is_from_update_policy(report) => FailureCause::Target,
+                cause => cause,
+            },
             _ => return Self::Pending,
         };
         Self::Failed(Failure { cause, reason })
     }
+}
+
+fn is_from_update_policy(report: &Value) -> bool {
+    let flag = &report["OriginatesFromUpdatePolicy"];
+    *flag == true
+        || flag.as_str().is_some_and(|text| text.eq_ignore_ascii_case("true"))
+        || report["ErrorCode"].as_str().is_some_and(|code| code.starts_with("UpdatePolicy_"))
 }
 
 impl FailureCause {
@@ -125,7 +165,18 @@ impl FailureCause {
             | "InvalidMappingReference"
             | "InconsistentMapping"
             | "ZeroRetentionPolicyWithNoUpdatePolicy"
-            | "Schema_PermanentUpdateFailure" => Self::Target,
+            | "Schema_PermanentUpdateFailure"
+            | "DataCapacityLimitReached"
+            | "InvalidManagedIdentity"
+            | "DuplicateMapping"
+            | "EmptyMappingReference"
+            | "MalformedIngestionProperty"
+            | "IngestionPropertyNotSupportedInThisContext"
+            | "EmptyDatabaseName"
+            | "InvalidOrEmptyTableName"
+            | "EntityNameIsNotValid" => Self::Target,
+            // The service's list ends this one in `MappingtFailure`, which it may yet correct.
+            name if name.starts_with("MissingMapping") => Self::Target,
             "InvalidKustoIdentityToken" => Self::StaleResources,
             _ if code.starts_with("Download_") => Self::StaleResources,
             "General_RetryAttemptsExceeded" => Self::Transient,
@@ -147,12 +198,8 @@ mod tests {
     use super::FailureCause::*;
     use super::*;
 
-    fn status_of(entity: &Value) -> Status {
-        Status::from_report(entity["Status"].as_str().unwrap_or_default(), entity)
-    }
-
-    fn cause_of(entity: &Value) -> Option<FailureCause> {
-        match status_of(entity) {
+    fn cause_of(status: Status) -> Option<FailureCause> {
+        match status {
             Status::Failed(failure) => Some(failure.cause),
             _ => None,
         }
@@ -164,13 +211,17 @@ mod tests {
             (json!({"Status": "Succeeded"}), Status::Succeeded),
             (json!({"Status": "Failed", "ErrorCode": "Skipped_IngestByTagAlreadyExists"}), Status::TagExists),
             (json!({"Status": "Skipped"}), Status::Skipped("Skipped".into())),
+            (json!({"ErrorCode": "BlobAlreadyReceived_BlobAlreadyFoundInBatch"}), Status::Duplicate),
             (json!({"Status": "Pending"}), Status::Pending),
             (json!({"Status": "Queued"}), Status::Pending),
             (json!({}), Status::Pending),
         ] {
-            assert_eq!(status_of(&entity), expected, "{entity}");
+            assert_eq!(Status::of_row(&entity), expected, "{entity}");
         }
-        assert_eq!(cause_of(&json!({"Status": "Failed", "FailureStatus": 1})), Some(Rejected));
+        assert_eq!(
+            cause_of(Status::of_row(&json!({"Status": "Failed", "FailureStatus": 1}))),
+            Some(Rejected)
+        );
     }
 
     #[test]
@@ -185,21 +236,26 @@ mod tests {
             ("NewCode", "Permanent", Rejected),
             ("Timeout", "Unknown", Transient),
             ("Stream_WrongNumberOfFields", "", Rejected),
-            ("UpdatePolicy_IngestionError", "Transient", PartlyStored),
+            ("UpdatePolicy_FailedDescendantTransaction", "Transient", Transient),
+            ("UpdatePolicy_QuerySchemaDoesNotMatchTableSchema", "Permanent", Target),
+            ("BadRequest_DataCapacityLimitReached", "Permanent", Target),
+            ("BadRequest_InvalidManagedIdentity", "Permanent", Target),
+            ("BadRequest_MissingMappingtFailure", "Permanent", Target),
+            ("BadRequest_EmptyMappingReference", "Permanent", Target),
+            ("BadRequest_MalformedIngestionProperty", "Permanent", Target),
         ] {
             let entity = json!({"Status": "Failed", "ErrorCode": code, "FailureStatus": failure_status});
-            assert_eq!(cause_of(&entity), Some(expected), "{entity}");
+            assert_eq!(cause_of(Status::of_row(&entity)), Some(expected), "{entity}");
         }
     }
 
     #[test]
-    fn rows_that_may_be_stored_outrank_a_transient_failure() {
-        for entity in [
-            json!({"Status": "PartiallySucceeded", "FailureStatus": "Transient"}),
-            json!({"Status": "Failed", "FailureStatus": "Transient", "OriginatesFromUpdatePolicy": true}),
-            json!({"Status": "Failed", "FailureStatus": "Transient", "OriginatesFromUpdatePolicy": "True"}),
-        ] {
-            assert_eq!(cause_of(&entity), Some(PartlyStored), "{entity}");
+    fn a_failed_update_policy_may_have_stored_rows_only_if_the_report_leaves_that_open() {
+        for flag in [json!(true), json!("True")] {
+            let report = |status| json!({"Status": status, "FailureStatus": "Permanent", "OriginatesFromUpdatePolicy": flag});
+            assert_eq!(cause_of(Status::of_row(&report("Failed"))), Some(Target));
+            assert_eq!(cause_of(Status::of_row(&report("PartiallySucceeded"))), Some(PartlyStored));
+            assert_eq!(cause_of(Status::of_message(&report(""))), Some(PartlyStored));
         }
     }
 }

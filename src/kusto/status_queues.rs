@@ -148,8 +148,7 @@ impl Client {
                 .await
                 .map(|reply| (queue, reply))
         };
-        let (queue, reply) =
-            self.with_storage(READ, |resources| resources.status_queue(queue.address()), get).await?;
+        let (queue, reply) = self.with_storage(READ, |resources| resources.listed_queue(queue), get).await?;
         let messages: Vec<&str> = reply.body.split("<QueueMessage>").skip(1).collect();
         board.reports.extend(messages.iter().filter_map(|message| Report::parse(message, &queue)));
         Ok(messages.len())
@@ -162,9 +161,8 @@ impl Report {
         let element = |name| Some(message.split_once(&format!("<{name}>"))?.1.split_once('<')?.0.to_owned());
         let facts: Value =
             serde_json::from_slice(&BASE64_STANDARD.decode(element("MessageText")?).ok()?).ok()?;
-        let status = if facts.get("SucceededOn").is_some() { "Succeeded" } else { "Failed" };
         let report = Self {
-            status: Status::from_report(status, &facts),
+            status: Status::of_message(&facts),
             queue: queue.clone(),
             message_id: element("MessageId")?,
             receipt: element("PopReceipt"),

@@ -96,7 +96,8 @@ async fn the_message_ties_blob_row_and_identity_together() {
     assert!(put.target.ends_with("/blobs/a_b__.parquet?sv=1&sig=s3cret1"), "{}", put.target);
     assert_eq!((put.body.as_str(), put.headers["x-ms-blob-type"].as_str()), ("rows", "BlockBlob"));
     assert_eq!((&insert.json()["RowKey"], &insert.json()["Status"]), (&json!(row.key), &json!("Pending")));
-    assert!(read.target.starts_with(&format!("/one/status(PartitionKey='{0}',RowKey='{0}')?", row.key)));
+    let keys = format!("(PartitionKey='{}',RowKey='{}')", INGESTION.id, row.key);
+    assert!(read.target.starts_with(&format!("/one/status{keys}?")));
 
     let message = post.queue_message();
     let table = format!("{}?sv=1&sig=s3cret1", row.table.as_ref().unwrap());
@@ -109,7 +110,7 @@ async fn the_message_ties_blob_row_and_identity_together() {
         ("AdditionalProperties", json!({"authorizationContext": "s3cret1", "format": "parquet"})),
         (
             "IngestionStatusInTable",
-            json!({"TableConnectionString": table, "PartitionKey": row.key, "RowKey": row.key}),
+            json!({"TableConnectionString": table, "PartitionKey": INGESTION.id, "RowKey": row.key}),
         ),
     ] {
         assert_eq!(message[field], expected, "{field}");
@@ -255,17 +256,23 @@ async fn a_refused_connection_leaves_no_doubt_and_names_the_account() {
 }
 
 #[tokio::test]
-async fn a_row_is_sought_in_the_table_now_listed_and_may_be_missing() {
-    let fake = Fake::start().await;
+async fn a_row_is_sought_only_in_its_own_table_and_while_that_opens() {
+    let (fake, retired) = (Fake::start().await, Fake::start().await);
     let not_found = |code| Answer::Reply(404, json!({"odata.error": {"code": code}}));
-    fake.script(Call::ReadRow, [not_found("TableNotFound"), not_found("ResourceNotFound")]);
-    let row = Ticket {
-        table: Some("https://retired.invalid/status".into()),
-        key: Uuid::nil(),
-        level: Default::default(),
-    };
-    assert_eq!(fake.client().read_status(&row).await.unwrap(), Status::Missing);
-    assert_eq!(fake.requests(Call::Resources).len(), 2);
+    retired.script(Call::ReadRow, [not_found("ResourceNotFound"), not_found("TableNotFound")]);
+    let account = retired.client().endpoint().engine().clone();
+    for (sas, expected) in [
+        ("se=2999-01-01&sig=a", Status::Missing),
+        ("se=2999-01-01&sig=a", Status::Expired),
+        ("se=2999-01-01T00%3A00%3A00Z&sig=a", Status::Succeeded),
+        ("se=2020-01-01T00%3A00%3A00Z&sig=a", Status::Expired),
+        ("", Status::Expired),
+    ] {
+        let table = StorageUrl::parse(&format!("{account}status?{sas}"));
+        let ticket = Ticket { table, key: Uuid::nil(), partition: None, level: Default::default() };
+        assert_eq!(fake.client().read_status(&ticket).await.unwrap(), expected, "{sas}");
+    }
+    assert_eq!([&fake, &retired].map(|server| server.requests(Call::ReadRow).len()), [0, 3]);
 }
 
 #[tokio::test]

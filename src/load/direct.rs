@@ -12,6 +12,7 @@ use super::job::Mark;
 use super::{Job, Sender};
 use crate::delivery::Backoff;
 use crate::kusto::{Blob, Commanded, Error, ErrorKind, Failure, FailureCause, Status};
+use crate::limits;
 
 const UPLOADS_AT_ONCE: usize = 4;
 
@@ -149,7 +150,11 @@ impl Sender<'_> {
     /// Nobody can be asked about the command that was sent `at`.
     fn without_verdict(&self, batch: &mut [Job], at: Timestamp) -> Result<()> {
         let waited = Duration::try_from(Timestamp::now().duration_since(at)).unwrap_or_default();
-        if waited < self.resend_after(&batch[0]) {
+        if waited >= limits::SERVICE_BACKLOG_TIME && batch[0].mark.is_surely_sent() {
+            let reason = "the cluster no longer lists the operation of its command".into();
+            return self.mark_all(batch, &Mark::Unconfirmed { reason });
+        }
+        if waited < self.resend_after(&batch[0]) || batch[0].mark.is_surely_sent() {
             for job in batch {
                 job.trouble.get_or_insert_with(|| "the cluster has not said what came of its command".into());
             }

@@ -43,7 +43,7 @@ pub struct Job {
     pub(super) trouble: Option<String>,
 }
 
-/// What the record holds of a job. No secret is in it.
+/// What the record holds of a job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mark {
@@ -60,6 +60,10 @@ pub enum Mark {
     Failed {
         reason: String,
         is_partly_stored: bool,
+    },
+    /// The cluster may have stored it, and will never say.
+    Unconfirmed {
+        reason: String,
     },
     /// Of a whole file: its pieces have marks of their own.
     Split {
@@ -99,7 +103,7 @@ impl Mark {
     }
 
     pub fn is_surely_sent(&self) -> bool {
-        matches!(self, Self::Message(Stage::Queued { .. }) | Self::Command { operation: Some(_), .. })
+        matches!(self, Self::Message(Stage::Queued(_)) | Self::Command { operation: Some(_), .. })
     }
 }
 
@@ -110,6 +114,7 @@ impl From<Stage> for Mark {
             Stage::Settled(Outcome::Refused { reason, partly_delivered }) => {
                 Self::Failed { reason, is_partly_stored: partly_delivered }
             }
+            Stage::Settled(Outcome::Unconfirmed { reason }) => Self::Unconfirmed { reason },
             Stage::Settled(_) => Self::Loaded,
             stage => Self::Message(stage),
         }

@@ -8,8 +8,10 @@ use jiff::Timestamp;
 
 use super::job::Mark;
 use super::{Job, Sender};
-use crate::delivery::{Action, Event, Parcel, Report, Rules, Settings, Stage, TableUpkeep, TroubleKind};
-use crate::kusto::{Blob, FailureCause, Ingestion, Status};
+use crate::delivery::{
+    Action, Event, Outcome, Parcel, Report, Rules, Settings, Stage, Step, TableUpkeep, TroubleKind,
+};
+use crate::kusto::{Blob, Failure, FailureCause, Ingestion, Status};
 
 impl Sender<'_> {
     /// Posts the job if it is unsent, or else asks once for its verdict.
@@ -39,12 +41,14 @@ impl Sender<'_> {
                     }
                     Report::Trouble(trouble) => self.note_trouble(job, &trouble.message),
                     Report::PossibleDuplicate => self.note_possible_duplicate(job),
+                    Report::Overdue(_) => {}
                     _ => job.trouble = None,
                 }
             }
             if let Some(stage) = step.record {
                 self.mark(job, stage.into())?;
             }
+            let mut failure = None;
             let event = match step.action {
                 Action::Prepare => {
                     if !self.pause(step.wait).await {
@@ -73,22 +77,19 @@ impl Sender<'_> {
                         posted => posted.map(|()| Event::Posted),
                     }
                 }
-                Action::Poll(ticket) if may_poll => {
-                    match self.stop.run_until_cancelled(self.client.read_status(&ticket)).await {
-                        None => return Ok(()),
-                        Some(Ok(Status::Failed(failure))) => {
-                            if failure.cause == FailureCause::StaleResources {
-                                self.client.expire_resources().await;
-                            }
-                            return self.fail(job, failure, false);
+                Action::Poll(tickets) if may_poll => {
+                    let read = self.client.read_statuses(&tickets);
+                    let Some(statuses) = self.stop.run_until_cancelled(read).await else { return Ok(()) };
+                    let mut reports = statuses.iter().flatten().rev();
+                    job.trouble = None;
+                    match reports.find(|status| **status != Status::Duplicate) {
+                        Some(Status::Failed(latest)) => failure = Some(latest.clone()),
+                        Some(Status::Missing) => {
+                            job.trouble = Some("its status row is gone, so its fate is unknown".into());
                         }
-                        Some(status) => {
-                            let is_missing = matches!(status, Ok(Status::Missing));
-                            job.trouble =
-                                is_missing.then(|| "its status row is gone, so its fate is unknown".into());
-                            status.map(Event::Polled)
-                        }
+                        _ => {}
                     }
+                    statuses.map(Event::Polled)
                 }
                 Action::Poll(_) => return Ok(()),
                 Action::Finish(outcome) => return self.mark(job, Stage::Settled(outcome).into()),
@@ -96,6 +97,26 @@ impl Sender<'_> {
             };
             may_poll = false;
             step = rules.advance(event.unwrap_or_else(|error| Event::Failed(error.into())), Timestamp::now());
+            // An earlier attempt's success outranks it.
+            if let Some(failure) = failure.filter(|_| step.action != Action::Finish(Outcome::Confirmed)) {
+                return self.fail_queued(job, failure, step).await;
+            }
+        }
+    }
+
+    /// The loader has its own count of tries. `step` is what the collector would do next.
+    async fn fail_queued(&self, job: &mut Job, failure: Failure, step: Step) -> Result<()> {
+        if let Action::Finish(outcome @ Outcome::Refused { partly_delivered: true, .. }) = step.action {
+            return self.mark(job, Stage::Settled(outcome).into());
+        }
+        if failure.cause == FailureCause::StaleResources {
+            self.client.expire_resources().await;
+        }
+        self.fail(job, failure, false)?;
+        match step.record {
+            // Earlier attempts are still to be watched.
+            Some(stage @ Stage::Posting(_)) if job.mark == Mark::Unsent => self.mark(job, stage.into()),
+            _ => Ok(()),
         }
     }
 }

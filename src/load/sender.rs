@@ -45,8 +45,6 @@ pub struct Sending {
     /// How long the load may go without progress.
     pub timeout: Duration,
     /// How long a job stays pending before it is sent again, if it may not have reached the cluster.
-    pub resend_in_doubt_after: Duration,
-    /// The same if it surely did.
     pub resend_after: Duration,
     /// Everything is sent, whatever the record says.
     pub is_from_start: bool,
@@ -241,10 +239,6 @@ impl<'a> Sender<'a> {
 
     /// Sending counts as progress, so a job that never gets a verdict must stop being sent for the load to time out.
     pub(super) fn resend_after(&self, job: &Job) -> Duration {
-        match job.mark.is_surely_sent() {
-            _ if job.failures + 1 >= TRIES => Duration::MAX,
-            true => self.sending.resend_after,
-            false => self.sending.resend_in_doubt_after,
-        }
+        if job.failures + 1 >= TRIES { Duration::MAX } else { self.sending.resend_after }
     }
 }

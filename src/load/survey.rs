@@ -41,6 +41,8 @@ pub struct Selection {
     /// A longer local text is split, into pieces of this size, even if it is under `max_bytes`.
     pub split_bytes: Option<u64>,
     pub files_per_second: Option<NonZeroU32>,
+    /// Files whose verdict will never come are sent again.
+    pub resends_unconfirmed: bool,
 }
 
 #[derive(Default)]
@@ -84,7 +86,10 @@ impl Survey {
     ) -> Result<Self> {
         let (mut survey, left_out, pace) =
             (Self::default(), Cell::new(0), &Pace::new(selection.files_per_second));
-        let mark_of = &|key| record.map_or(Ok(Mark::Unsent), |record| record.get(key));
+        let mark_of = &|key| match record.map(|record| record.get(key)) {
+            Some(Ok(Mark::Unconfirmed { .. })) if selection.resends_unconfirmed => Ok(Mark::Unsent),
+            mark => mark.unwrap_or(Ok(Mark::Unsent)),
+        };
         let study = |file: Listed| async move {
             pace.turn().await;
             let mark = mark_of(file.key())?;

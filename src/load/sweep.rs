@@ -140,6 +140,11 @@ impl Sender<'_> {
                 tracing::debug!("{source}: failed: {reason}");
                 report.failed.push(Fault { source, reason: format!("{reason}{note}") });
             }
+            Mark::Unconfirmed { reason } => {
+                let reason =
+                    format!("{reason}. If the table lacks its rows, --resend-unconfirmed sends it again");
+                report.unconfirmed.push(Fault { source, reason });
+            }
             mark if self.sending.waits || *mark == Mark::Unsent => return Some(job),
             mark if !mark.is_surely_sent() => self.count_unsettled(job, report),
             _ if job.is_inherited => report.in_flight += 1,

@@ -1,19 +1,22 @@
 //! Storage resources, their shared access signatures, and the identity token.
 //!
-//! Anyone on this machine may ask for these, so they protect nothing. They are checked so that a client which
-//! drops, garbles or outlives one fails here as it would against Azure.
+//! Whoever may run commands may ask for these. They keep others out of an embedded cluster's storage, and they make
+//! a client that drops, garbles or outlives one fail here as it would against Azure.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
+use subtle::ConstantTimeEq;
 use url::form_urlencoded;
 
 const STORAGE_VERSION: &str = "2019-12-12";
-const SIGNATURE_LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// As the service's.
+pub const SIGNATURE_LIFETIME: Duration = Duration::from_secs(4 * 86_400);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resource {
@@ -28,7 +31,7 @@ impl Resource {
     pub const ALL: [Self; 5] =
         [Self::Blobs, Self::IngestQueue, Self::FailureQueue, Self::SuccessQueue, Self::StatusTable];
 
-    /// The first segment of its URL's path.
+    /// The first segment of its URL's path, less the number of its generation.
     pub fn name(self) -> &'static str {
         match self {
             Self::Blobs => "blobs",
@@ -37,6 +40,12 @@ impl Resource {
             Self::SuccessQueue => "successes",
             Self::StatusTable => "status",
         }
+    }
+
+    /// Its whole name, if `path` leads into one of its generations.
+    pub fn name_in(self, path: &str) -> Option<&str> {
+        let name = path.strip_prefix('/')?.split(['/', '(', '%']).next()?;
+        name.strip_prefix(self.name())?.bytes().all(|byte| byte.is_ascii_digit()).then_some(name)
     }
 
     /// What `.get ingestion resources` calls it.
@@ -60,10 +69,9 @@ impl Resource {
     }
 }
 
-/// The name of the blob at a URL's path, if that is inside the container.
-pub fn blob_name(path: &str) -> Option<String> {
-    let name = path.strip_prefix('/')?.strip_prefix(Resource::Blobs.name())?.strip_prefix('/')?;
-    Some(percent_decode_str(name).decode_utf8_lossy().into_owned())
+/// What a blob is stored under, however its URL's path is escaped.
+pub fn blob_name(path: &str) -> String {
+    percent_decode_str(path).decode_utf8_lossy().into_owned()
 }
 
 /// Each value is the permission's letter in a signature.
@@ -105,29 +113,23 @@ impl Signer {
         self.sign("identity")
     }
 
-    /// The query string that opens `resource`.
-    pub fn grant(&self, resource: Resource, now: Timestamp) -> String {
-        let expiry = format!("{:.0}", now + SIGNATURE_LIFETIME);
+    /// The query string that opens the `resource` called `name`.
+    pub fn grant(&self, resource: Resource, name: &str, expiry: Timestamp) -> String {
+        let expiry = format!("{expiry:.0}");
         let permissions: String = resource.permissions().iter().map(|granted| granted.letter()).collect();
         form_urlencoded::Serializer::new(String::new())
             .append_pair("sv", STORAGE_VERSION)
             .append_pair("se", &expiry)
             .append_pair("sp", &permissions)
-            .append_pair("sig", &self.signature(resource, &permissions, &expiry))
+            .append_pair("sig", &self.signature(name, &permissions, &expiry))
             .finish()
     }
 
-    pub fn check(
-        &self,
-        resource: Resource,
-        needed: Permission,
-        query: &str,
-        now: Timestamp,
-    ) -> Result<(), Denial> {
+    pub fn check(&self, name: &str, needed: Permission, query: &str, now: Timestamp) -> Result<(), Denial> {
         let parameters: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
         let parameter = |name: &str| parameters.get(name).ok_or(Denial::BadSignature);
         let (permissions, expiry) = (parameter("sp")?, parameter("se")?);
-        if *parameter("sig")? != self.signature(resource, permissions, expiry) {
+        if parameter("sig")?.as_bytes().ct_ne(self.signature(name, permissions, expiry).as_bytes()).into() {
             return Err(Denial::BadSignature);
         }
         if !expiry.parse::<Timestamp>().is_ok_and(|expiry| now < expiry) {
@@ -136,8 +138,8 @@ impl Signer {
         if permissions.contains(needed.letter()) { Ok(()) } else { Err(Denial::NotPermitted) }
     }
 
-    fn signature(&self, resource: Resource, permissions: &str, expiry: &str) -> String {
-        self.sign(&format!("{}\n{permissions}\n{expiry}", resource.name()))
+    fn signature(&self, name: &str, permissions: &str, expiry: &str) -> String {
+        self.sign(&format!("{name}\n{permissions}\n{expiry}"))
     }
 
     fn sign(&self, text: &str) -> String {
@@ -152,20 +154,20 @@ mod tests {
     #[test]
     fn a_grant_opens_one_resource_of_one_cluster_for_a_while() {
         let (signer, now) = (Signer::new(b"one"), Timestamp::UNIX_EPOCH);
-        let grant = signer.grant(Resource::Blobs, now);
+        let grant = signer.grant(Resource::Blobs, "blobs", now + SIGNATURE_LIFETIME);
         let write = |signer: &Signer, resource, query: &str, now| {
             signer.check(resource, Permission::Write, query, now)
         };
 
-        assert_eq!(write(&signer, Resource::Blobs, &grant, now), Ok(()));
-        assert_eq!(write(&signer, Resource::Blobs, &grant, now + SIGNATURE_LIFETIME), Err(Denial::Expired));
-        assert_eq!(signer.check(Resource::Blobs, Permission::Add, &grant, now), Err(Denial::NotPermitted));
+        assert_eq!(write(&signer, "blobs", &grant, now), Ok(()));
+        assert_eq!(write(&signer, "blobs", &grant, now + SIGNATURE_LIFETIME), Err(Denial::Expired));
+        assert_eq!(signer.check("blobs", Permission::Add, &grant, now), Err(Denial::NotPermitted));
         for denied in [
-            write(&signer, Resource::StatusTable, &grant, now),
-            write(&Signer::new(b"two"), Resource::Blobs, &grant, now),
-            write(&signer, Resource::Blobs, &grant.replace("sp=rw", "sp=rwa"), now),
-            write(&signer, Resource::Blobs, &grant.replace('%', "%25"), now),
-            write(&signer, Resource::Blobs, "", now),
+            write(&signer, "blobs1", &grant, now),
+            write(&Signer::new(b"two"), "blobs", &grant, now),
+            write(&signer, "blobs", &grant.replace("sp=rw", "sp=rwa"), now),
+            write(&signer, "blobs", &grant.replace('%', "%25"), now),
+            write(&signer, "blobs", "", now),
         ] {
             assert_eq!(denied, Err(Denial::BadSignature));
         }

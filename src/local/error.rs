@@ -29,7 +29,7 @@ impl From<SchemaError> for Refusal {
     }
 }
 
-/// Why a blob is not ingested. Each is permanent.
+/// Why a blob is not ingested.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{details}")]
 pub struct Failure {
@@ -79,11 +79,24 @@ pub enum Code {
     ClosingQuoteMissing,
     TagExists,
     StreamingDisabled,
+    AlreadyInBatch,
+    Throttled,
+    RetriesExceeded,
+    PolicyFailed,
+    PolicyMismatch,
 }
 
 impl Code {
     pub fn because(self, details: impl ToString) -> Failure {
         Failure { code: self, details: details.to_string() }
+    }
+
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::Throttled | Self::PolicyFailed)
+    }
+
+    pub fn is_from_update_policy(self) -> bool {
+        matches!(self, Self::PolicyFailed | Self::PolicyMismatch)
     }
 
     /// The service's `ErrorCode`.
@@ -117,6 +130,11 @@ impl Code {
             Self::ClosingQuoteMissing => "Stream_ClosingQuoteMissing",
             Self::TagExists => "Skipped_IngestByTagAlreadyExists",
             Self::StreamingDisabled => "BadRequest_StreamingIngestionPolicyNotEnabled",
+            Self::AlreadyInBatch => "BlobAlreadyReceived_BlobAlreadyFoundInBatch",
+            Self::Throttled => "General_ThrottledIngestion",
+            Self::RetriesExceeded => "General_RetryAttemptsExceeded",
+            Self::PolicyFailed => "UpdatePolicy_FailedDescendantTransaction",
+            Self::PolicyMismatch => "UpdatePolicy_QuerySchemaDoesNotMatchTableSchema",
         }
     }
 }

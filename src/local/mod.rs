@@ -7,31 +7,39 @@ mod access;
 mod error;
 mod execute;
 mod extents;
+mod faults;
 mod http;
 mod ingest;
 mod kql;
+mod rotation;
 mod status;
 mod store;
 #[cfg(test)]
 mod tests;
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 
 use actix_web::dev::ServerHandle;
 use actix_web::{App, HttpServer, rt, web};
 use anyhow::{Context, Result, ensure};
+use secrecy::SecretString;
+use tokio::sync::watch;
 use uuid::Uuid;
 
 use self::access::Signer;
-use self::ingest::Admission;
+use self::faults::Faults;
+use self::ingest::{Admission, Backlog};
+use self::rotation::Rotation;
 use self::store::Store;
-use crate::config;
+use crate::config::{self, Credentials};
+use crate::kusto::{ClientSettings, Endpoint};
 
 /// A running cluster. Any number of them, in any number of processes, may share one folder.
 pub struct Cluster {
     url: String,
     id: Uuid,
+    token: Option<SecretString>,
     server: ServerHandle,
 }
 
@@ -40,11 +48,25 @@ struct State {
     store: Store,
     signer: Signer,
     admission: Admission,
+    /// If set, the engine answers only those who show it.
+    token: Option<SecretString>,
+    rotation: Rotation,
+    faults: watch::Sender<Faults>,
+    backlog: Backlog,
 }
 
 impl Cluster {
-    /// Serves the tables under `dir`. Must be called inside a running actix system.
+    /// Serves the tables under `dir` to anyone on this machine. Must be called inside a running actix system.
     pub fn start(dir: &Path, listen: SocketAddr) -> Result<Self> {
+        Self::serve(dir, listen, None)
+    }
+
+    /// Serves them to this process alone. Other users can reach its port, but lack the token.
+    pub fn embed(dir: &Path) -> Result<Self> {
+        Self::serve(dir, (Ipv4Addr::LOCALHOST, 0).into(), Some(Uuid::new_v4().to_string().into()))
+    }
+
+    fn serve(dir: &Path, listen: SocketAddr, token: Option<SecretString>) -> Result<Self> {
         ensure!(
             listen.ip().is_loopback(),
             config::Error::new(format!(
@@ -59,7 +81,15 @@ impl Cluster {
             .with_context(|| format!("cannot open the local cluster in {}", dir.display()))?;
         let id = store.signing_key();
         let signer = Signer::new(id.as_bytes());
-        let state = web::Data::new(State { store, signer, admission: Admission::new() });
+        let state = web::Data::new(State {
+            store,
+            signer,
+            admission: Admission::new(),
+            token: token.clone(),
+            rotation: Rotation::new(jiff::Timestamp::now()),
+            faults: watch::Sender::default(),
+            backlog: Backlog::default(),
+        });
 
         // One worker is enough, since everything that touches the disk runs on blocking threads.
         let server = HttpServer::new(move || App::new().app_data(state.clone()).configure(http::routes))
@@ -70,11 +100,20 @@ impl Cluster {
             .run();
         let handle = server.handle();
         rt::spawn(server);
-        Ok(Self { url, id, server: handle })
+        Ok(Self { url, id, token, server: handle })
     }
 
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// For a client in this process.
+    pub fn client_settings(&self) -> ClientSettings {
+        ClientSettings {
+            credentials: self.token.clone().map_or(Credentials::Ambient, Credentials::Token),
+            is_embedded: true,
+            ..ClientSettings::new(Endpoint::parse(&self.url).expect("a loopback address is an endpoint"))
+        }
     }
 
     /// The same for as long as its folder lasts.

@@ -13,9 +13,9 @@ use super::store::{Entries, Ledger};
 pub const FAILURE_PREFIX: &str = "failure/";
 pub const STREAM_FAILURE_PREFIX: &str = "stream-failure/";
 
-/// The ledger's key for a row of the status table.
-pub fn row_key(partition: &str, row: &str) -> String {
-    format!("row/{}", json!([partition, row]))
+/// The ledger's key for a row of a status table, which starts with the table's generation.
+pub fn row_key(table: &str, partition: &str, row: &str) -> String {
+    format!("row{}/{}", table.trim_start_matches(Resource::StatusTable.name()), json!([partition, row]))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -34,7 +34,7 @@ impl SourceCounts {
     }
 }
 
-/// In rows. Those that were delivered are in [`Totals::delivered`] and [`Totals::unconfirmed`].
+/// In rows. Those that were delivered are in [`Totals::delivered`] and [`Totals::unreported`].
 #[derive(Clone, Debug, Default)]
 pub struct TableCounts {
     /// How many tables were seen before it.
@@ -97,7 +97,7 @@ impl Totals {
 
     /// With confirmation, and without.
     pub fn delivered_to(&self, table: &Destination) -> [Delivered; 2] {
-        [&self.delivered, &self.unconfirmed].map(|tables| tables.get(table).copied().unwrap_or_default())
+        [&self.delivered, &self.unreported].map(|tables| tables.get(table).copied().unwrap_or_default())
     }
 
     pub fn target(&mut self, table: &Destination) -> &mut TargetCounts {

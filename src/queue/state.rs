@@ -72,6 +72,9 @@ pub struct Refusal {
     pub reason: String,
     /// Some of its rows are in the table, so sending it again would repeat them.
     pub is_partly_delivered: bool,
+    /// The cluster gave no verdict, so sending it again might repeat its rows.
+    #[serde(default)]
+    pub is_unconfirmed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

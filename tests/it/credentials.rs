@@ -10,7 +10,7 @@ use azure::{APPLICATION, Azure, SECRET, field};
 use serde_json::json;
 
 use crate::gateway::{Gateway, reply};
-use crate::harness::{eventually, numbered, post};
+use crate::harness::{eventually, numbered, post, without_status_tables};
 
 const DEFAULT_SCOPE: &str = "https://kusto.kusto.windows.net/.default";
 
@@ -157,7 +157,10 @@ fn no_secret_is_logged_or_stored_even_when_a_refusal_repeats_it() {
     let is_output =
         |path: &std::path::PathBuf| path.extension().is_some_and(|end| end == "out" || end == "err");
     for path in azure.sandbox.files("").into_iter().filter(is_output).chain(azure.sandbox.files("edge")) {
-        let text = String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned();
+        let mut text = String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned();
+        if path.ends_with("manifest.log") {
+            text = without_status_tables(&text);
+        }
         for leak in ["s3cret", "eyJ", "sig="] {
             assert!(!text.contains(leak), "{leak} in {}:\n{text}", path.display());
         }

@@ -258,7 +258,7 @@ fn a_kill_between_a_post_and_its_record_repeats_no_row() {
 
 #[cfg(unix)]
 #[test]
-fn files_are_private_and_hold_no_credential_or_signature() {
+fn files_are_private_and_hold_no_credential_and_only_the_signature_of_the_status_table() {
     use std::os::unix::fs::PermissionsExt;
     let (cluster, sandbox) = scene();
     // The last error is stored, and this one quotes the signed URL.
@@ -274,26 +274,23 @@ fn files_are_private_and_hold_no_credential_or_signature() {
     eventually("the error is stored", || sandbox.run(&["queue", "status"]).stdout.contains("last error"));
     running.signal("KILL");
 
-    let target = cluster.requests(Call::ReadRow).remove(0).target;
-    let signature = target.split_once("sig=").unwrap().1.split('&').next().unwrap();
+    let signature = |call| cluster.requests(call)[0].target.split_once("sig=").unwrap().1.to_owned();
+    let [container, queue, table] = [Call::Upload, Call::Post, Call::ReadRow].map(signature);
     for entry in walkdir::WalkDir::new(sandbox.path("adxflow-data")).into_iter().map(Result::unwrap) {
         let (path, mode) = (entry.path(), entry.metadata().unwrap().permissions().mode());
         assert_eq!(mode & 0o077, 0, "{} is open to others", path.display());
         let text = String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
-        assert!(!text.contains(signature) && !text.contains("-secret"), "{}: {text}", path.display());
+        let secrets = [&container, &queue, "-secret"];
+        assert!(!secrets.iter().any(|secret| text.contains(secret)), "{}: {text}", path.display());
+        assert_eq!(text.contains(&table), path.ends_with("manifest.log"), "{}", path.display());
     }
+    assert!(!sandbox.run(&["queue", "status"]).stdout.contains(&table));
     assert!(!json!(sandbox.dead_letters()).to_string().contains("-secret"));
 }
 
 #[test]
 fn a_data_folder_of_version_1_opens_whole_and_is_delivered() {
-    let (sandbox, fixture) =
-        (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/data-1"));
-    for entry in walkdir::WalkDir::new(&fixture).into_iter().flatten().filter(|entry| entry.path().is_file())
-    {
-        let name = entry.path().strip_prefix(&fixture).unwrap().display();
-        sandbox.write(&format!("adxflow-data/{name}"), fs::read(entry.path()).unwrap());
-    }
+    let sandbox = Sandbox::with_data_folder("data-1");
     let status = sandbox.run(&["queue", "status"]).exits(0);
     status.says("2 in the journal, 3 to be sent, 3 sent and not confirmed").says("(waiting for a schema)");
     assert_eq!(numbers(&sandbox.query("events")), [0, 1, 2]);

@@ -10,7 +10,7 @@ use std::thread;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::harness::{Finished, Running, Sandbox, numbered, numbers};
+use crate::harness::{Finished, Running, Sandbox, numbered, numbers, request};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Call {
@@ -91,7 +91,7 @@ pub struct FaultyCluster {
     pub sandbox: Sandbox,
     pub url: String,
     script: Arc<Mutex<Script>>,
-    _process: Running,
+    process: Running,
 }
 
 impl FaultyCluster {
@@ -110,7 +110,7 @@ impl FaultyCluster {
                 thread::spawn(move || serve(connection, &upstream, &script));
             }
         });
-        Self { sandbox, url, script, _process: process }
+        Self { sandbox, url, script, process }
     }
 
     /// The arguments of a `run` into `T`, followed by `more`.
@@ -135,6 +135,21 @@ impl FaultyCluster {
     pub fn fail(&self, call: Call, times: usize, fault: impl Fn() -> Fault + Send + 'static) {
         let mut left = 0..times;
         self.inject(move |request| (request.call == call && left.next().is_some()).then(&fault));
+    }
+
+    /// Replaces the faults that the cluster itself has.
+    pub fn suffer(&self, faults: Value) {
+        self.control("PUT", "/faults", &faults.to_string());
+    }
+
+    /// Has the cluster list a new container and a new status table.
+    pub fn rotate(&self) {
+        self.control("POST", "/rotate", "");
+    }
+
+    fn control(&self, method: &str, path: &str, body: &str) {
+        let reply = request(method, &self.process.address(), path, &[], body.as_bytes()).unwrap();
+        assert_eq!(reply.status, 204, "{reply:?}");
     }
 
     pub fn heal(&self) {
@@ -187,8 +202,8 @@ fn read_request(client: &TcpStream) -> io::Result<Request> {
     let (method, target) = (start[0].clone(), start[1].clone());
     let call = match target.split('?').next().unwrap() {
         _ if method == "PUT" => Call::Upload,
-        "/status" => Call::InsertRow,
         "/ingest/messages" => Call::Post,
+        path if path.starts_with("/status") && method == "POST" => Call::InsertRow,
         path if path.starts_with("/status") => Call::ReadRow,
         path if path.contains("/messages") => Call::StatusQueue,
         path if path.starts_with("/v1/rest/ingest/") => Call::Stream,

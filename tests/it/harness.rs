@@ -56,6 +56,18 @@ impl Sandbox {
         Self { dir: tempfile::tempdir().unwrap(), started: AtomicU32::new(0) }
     }
 
+    /// With a copy of a folder in `tests/fixtures` as its data folder.
+    pub fn with_data_folder(fixture: &str) -> Self {
+        let (sandbox, root) =
+            (Self::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture));
+        for entry in walkdir::WalkDir::new(&root).into_iter().flatten().filter(|entry| entry.path().is_file())
+        {
+            let name = entry.path().strip_prefix(&root).unwrap().display();
+            sandbox.write(&format!("adxflow-data/{name}"), fs::read(entry.path()).unwrap());
+        }
+        sandbox
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
     }
@@ -286,4 +298,9 @@ pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes.as_ref()).unwrap();
     encoder.finish().unwrap()
+}
+
+/// Stored text, less the one signed URL that a ticket may hold.
+pub fn without_status_tables(text: &str) -> String {
+    regex::Regex::new(r#""table":"http://[\d.:]+/status\?[^"]*""#).unwrap().replace_all(text, "").into_owned()
 }

@@ -136,6 +136,7 @@ fn the_properties_reach_the_message_and_the_table() {
 fn exactly_once_makes_a_second_copy_harmless() {
     for (exactly_once, expected) in [(true, vec![0, 1, 2]), (false, vec![0, 0, 1, 1, 2, 2])] {
         let (cluster, sandbox) = scene();
+        cluster.fail(Call::Post, 1, || Fault::LoseAnswer);
         cluster.fail(Call::ReadRow, 1, || Fault::json(200, json!({"Status": "Pending"})));
         let finished = cluster.load(&sandbox, &[&format!("exactly_once={exactly_once}"), "resend_after=1us"]);
         assert_eq!(finished.exits(0).says("3 rows delivered").stdout.contains("may repeat"), !exactly_once);

@@ -116,7 +116,11 @@ async fn rows_and_statuses_agree_after_every_kill() {
     sandbox.query(".create table T (n:long)");
     sandbox.write("row.csv", "1");
     let (file, rows) = (sandbox.path("row.csv"), RefCell::new(Vec::new()));
-    let connect = |url: &str| Client::new(ClientSettings::new(Endpoint::parse(url).unwrap())).unwrap();
+    // Each start has another port, as an embedded cluster's has.
+    let connect = |url: &str| {
+        let settings = ClientSettings::new(Endpoint::parse(url).unwrap());
+        Client::new(ClientSettings { is_embedded: true, ..settings }).unwrap()
+    };
 
     for _ in 0..10 {
         let (local, url) = serve(&sandbox);

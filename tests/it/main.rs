@@ -36,3 +36,4 @@ mod simulation;
 mod streaming;
 mod tables;
 mod usage;
+mod verdicts;

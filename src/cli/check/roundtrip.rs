@@ -16,7 +16,7 @@ use super::streaming;
 use crate::cli::summary::count;
 use crate::config::{Config, Format, Mode, Properties, TableConfig, Target, TimestampUnit};
 use crate::delivery::{self, Settings};
-use crate::engine::{Engine, Purpose};
+use crate::engine::{Engine, Patience, Purpose};
 use crate::flow::{Chunk, Origin};
 use crate::kusto::{Client, ErrorKind, Role};
 use crate::plan::Plan;
@@ -142,7 +142,7 @@ async fn send(
         engine.intake().submit(chunk, None, Vec::new()).await;
     }
     engine.flush().await;
-    let verdicts = engine.watch_backlog(|backlog| backlog.is_at_a_standstill(config.max_wait.0));
+    let verdicts = engine.watch_backlog(|backlog| backlog.is_at_a_standstill(Patience::of(config)));
     _ = tokio::time::timeout(VERDICT_WAIT, verdicts).await;
 
     if let Some((_, waiting)) = engine.stop().await.waiting().next() {

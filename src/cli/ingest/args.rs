@@ -98,9 +98,12 @@ pub struct Args {
     /// Give up after this long without progress: minutes, or 90s. 0 means --dont-wait
     #[arg(long, value_name = "MINUTES", default_value = "60", value_parser = minutes, help_heading = SENDING)]
     pub ingest_timeout: Duration,
-    /// Send a file again if it has no verdict for this long [default: only if it may not have arrived, after 45m]
+    /// Send a file again if it may not have arrived and has no verdict for this long [default: 45m]
     #[arg(long, value_name = "TIME", env = "ADXFLOW_RESEND_AFTER", help_heading = SENDING)]
     pub resend_after: Option<Span>,
+    /// Also send the files that an earlier run gave up on as unconfirmed. Their rows repeat if they were stored
+    #[arg(long, help_heading = SENDING)]
+    pub resend_unconfirmed: bool,
     /// Files or commands at once, up to 256 [default: 32 queued, 8 direct]
     #[arg(long, visible_alias = "parallel-requests", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256), help_heading = SENDING)]
     pub parallel: Option<u16>,

@@ -1,6 +1,5 @@
 //! Reaches the cluster, and settles between queued and direct ingestion.
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -10,7 +9,7 @@ use super::args::Args;
 use super::connection::{Connection, Keyword};
 use super::identity;
 use crate::cli::connect::local_dir;
-use crate::config::{Credentials, Error, LOCAL, MappingChoice};
+use crate::config::{Error, LOCAL, MappingChoice};
 use crate::delivery::Backoff;
 use crate::kusto::{self, Client, ClientSettings, Endpoint, ErrorKind, Location, Role, ServiceKind};
 use crate::limits;
@@ -39,23 +38,25 @@ impl Cluster {
         if connection.get(Keyword::ForQueries).is_some() {
             tracing::warn!("the connection string has a keyword for queries, which has no bearing on a load");
         }
-        let embedded = (url == LOCAL)
-            .then(|| local::Cluster::start(&local_dir(&args.data_dir), (Ipv4Addr::LOCALHOST, 0).into()));
+        let embedded = (url == LOCAL).then(|| local::Cluster::embed(&local_dir(&args.data_dir)));
         let embedded = embedded.transpose().context("cannot start the embedded cluster")?;
-        let endpoint =
-            Endpoint::parse(embedded.as_ref().map_or(&url, |cluster| cluster.url())).map_err(usage)?;
-        let identity = embedded.as_ref().map_or_else(|| endpoint.key(), |cluster| cluster.id().to_string());
+        let (identity, settings) = match &embedded {
+            Some(cluster) => (
+                cluster.id().to_string(),
+                ClientSettings { timeout: EMBEDDED_TIMEOUT, ..cluster.client_settings() },
+            ),
+            None => {
+                let endpoint = Endpoint::parse(&url).map_err(usage)?;
+                let credentials =
+                    given.unwrap_or_else(|| identity::implied(connection, endpoint.is_loopback()));
+                (endpoint.key(), ClientSettings { credentials, ..ClientSettings::new(endpoint) })
+            }
+        };
         let settings = ClientSettings {
-            credentials: match given {
-                _ if embedded.is_some() => Credentials::Ambient,
-                Some(credentials) => credentials,
-                None => identity::implied(connection, endpoint.is_loopback()),
-            },
-            timeout: if embedded.is_some() { EMBEDDED_TIMEOUT } else { ClientSettings::DEFAULT_TIMEOUT },
             trusted_hosts: args.trusted_host.clone(),
             application_name: connection.get(Keyword::TraceApplication).map(str::to_owned),
             user_name: connection.get(Keyword::TraceUser).map(str::to_owned),
-            ..ClientSettings::new(endpoint)
+            ..settings
         };
         let client = Client::new(settings).map_err(usage)?;
         Ok(Self {
@@ -74,7 +75,7 @@ impl Cluster {
             self.ask_kind(&sending.database).await?
         };
         if kind == ServiceKind::Embedded && args.resend_after.is_none() {
-            sending.resend_in_doubt_after = limits::LOCAL_RESEND_AFTER;
+            sending.resend_after = limits::LOCAL_RESEND_AFTER;
         }
         match (kind, args.direct_flag()) {
             (ServiceKind::Ingestion, Some(flag)) => bail!(Error::new(format!(

@@ -85,6 +85,7 @@ impl Args {
             max_bytes: if self.no_size_limit { u64::MAX } else { limits::SERVICE_BLOB_BYTES },
             split_bytes: self.split_size.map(|size| size.0),
             files_per_second: self.list_rate_count,
+            resends_unconfirmed: self.resend_unconfirmed,
         })
     }
 
@@ -98,7 +99,6 @@ impl Args {
             check_name(name).map_err(|error| Error::new(error.to_string()))?;
         }
         let inline = self.mapping_path.as_deref().map(read_mapping).transpose()?;
-        let resend_after = self.resend_after.map(|span| span.0);
         Ok(Sending {
             database,
             table,
@@ -114,8 +114,7 @@ impl Args {
             files_per_second: self.rate_count,
             waits: !self.dont_wait && !self.ingest_timeout.is_zero(),
             timeout: Some(self.ingest_timeout).filter(|time| !time.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
-            resend_in_doubt_after: resend_after.unwrap_or(limits::RESEND_AFTER),
-            resend_after: resend_after.unwrap_or(Duration::MAX),
+            resend_after: self.resend_after.map_or(limits::RESEND_AFTER, |span| span.0),
             is_from_start: self.resend_all,
         })
     }

@@ -101,7 +101,7 @@ async fn a_blob_is_recorded_on_both_sides_of_its_post_and_the_next_asks_nothing_
     assert_eq!(scene.fake.calls(), [&once[..], &each_blob, &each_blob].concat());
     let stages = scene.stages.take();
     assert!(matches!(stages[..2], [(Stage::Posting { .. }, 0), (Stage::Queued { .. }, 1)]), "{stages:?}");
-    assert!(!serde_json::to_string(&stages).unwrap().contains(SECRET));
+    assert!(!format!("{stages:?}").contains(SECRET));
 }
 
 #[tokio::test]
@@ -115,17 +115,20 @@ async fn a_lost_reply_to_the_post_sends_nothing_twice_even_across_a_restart() {
     let restarted = Scene::new().await;
     let (stage, _) = scene.stages.take().pop().unwrap();
     assert_eq!(restarted.courier.deliver(&scene.parcel, stage, &restarted).await, Outcome::Confirmed);
-    assert_eq!(restarted.fake.calls(), [Call::Resources, Call::IdentityToken, Call::ReadRow]);
+    // It lists another status table, so the row is read where it was written.
+    assert_eq!(restarted.fake.calls(), [Call::Resources, Call::IdentityToken]);
+    assert_eq!(scene.count(Call::ReadRow), 6);
 }
 
 #[tokio::test]
-async fn a_blob_pending_too_long_is_resent_under_a_new_row() {
+async fn a_blob_in_doubt_for_too_long_is_resent_under_a_new_row() {
     let mut scene = Scene::new().await;
     scene.courier = Courier::new(cluster(&scene.fake, Duration::ZERO));
-    scene.fake.script(Call::ReadRow, [pending()]);
+    scene.fake.script(Call::Post, [Answer::HangUp]);
+    scene.fake.script(Call::ReadRow, [pending(), pending()]);
     assert_eq!(scene.deliver().await, Outcome::Confirmed);
 
-    assert_eq!(scene.reports.take(), [Report::Posted, Report::PossibleDuplicate, Report::Posted]);
+    assert_eq!(scene.reports.take()[1..], [Report::PossibleDuplicate, Report::Posted]);
     let [first, second] = [0, 1].map(|index| scene.fake.requests(Call::Post)[index].queue_message());
     assert_eq!(first["Id"], second["Id"]);
     assert_ne!(first["IngestionStatusInTable"], second["IngestionStatusInTable"]);

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::verdicts::unconfirmed;
 use super::{Rules, State};
-use crate::delivery::{Action, Fallback, Outcome, Report, Stage, Step, Streaming, Trouble, TroubleKind};
+use crate::delivery::{Action, Fallback, Report, Stage, Step, Streaming, Trouble, TroubleKind};
 use crate::kusto::{Failure, FailureCause, StreamCause, StreamFailure};
 use crate::limits;
 
@@ -91,6 +92,5 @@ impl<'a> Rules<'a> {
 }
 
 fn give_up_in_doubt(cause: &str) -> Step {
-    let reason = format!("{cause}; the rows may be stored, and `retry.timeouts` is false");
-    Action::Finish(Outcome::Refused { reason, partly_delivered: true }).into()
+    unconfirmed(format!("{cause}; the rows may be stored, and `retry.timeouts` is false"))
 }

@@ -3,10 +3,12 @@ use std::sync::LazyLock;
 use uuid::Uuid;
 
 use super::*;
-use crate::config::{Properties, Retry};
+use crate::config::{Properties, ReportLevel, Retry};
 use crate::delivery::TroubleKind;
 use crate::delivery::backoff::{HOLD_WAITS, POLL_WAITS, RETRY_WAITS};
+use crate::kusto::{Status, StorageUrl, Ticket};
 
+mod attempts;
 mod reports;
 mod streaming;
 
@@ -23,7 +25,8 @@ fn at(second: i64) -> Timestamp {
 
 fn row() -> Ticket {
     Ticket {
-        table: Some("https://storage.invalid/status".into()),
+        table: StorageUrl::parse("https://storage.invalid/status?sig=a"),
+        partition: None,
         level: ReportLevel::default(),
         key: Uuid::from_u128(1),
     }
@@ -33,8 +36,24 @@ fn outage() -> Trouble {
     Trouble { kind: TroubleKind::Transient, cause: "network", message: "down".into(), retry_after: None }
 }
 
+fn failed(cause: FailureCause) -> Status {
+    Status::Failed(Failure { cause, reason: "why".into() })
+}
+
 fn failure(cause: FailureCause) -> Event {
-    Event::Polled(Status::Failed(Failure { cause, reason: "why".into() }))
+    polled(failed(cause))
+}
+
+fn polled(status: Status) -> Event {
+    Event::Polled(vec![status])
+}
+
+fn poll(ticket: Ticket) -> Action {
+    Action::Poll(vec![ticket])
+}
+
+fn sent(ticket: Ticket, second: i64) -> Attempts {
+    Attempts { latest: Attempt { ticket, at: at(second) }, earlier: Vec::new() }
 }
 
 fn posting() -> Rules<'static> {
@@ -44,11 +63,15 @@ fn posting() -> Rules<'static> {
 }
 
 fn queued(parcel: &Parcel) -> Rules<'_> {
-    Rules::start(parcel, Stage::Queued { ticket: row(), at: at(0) }, &SETTINGS).0
+    Rules::start(parcel, Stage::Queued(sent(row(), 0)), &SETTINGS).0
 }
 
-fn resend() -> Step {
-    Step { record: Some(Stage::Sealed), reports: vec![Report::PossibleDuplicate], ..Action::Prepare.into() }
+fn in_doubt() -> Rules<'static> {
+    Rules::start(&PARCEL, Stage::Posting(sent(row(), 0)), &SETTINGS).0
+}
+
+fn resend(stage: Stage) -> Step {
+    Step { record: Some(stage), reports: vec![Report::PossibleDuplicate], ..Action::Prepare.into() }
 }
 
 #[test]
@@ -57,17 +80,17 @@ fn posting_is_recorded_before_the_post_and_only_the_row_confirms() {
     assert_eq!(first, Action::Prepare.into());
     assert_eq!(
         rules.advance(Event::Prepared(row()), at(1)),
-        Step { record: Some(Stage::Posting { ticket: row(), at: at(1) }), ..Action::Post(row()).into() }
+        Step { record: Some(Stage::Posting(sent(row(), 1))), ..Action::Post(row()).into() }
     );
     assert_eq!(
         rules.advance(Event::Posted, at(2)),
         Step {
-            record: Some(Stage::Queued { ticket: row(), at: at(2) }),
+            record: Some(Stage::Queued(sent(row(), 2))),
             reports: vec![Report::Posted],
-            ..Action::Poll(row()).into()
+            ..poll(row()).into()
         }
     );
-    let last = rules.advance(Event::Polled(Status::Succeeded), at(3));
+    let last = rules.advance(polled(Status::Succeeded), at(3));
     assert_eq!(last, Action::Finish(Outcome::Confirmed).into());
 }
 
@@ -83,40 +106,38 @@ fn a_post_in_doubt_is_polled_until_resend_after_has_passed() {
     for status in [Status::Pending, Status::Missing] {
         let mut rules = posting();
         let step = rules.advance(Event::InDoubt(outage()), at(30));
-        assert_eq!((step.record, step.action), (None, Action::Poll(row())));
-        let step = rules.advance(Event::Polled(status.clone()), at(629));
-        assert_eq!((step.reports, step.action), (vec![Report::Waiting], Action::Poll(row())));
-        assert_eq!(rules.advance(Event::Polled(status), at(630)), resend());
+        assert_eq!((step.record, step.action), (None, poll(row())));
+        let step = rules.advance(polled(status.clone()), at(629));
+        assert_eq!((step.reports, step.action), (vec![Report::Waiting], poll(row())));
+        assert_eq!(rules.advance(polled(status), at(630)), resend(Stage::Posting(sent(row(), 30))));
     }
 }
 
 #[test]
 fn a_restart_polls_first_and_keeps_the_old_deadline() {
-    for stage in [Stage::Posting { ticket: row(), at: at(0) }, Stage::Queued { ticket: row(), at: at(0) }] {
-        let stored = serde_json::to_string(&stage).unwrap();
-        let (mut rules, first) = Rules::start(&PARCEL, serde_json::from_str(&stored).unwrap(), &SETTINGS);
-        assert_eq!(first, Action::Poll(row()).into());
-        assert_eq!(rules.advance(Event::Polled(Status::Pending), at(600)), resend());
-    }
+    let stored = serde_json::to_string(&Stage::Posting(sent(row(), 0))).unwrap();
+    let (mut rules, first) = Rules::start(&PARCEL, serde_json::from_str(&stored).unwrap(), &SETTINGS);
+    assert_eq!(first, poll(row()).into());
+    assert_eq!(rules.advance(polled(Status::Pending), at(600)), resend(Stage::Posting(sent(row(), 0))));
 }
 
 #[test]
 fn a_row_that_cannot_be_read_is_never_a_reason_to_resend() {
-    let step = queued(&PARCEL).advance(Event::Failed(outage()), at(1_000_000));
-    assert_eq!((step.record, step.action), (None, Action::Poll(row())));
+    let step = queued(&PARCEL).advance(Event::Failed(outage()), at(500_000));
+    assert_eq!((step.record, step.action), (None, poll(row())));
 }
 
 #[test]
 fn a_clock_set_back_does_not_stretch_the_wait() {
-    let mut rules = queued(&PARCEL);
-    assert_eq!(rules.advance(Event::Polled(Status::Pending), at(-9000)).action, Action::Poll(row()));
-    assert_eq!(rules.advance(Event::Polled(Status::Pending), at(-8400)), resend());
+    let mut rules = in_doubt();
+    assert_eq!(rules.advance(polled(Status::Pending), at(-9000)).action, poll(row()));
+    assert_eq!(rules.advance(polled(Status::Pending), at(-8400)), resend(Stage::Posting(sent(row(), -9000))));
 }
 
 #[test]
 fn polls_slow_down_but_never_sleep_past_the_deadline() {
-    let mut rules = queued(&PARCEL);
-    let mut wait_at = |second| rules.advance(Event::Polled(Status::Pending), at(second)).wait;
+    let mut rules = in_doubt();
+    let mut wait_at = |second| rules.advance(polled(Status::Pending), at(second)).wait;
     assert!(wait_at(0) <= *POLL_WAITS.start());
     let slowest = (0..100).map(|_| wait_at(1)).max().unwrap();
     assert!((*POLL_WAITS.end() / 2..=*POLL_WAITS.end()).contains(&slowest));
@@ -153,10 +174,19 @@ fn other_failures_are_sent_again_and_slowly_if_someone_must_act() {
         (&PARCEL, FailureCause::AccessDenied, TroubleKind::Held, "ingestors ('aadapp=CLIENT_ID;TENANT_ID')"),
         (&PARCEL, FailureCause::Target, TroubleKind::Held, "why"),
     ] {
-        let step = queued(parcel).advance(failure(cause), at(1));
+        let (mut rules, _) = Rules::start(parcel, Stage::Sealed, &SETTINGS);
+        rules.advance(Event::Prepared(row()), at(0));
+        rules.advance(Event::Posted, at(0));
+        let step = rules.advance(failure(cause), at(1));
         assert_eq!((step.record, step.action), (Some(Stage::Sealed), Action::Prepare));
         assert_eq!(step.wait >= *HOLD_WAITS.start() / 2, kind == TroubleKind::Held, "{cause:?}");
         let [Report::Trouble(trouble)] = &step.reports[..] else { panic!("{cause:?} was not reported") };
         assert!(trouble.kind == kind && trouble.message.ends_with(ending), "{trouble:?}");
     }
+}
+
+#[test]
+fn a_failure_from_before_a_restart_holds_nothing_until_it_happens_again() {
+    let step = queued(&PARCEL).advance(failure(FailureCause::Target), at(1));
+    assert!(matches!(&step.reports[..], [Report::Trouble(Trouble { kind: TroubleKind::Transient, .. })]));
 }

@@ -61,6 +61,7 @@ impl Hooks for Leg<'_> {
     async fn record(&self, stage: Stage) {
         let stored = serde_json::to_value(&stage).expect("plain data");
         self.trip.shared.record(Change::Stage(self.trip.blob.info.id, stored)).await;
+        self.trip.reach(&stage);
         self.stage.replace(stage);
     }
 

@@ -39,7 +39,6 @@ pub enum Message {
 
 pub struct Uploader {
     shared: Rc<Shared>,
-    purpose: Purpose,
     routes: Routes,
     /// Blobs that no target sends, until a reload brings one.
     stranded: Vec<(QueuedBlob, Errand)>,
@@ -84,7 +83,7 @@ impl Handler<Post<Message>> for Uploader {
                 }
             }
             Message::Targets(targets) => {
-                self.routes.follow(&self.shared, &targets, self.purpose);
+                self.routes.follow(&self.shared, &targets);
                 self.shared.backlog.borrow_mut().orphans.clear();
                 for (blob, errand) in std::mem::take(&mut self.stranded) {
                     self.shared.metrics.totals().table(&blob.info.destination).stranded -= blob.info.rows;
@@ -101,10 +100,10 @@ impl Handler<Post<Message>> for Uploader {
 }
 
 impl Uploader {
-    pub fn new(shared: Rc<Shared>, targets: &[Target], purpose: Purpose) -> Self {
+    pub fn new(shared: Rc<Shared>, targets: &[Target]) -> Self {
         let (mut routes, is_hurried) = (Routes::default(), watch::Sender::new(false));
-        routes.follow(&shared, targets, purpose);
-        Self { shared, purpose, routes, stranded: Vec::new(), early: Some(Vec::new()), is_hurried }
+        routes.follow(&shared, targets);
+        Self { shared, routes, stranded: Vec::new(), early: Some(Vec::new()), is_hurried }
     }
 
     fn count_sealed(&self, blob: &BlobInfo) {
@@ -123,15 +122,20 @@ impl Uploader {
     /// much of it has gone through the engine again.
     fn take_up(&mut self, mut blob: QueuedBlob, is_troubled: bool, reread: Option<Progress>) -> bool {
         let is_orphan = self.shared.planner.plan().target(&blob.info.destination).is_none();
-        let needs_a_change = match &blob.refusal {
-            Some(refusal) if refusal.is_partly_delivered => return false,
-            Some(_) => true,
-            // A blob that the cluster may have is never given another identity.
-            None => (is_troubled || is_orphan) && !is_posted(&blob),
+        let is_replayed = match (self.shared.purpose, &blob.refusal) {
+            (Purpose::Replay(risks), Some(refusal)) => risks.allow(refusal),
+            // A blob that the cluster may have is never given another identity unasked.
+            (Purpose::Replay(_), None) => (is_troubled || is_orphan) && !is_posted(&blob),
+            _ => false,
         };
-        let is_replayed = self.purpose == Purpose::Replay && needs_a_change;
+        let refusal = blob.refusal.as_ref();
+        if refusal.is_some_and(|refusal| refusal.is_partly_delivered) && !is_replayed {
+            return false;
+        }
+        // Under its own id, `exactly_once` can still keep a second copy out.
+        let keeps_its_id = refusal.is_some_and(|refusal| refusal.is_unconfirmed) && !is_orphan;
         let path = self.shared.folder.path(&blob.info.file_name());
-        if reread.is_some() || is_replayed && stored::is_readable(&path, &blob) {
+        if reread.is_some() || is_replayed && !keeps_its_id && stored::is_readable(&path, &blob) {
             self.dispatch(blob, Errand::Reread(reread.unwrap_or_default()));
             return true;
         }
@@ -150,7 +154,7 @@ impl Uploader {
     fn dispatch(&mut self, blob: QueuedBlob, errand: Errand) {
         let (shared, plan, info) = (self.shared.clone(), self.shared.planner.plan(), blob.info.clone());
         let is_orphan = plan.target(&info.destination).is_none();
-        let is_for_all = is_orphan && self.purpose == Purpose::Replay && matches!(errand, Errand::Reread(_));
+        let is_for_all = is_orphan && shared.purpose.is_replay() && matches!(errand, Errand::Reread(_));
         let target = if is_for_all { &plan.targets[0].id } else { &info.destination.target };
         let Some(route) = self.routes.to(target, &plan) else {
             if is_orphan {
@@ -177,6 +181,7 @@ impl Uploader {
             blob,
             is_backlog,
             is_unposted: Cell::new(is_unposted),
+            is_awaited: Cell::new(false),
             is_checked: Cell::new(false),
             turn: RefCell::new(None),
             is_hurried: self.is_hurried.subscribe(),

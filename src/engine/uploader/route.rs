@@ -34,7 +34,7 @@ pub struct Routes(HashMap<Arc<TargetId>, Rc<Route>>);
 
 impl Routes {
     /// `targets` has one entry for each in the plan.
-    pub fn follow(&mut self, shared: &Rc<Shared>, targets: &[Target], purpose: Purpose) {
+    pub fn follow(&mut self, shared: &Rc<Shared>, targets: &[Target]) {
         let plan = shared.planner.plan();
         let mut configured = Vec::new();
         for (index, (own, target)) in plan.targets.iter().zip(targets).enumerate() {
@@ -43,7 +43,8 @@ impl Routes {
             }
             let properties = own.properties.clone();
             let uploads = properties.uploads.map_or(DEFAULT_UPLOADS, usize::from);
-            let schedule = properties.schedule().ok().flatten().filter(|_| purpose == Purpose::Collect);
+            let schedule =
+                properties.schedule().ok().flatten().filter(|_| shared.purpose == Purpose::Collect);
             let slots = Arc::new(Semaphore::new(uploads));
             let carrier = Rc::new(Carrier { courier: Courier::new(target.clone()), slots, properties });
             let route = self.0.entry(own.id.clone()).or_insert_with(|| {

@@ -5,19 +5,20 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use indicatif::HumanDuration;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::leg::Leg;
 use super::route::Route;
 use super::stage_of;
-use crate::config::Properties;
+use crate::config::{Properties, ReportLevel};
 use crate::delivery::{Outcome, Parcel, Report, Stage, TableUpkeep};
 use crate::engine::line::Turn;
 use crate::engine::{Shared, reread};
 use crate::flow::{Destination, Progress, TargetSet};
 use crate::plan::record;
-use crate::queue::{Change, QueuedBlob, Refusal};
+use crate::queue::{Change, QueuedBlob};
 
 /// The longest wait between tries once the process has been told to stop.
 const HURRIED_WAIT: Duration = Duration::from_millis(200);
@@ -31,6 +32,8 @@ pub(super) struct Trip {
     /// An outage or an earlier run left it.
     pub is_backlog: bool,
     pub is_unposted: Cell<bool>,
+    /// It has been posted, and the cluster owes a verdict.
+    pub is_awaited: Cell<bool>,
     pub is_checked: Cell<bool>,
     pub turn: RefCell<Option<Turn>>,
     pub is_hurried: watch::Receiver<bool>,
@@ -39,6 +42,7 @@ pub(super) struct Trip {
 impl Trip {
     pub async fn deliver(&self, table: &str) -> Outcome {
         let mut stage = stage_of(&self.blob);
+        self.reach(&stage);
         if stage == Stage::Sealed {
             self.take_turn().await;
             if let Some(refusal) = self.refusal_if_damaged().await {
@@ -94,6 +98,16 @@ impl Trip {
         }
     }
 
+    pub fn reach(&self, stage: &Stage) {
+        self.set_awaited(stage.attempts().any(|sent| sent.ticket.level == ReportLevel::FailuresAndSuccesses));
+    }
+
+    fn set_awaited(&self, is_awaited: bool) {
+        if self.is_awaited.replace(is_awaited) != is_awaited {
+            self.shared.change_backlog(&self.destination, |table| table.set_awaited(is_awaited));
+        }
+    }
+
     fn leave_the_line(&self) {
         self.turn.take();
         if self.is_unposted.take() {
@@ -104,24 +118,24 @@ impl Trip {
     pub async fn finish(&self, outcome: Outcome) {
         let (shared, table, info) = (&self.shared, &self.destination, &self.blob.info);
         self.leave_the_line();
-        let change = match outcome.clone() {
-            Outcome::Confirmed | Outcome::Unconfirmed => Change::Remove(info.id),
-            Outcome::Skipped => {
-                tracing::warn!("{table}: the cluster skipped {} rows for `ingest_if_not_exists`", info.rows);
-                Change::Remove(info.id)
-            }
-            Outcome::Refused { reason, partly_delivered } => {
-                tracing::error!("{table}: a blob of {} rows is now a dead letter: {reason}", info.rows);
-                let refusal =
-                    Refusal { time: Timestamp::now(), reason, is_partly_delivered: partly_delivered };
-                Change::Refuse(info.id, refusal)
-            }
-        };
+        if outcome == Outcome::Skipped {
+            tracing::warn!("{table}: the cluster skipped {} rows for `ingest_if_not_exists`", info.rows);
+        }
+        let change = outcome.refusal(Timestamp::now()).map_or(Change::Remove(info.id), |refusal| {
+            let kind = if refusal.is_unconfirmed { "an unconfirmed" } else { "a" };
+            tracing::error!(
+                "{table}: a blob of {} rows is now {kind} dead letter: {}",
+                info.rows,
+                refusal.reason
+            );
+            Change::Refuse(info.id, refusal)
+        });
         shared.record(change).await;
         self.count(outcome);
         if table.table.is_some() {
             shared.report_trouble(table, None);
         }
+        self.set_awaited(false);
         shared.change_backlog(table, |table| table.remove(info));
     }
 
@@ -138,14 +152,19 @@ impl Trip {
                 totals.table(table).refused += info.rows;
                 totals.table(table).last_error = Some((now, format!("a blob was refused: {reason}")));
             }
+            Outcome::Unconfirmed { reason } => {
+                totals.unconfirmed_rows += info.rows;
+                totals.table(table).refused += info.rows;
+                totals.table(table).last_error = Some((now, format!("a blob is unconfirmed: {reason}")));
+            }
             _ if table.table.is_none() => totals.table(table).reread += info.rows,
-            Outcome::Confirmed | Outcome::Unconfirmed => {
+            Outcome::Confirmed | Outcome::Unreported => {
                 totals.table(table).last_delivery = Some(now);
                 let tables = if outcome == Outcome::Confirmed {
                     totals.latencies.observe(table, now.duration_since(info.opened_at));
                     &mut totals.delivered
                 } else {
-                    &mut totals.unconfirmed
+                    &mut totals.unreported
                 };
                 let delivered = tables.entry(table.clone()).or_default();
                 delivered.rows += info.rows;
@@ -183,10 +202,24 @@ impl Trip {
                 self.leave_the_line();
                 self.shared.report_trouble(&self.destination, None);
             }
+            // The oldest blob speaks for its table, or a backlog would fill the log.
+            Report::Overdue(waited) => {
+                let table = &self.shared.backlog.borrow().tables[&self.destination];
+                if table.is_oldest(&self.blob.info) {
+                    tracing::warn!(
+                        "{}: the cluster has given no verdict for {}, and {} rows wait. It may have a backlog: \
+                         see its ingestion metrics and `.show ingestion failures`",
+                        self.destination,
+                        HumanDuration(waited),
+                        table.rows
+                    );
+                }
+            }
             Report::PossibleDuplicate => {
                 let (table, blob) = (&self.destination, self.blob.info.id);
                 tracing::warn!(
-                    "{table}: the cluster gave no verdict on blob {blob}; it is sent again and may repeat"
+                    "{table}: the cluster gave no verdict on blob {blob}, which may not have reached it; it is \
+                     sent again and may repeat"
                 );
                 self.shared.metrics.totals().possible_duplicates += 1;
             }

@@ -84,9 +84,11 @@ impl Context<'_> {
     }
 
     fn resources(&self) -> Listing {
+        let now = Timestamp::now();
         let rows = Resource::ALL.map(|resource| {
-            let grant = self.signer.grant(resource, Timestamp::now());
-            json!([resource.type_name(), format!("{}/{}?{grant}", self.base_url, resource.name())])
+            let name = self.rotation.name(resource, now);
+            let grant = self.signer.grant(resource, &name, now + self.signature_lifetime);
+            json!([resource.type_name(), format!("{}/{name}?{grant}", self.base_url)])
         });
         Listing::of_text(&["ResourceTypeName", "StorageRoot"], rows.into())
     }

@@ -7,12 +7,15 @@ mod ingest;
 mod scan;
 mod streaming;
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::access::Signer;
 use super::error::Refusal;
 use super::kql::{Operator, Source, Statement};
+use super::rotation::Rotation;
 use super::store::Store;
 use crate::table::{Column, KustoType};
 
@@ -50,6 +53,8 @@ impl From<Listing> for ResultSet {
 pub struct Context<'a> {
     pub store: &'a Store,
     pub signer: &'a Signer,
+    pub rotation: &'a Rotation,
+    pub signature_lifetime: Duration,
     pub base_url: &'a str,
     pub database: &'a str,
 }

@@ -24,8 +24,11 @@ pub async fn put(
     request: HttpRequest,
     body: web::Payload,
 ) -> Result<HttpResponse, StorageError> {
-    authorize(&state, &request, Resource::Blobs, Permission::Write)?;
-    let name = blob_name(request.path()).context("the route is outside the container")?;
+    if !state.rotation.takes_uploads(authorize(&state, &request, Resource::Blobs, Permission::Write)?) {
+        let message = "the container is retired: run `.get ingestion resources` again";
+        return Err(StorageError::new(StatusCode::NOT_FOUND, "ContainerNotFound", message));
+    }
+    let name = blob_name(request.path());
     let headers = request.headers();
     if headers.contains_key(TRANSFER_ENCODING) {
         let message = "send a Content-Length, not a chunked body";

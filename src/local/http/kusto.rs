@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{base_url, blocking};
+use crate::local::access::SIGNATURE_LIFETIME;
 use crate::local::error::{Code, Failure, Refusal};
 use crate::local::execute::{Context, ResultRows};
 use crate::local::{State, kql};
@@ -77,7 +78,9 @@ async fn execute(
             Refusal::BadRequest(format!(r#"the body must be {{"db":…,"csl":…}}: {error}"#))
         })?;
         let database = db.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_DATABASE);
-        Context { store: &state.store, signer: &state.signer, base_url: &base_url, database }
+        let State { store, signer, rotation, faults, .. } = state;
+        let signature_lifetime = faults.borrow().signature_lifetime.map_or(SIGNATURE_LIFETIME, |span| span.0);
+        Context { store, signer, rotation, signature_lifetime, base_url: &base_url, database }
             .run(kql::parse(&csl)?)
     })
     .await;

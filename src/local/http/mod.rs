@@ -1,6 +1,7 @@
 //! The routes. One port is engine, data management service and storage account.
 
 mod blob;
+mod faults;
 mod kusto;
 mod queue;
 mod status_table;
@@ -9,9 +10,11 @@ mod stream;
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::header::{HOST, HeaderMap, HeaderName, ORIGIN};
+use actix_web::http::header::{AUTHORIZATION, HOST, HeaderMap, HeaderName, ORIGIN};
 use actix_web::middleware::{Next, from_fn};
 use actix_web::{error, web};
+use secrecy::ExposeSecret;
+use subtle::ConstantTimeEq;
 use url::{Host, Url};
 
 use super::State;
@@ -22,17 +25,21 @@ const BODY_BYTES: usize = 8 << 20;
 
 pub fn routes(config: &mut web::ServiceConfig) {
     let path = |resource: Resource, rest: &str| format!("/{}{rest}", resource.name());
+    let rotated = |resource, rest: &str| path(resource, &format!(r"{{generation:\d*}}{rest}"));
+    let private = |route: actix_web::Route| route.wrap(from_fn(require_token));
     let mut routes = web::scope("")
         .app_data(web::PayloadConfig::new(BODY_BYTES))
         .route("/v1/rest/auth/metadata", web::get().to(kusto::auth_metadata))
-        .route("/v1/rest/mgmt", web::post().to(kusto::execute_v1))
-        .route("/v1/rest/query", web::post().to(kusto::execute_v1))
-        .route("/v2/rest/query", web::post().to(kusto::execute_v2))
-        .route("/v1/rest/ingest/{database}/{table}", web::post().to(stream::post))
-        .route(&path(Resource::Blobs, "/{name:.+}"), web::put().to(blob::put))
+        .route("/v1/rest/mgmt", private(web::post().to(kusto::execute_v1)))
+        .route("/v1/rest/query", private(web::post().to(kusto::execute_v1)))
+        .route("/v2/rest/query", private(web::post().to(kusto::execute_v2)))
+        .route("/v1/rest/ingest/{database}/{table}", private(web::post().to(stream::post)))
+        .route("/faults", private(web::put().to(faults::put)))
+        .route("/rotate", private(web::post().to(faults::rotate)))
+        .route(&rotated(Resource::Blobs, "/{name:.+}"), web::put().to(blob::put))
         .route(&path(Resource::IngestQueue, "/messages"), web::post().to(queue::post))
-        .route(&path(Resource::StatusTable, ""), web::post().to(status_table::insert))
-        .route(&path(Resource::StatusTable, "{keys:.+}"), web::get().to(status_table::get))
+        .route(&rotated(Resource::StatusTable, ""), web::post().to(status_table::insert))
+        .route(&rotated(Resource::StatusTable, r"{keys:\D.*}"), web::get().to(status_table::get))
         .default_service(web::to(kusto::unknown_route));
     for queue in [Resource::FailureQueue, Resource::SuccessQueue] {
         routes = routes.service(
@@ -55,6 +62,22 @@ async fn refuse_web_pages(
     if !is_loopback(&base_url) || origin.is_some_and(|origin| *origin != *base_url) {
         return Err(error::ErrorForbidden(
             "the local cluster refuses a foreign Host or Origin: address it as 127.0.0.1 or localhost",
+        ));
+    }
+    next.call(request).await
+}
+
+/// For the routes that no storage signature guards.
+async fn require_token(
+    state: web::Data<State>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    let shown = header(request.headers(), AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer "));
+    let is_wrong = |token: &str| token.as_bytes().ct_ne(shown.unwrap_or_default().as_bytes()).into();
+    if state.token.as_ref().is_some_and(|token| is_wrong(token.expose_secret())) {
+        return Err(error::ErrorUnauthorized(
+            "this cluster serves its own process: `adxflow local` serves others",
         ));
     }
     next.call(request).await

@@ -1,4 +1,4 @@
-//! The ingestion queue, which ingests a message before it answers, and the two status queues.
+//! The ingestion queue and the two status queues.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -34,12 +34,7 @@ pub async fn post(
     }
 
     let message = Message::read(text, &state.signer);
-    let turn = state.admission.enter(message.origin.status_row.as_deref()).await;
-    blocking(&state, move |state| {
-        let _turn = turn;
-        ingest::run(&state.store, message)
-    })
-    .await?;
+    ingest::take(state, message).await?;
     Ok(reply(StatusCode::CREATED, &[QueueMessage::new(String::new())], true))
 }
 

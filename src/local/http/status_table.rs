@@ -34,8 +34,7 @@ pub async fn insert(
     request: HttpRequest,
     body: web::Bytes,
 ) -> Result<HttpResponse, TableError> {
-    admit(&state, &request, Permission::Add)?;
-    let (key, row) = read_row(&body)?;
+    let (key, row) = read_row(admit(&state, &request, Permission::Add)?, &body)?;
     let entries = Entries::from([(key.clone(), row.clone())]);
     blocking(&state, move |state| {
         state.store.with_ledger(|ledger| match ledger.get(&key)? {
@@ -55,11 +54,11 @@ pub async fn insert(
 
 pub async fn get(
     state: web::Data<State>,
-    keys: web::Path<String>,
+    path: web::Path<(String, String)>,
     request: HttpRequest,
 ) -> Result<HttpResponse, TableError> {
-    admit(&state, &request, Permission::Read)?;
-    let key = read_keys(&keys)
+    let (_generation, keys) = path.into_inner();
+    let key = read_keys(admit(&state, &request, Permission::Read)?, &keys)
         .ok_or_else(|| StorageError::bad_request("InvalidUri", "expected (PartitionKey='…',RowKey='…')"))?;
     // A client whose post timed out would take `Pending` for a lost message, and send the blob again.
     if state.admission.is_ingesting(&key) {
@@ -75,16 +74,17 @@ pub async fn get(
     Ok(HttpResponse::Ok().json(row))
 }
 
-fn admit(state: &State, request: &HttpRequest, needed: Permission) -> Result<(), StorageError> {
-    authorize(state, request, Resource::StatusTable, needed)?;
+/// Returns the table's name.
+fn admit<'a>(state: &State, request: &'a HttpRequest, needed: Permission) -> Result<&'a str, StorageError> {
+    let table = authorize(state, request, Resource::StatusTable, needed)?;
     if !header(request.headers(), ACCEPT).is_some_and(|accept| accept.contains("application/json")) {
         let message = "send `Accept: application/json;odata=nometadata`";
         return Err(StorageError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "AtomFormatNotSupported", message));
     }
-    Ok(())
+    Ok(table)
 }
 
-fn read_row(body: &[u8]) -> Result<(String, Value), StorageError> {
+fn read_row(table: &str, body: &[u8]) -> Result<(String, Value), StorageError> {
     if body.len() > ROW_BYTES {
         return Err(StorageError::bad_request(
             "EntityTooLarge",
@@ -98,11 +98,11 @@ fn read_row(body: &[u8]) -> Result<(String, Value), StorageError> {
     let (partition, key) = row["PartitionKey"].as_str().zip(row["RowKey"].as_str()).ok_or_else(|| {
         StorageError::bad_request("PropertiesNeedValue", "a row needs a PartitionKey and a RowKey")
     })?;
-    Ok((row_key(partition, key), row))
+    Ok((row_key(table, partition, key), row))
 }
 
-fn read_keys(text: &str) -> Option<String> {
+fn read_keys(table: &str, text: &str) -> Option<String> {
     let (partition, rest) = text.strip_prefix("(PartitionKey='")?.rsplit_once("',")?;
     let row = rest.trim_start().strip_prefix("RowKey='")?.strip_suffix("')")?;
-    Some(row_key(&partition.replace("''", "'"), &row.replace("''", "'")))
+    Some(row_key(table, &partition.replace("''", "'"), &row.replace("''", "'")))
 }

@@ -48,13 +48,16 @@ impl ResponseError for StorageError {
     }
 }
 
-pub fn authorize(
+/// Returns the whole name of the resource.
+pub fn authorize<'a>(
     state: &State,
-    request: &HttpRequest,
+    request: &'a HttpRequest,
     resource: Resource,
     needed: Permission,
-) -> Result<(), StorageError> {
-    state.signer.check(resource, needed, request.query_string(), Timestamp::now()).map_err(|denial| {
+) -> Result<&'a str, StorageError> {
+    let name = resource.name_in(request.path()).unwrap_or_default();
+    let checked = state.signer.check(name, needed, request.query_string(), Timestamp::now());
+    checked.map(|()| name).map_err(|denial| {
         let code = match denial {
             Denial::BadSignature | Denial::Expired => "AuthenticationFailed",
             Denial::NotPermitted => "AuthorizationPermissionMismatch",

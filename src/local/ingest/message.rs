@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::json;
+use url::Url;
 
 use super::format::Format;
 use super::source::Source;
@@ -27,7 +28,7 @@ pub struct Message {
 }
 
 /// What a report needs. A broken message still fills in as much of it as it can.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Origin {
     pub id: String,
     pub database: String,
@@ -39,6 +40,8 @@ pub struct Origin {
     pub skips_status_queue: bool,
     /// The ledger's key for the row to update.
     pub status_row: Option<String>,
+    /// Reported although the rows are stored.
+    pub partial_failure: Option<Failure>,
 }
 
 pub struct Request {
@@ -159,11 +162,12 @@ fn read_reporting(properties: &mut LooseObject, signer: &Signer, origin: &mut Or
     let row = row.ok_or_else(|| malformed(&"it is needed for reports by table"))?;
     let mut row = LooseObject::new(row)?;
     let mut field = |name| row.text(&[name]).map(Option::unwrap_or_default);
-    let (url, key) = (field("TableConnectionString")?, row_key(&field("PartitionKey")?, &field("RowKey")?));
-    let (_, grant) = url.split_once('?').unwrap_or_default();
-    signer
-        .check(Resource::StatusTable, Permission::Add, grant, Timestamp::now())
-        .map_err(|denial| malformed(&denial))?;
+    let url = Url::parse(&field("TableConnectionString")?).map_err(|error| malformed(&error))?;
+    let table =
+        Resource::StatusTable.name_in(url.path()).ok_or_else(|| malformed(&"it is no status table"))?;
+    let grant = url.query().unwrap_or_default();
+    signer.check(table, Permission::Add, grant, Timestamp::now()).map_err(|denial| malformed(&denial))?;
+    let key = row_key(table, &field("PartitionKey")?, &field("RowKey")?);
     (origin.status_row, origin.skips_status_queue) = (Some(key), method == 1);
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod avro;
+mod backlog;
 mod format;
 mod mapper;
 mod message;
@@ -19,6 +20,7 @@ use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
 pub use self::admission::Admission;
+pub use self::backlog::{Backlog, take};
 pub use self::message::Message;
 use self::message::{Origin, Request};
 use self::source::{Data, Source};
@@ -41,7 +43,7 @@ struct Extent<'a> {
 }
 
 /// An error is the cluster's own, such as a full disk. The blob's faults are reported to the client instead.
-pub fn run(store: &Store, Message { origin, request }: Message) -> Result<()> {
+fn run(store: &Store, Message { origin, request }: Message) -> Result<()> {
     let outcome = request.map_err(Into::into).and_then(|request| {
         commit(store, prepare(store, &origin, &request)?)?;
         // An error now would make the client send committed rows again, and the sweep gets the blob anyway.

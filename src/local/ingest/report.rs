@@ -22,22 +22,28 @@ pub fn entries(ledger: &Ledger, origin: &Origin, failure: Option<&Failure>) -> R
         "IngestionSourcePath": origin.source,
     });
     let mut entries = Entries::new();
-    let (status, queue, time_name, is_wanted) = match failure {
-        None => ("Succeeded", Resource::SuccessQueue, "SucceededOn", origin.shows_success),
-        Some(_) => ("Failed", Resource::FailureQueue, "FailedOn", !origin.hides_failure),
+    let (status, failure) = match (failure, &origin.partial_failure) {
+        (None, None) => ("Succeeded", None),
+        (None, partial) => ("PartiallySucceeded", partial.as_ref()),
+        (Some(_), _) => ("Failed", failure),
+    };
+    let (queue, time_name, is_wanted) = match failure {
+        None => (Resource::SuccessQueue, "SucceededOn", origin.shows_success),
+        Some(_) => (Resource::FailureQueue, "FailedOn", !origin.hides_failure),
     };
     if let Some(Failure { code, details }) = failure {
+        let kind = if code.is_transient() { "Transient" } else { "Permanent" };
         let cause = json!({
             "ErrorCode": code.name(),
             "Details": details,
-            "FailureStatus": "Permanent",
-            "OriginatesFromUpdatePolicy": false,
-            "ShouldRetry": false,
+            "FailureStatus": kind,
+            "OriginatesFromUpdatePolicy": code.is_from_update_policy(),
+            "ShouldRetry": code.is_transient(),
         });
         facts = merged([&facts, &cause]);
         let listing = json!({
             "FailedOn": now,
-            "FailureKind": "Permanent",
+            "FailureKind": kind,
             "RootActivityId": operation,
             "OperationKind": "DataIngestPull",
             "Principal": "",

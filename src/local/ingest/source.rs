@@ -19,7 +19,7 @@ use crate::local::error::{Code, Failure};
 use crate::local::store::{StagedFile, Staging};
 
 pub enum Source {
-    /// The name of a blob in the cluster's container.
+    /// A blob in one of the cluster's containers, by its path.
     Own(String),
     Foreign(Box<Location>),
 }
@@ -36,11 +36,13 @@ impl Source {
         let invalid =
             |reason: &dyn std::fmt::Display| Code::InvalidBlobUri.because(format!("BlobPath: {reason}"));
         let url = Url::parse(text).map_err(|error| invalid(&error))?;
-        if let Some(name) = blob_name(url.path()).filter(|_| !text.contains(";AwsCredentials=")) {
+        if let Some(container) =
+            Resource::Blobs.name_in(url.path()).filter(|_| !text.contains(";AwsCredentials="))
+        {
             signer
-                .check(Resource::Blobs, Permission::Read, url.query().unwrap_or_default(), Timestamp::now())
+                .check(container, Permission::Read, url.query().unwrap_or_default(), Timestamp::now())
                 .map_err(|denial| Code::BlobForbidden.because(format!("BlobPath: {denial}")))?;
-            return Ok(Self::Own(name));
+            return Ok(Self::Own(blob_name(url.path())));
         }
         let location = Location::parse(text).map_err(|error| invalid(&error))?;
         if !location.is_loopback() {

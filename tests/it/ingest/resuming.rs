@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Loader, report};
 use crate::gateway::{Request, reply};
-use crate::harness::eventually;
+use crate::harness::{eventually, without_status_tables};
 
 fn is_status_read(request: &Request) -> bool {
     request.method == "GET" && request.target.starts_with("/status")
@@ -70,7 +70,7 @@ fn what_is_in_flight_times_out_as_unconfirmed_and_is_not_sent_again() {
     loader.load_into(&front.url, &[]).exits(0).says("2 files skipped: loaded");
     assert_eq!(loader.numbers(), [0, 1, 9]);
     for file in loader.sandbox.files("state") {
-        assert!(!std::fs::read_to_string(file).unwrap().contains("sig="));
+        assert!(!without_status_tables(&std::fs::read_to_string(file).unwrap()).contains("sig="));
     }
 }
 
@@ -120,8 +120,7 @@ fn a_passing_failure_is_tried_three_times_and_a_partial_one_never_again() {
 #[test]
 fn resending_for_want_of_a_verdict_does_not_put_off_the_timeout_for_ever() {
     let loader = Loader::with_files(1);
-    let front =
-        loader.front(|request, _| is_status_read(request).then(|| reply(200, json!({"Status": "Pending"}))));
+    let front = loader.front(|request, _| request.target.starts_with("/ingest/").then(Vec::new));
     let finished = loader.load_into(&front.url, &["--resend-after=10ms", "-ingestTimeout:3s"]);
     finished.exits(1).says("1 file unconfirmed").says("may repeat");
     assert_eq!(front.messages().len(), 3);

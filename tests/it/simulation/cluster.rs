@@ -1,20 +1,25 @@
-//! A cluster that is late, loses messages and replies, and turns blobs down long after it has queued them.
+//! A cluster that has backlogs, changes its status table, loses messages and replies, and turns blobs down long
+//! after it has queued them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use adxflow::config::ReportLevel;
 use adxflow::delivery::{Event, Trouble, TroubleKind};
-use adxflow::kusto::{Failure, FailureCause, Status, StreamCause, StreamFailure, Ticket};
+use adxflow::kusto::{Failure, FailureCause, Status, StorageUrl, StreamCause, StreamFailure, Ticket};
 use adxflow::queue::BlobId;
 use jiff::Timestamp;
+use serde_json::json;
 use uuid::Uuid;
 
 use super::dice::Dice;
 use super::model::Blob;
 
 pub const RESEND_AFTER: Duration = Duration::from_secs(60);
-const SIGNATURE_LIFETIME: Duration = Duration::from_secs(150);
+const BLOB_SIGNATURE_LIFETIME: Duration = Duration::from_secs(400);
+/// A new status table is listed each day, with a signature for four.
+const DAY_SECONDS: i64 = 200;
+const TABLE_SIGNATURE_DAYS: i64 = 4;
 
 pub struct Cluster {
     dice: Dice,
@@ -24,19 +29,43 @@ pub struct Cluster {
     tickets: u128,
     /// By ticket, with the time at which the signature expires.
     uploads: BTreeMap<Uuid, (Blob, Timestamp)>,
-    /// Tickets, with the time at which each gets its turn.
-    messages: Vec<(Uuid, Timestamp)>,
+    messages: Vec<Message>,
     verdicts: BTreeMap<Uuid, Status>,
     /// What the data of each blob is going to meet, on every attempt alike.
     flaws: BTreeMap<BlobId, Option<FailureCause>>,
+    /// Blobs of which a post or a stream went unanswered, or whose answer a crash may have kept off the disk.
+    pub doubted: BTreeSet<BlobId>,
     pub stored: Vec<Blob>,
+}
+
+struct Message {
+    ticket: Uuid,
+    blob: BlobId,
+    due: Timestamp,
+}
+
+fn status_table(now: Timestamp) -> StorageUrl {
+    let day = now.as_second() / DAY_SECONDS;
+    let expiry = Timestamp::from_second((day + TABLE_SIGNATURE_DAYS) * DAY_SECONDS).unwrap();
+    StorageUrl::parse(&format!("https://storage.invalid/status{day}?se={expiry}&sig=a")).unwrap()
 }
 
 impl Cluster {
     pub fn new(dice: Dice) -> Self {
         let (uses_tags, reports_to_queues) = (dice.one_in(4), dice.one_in(3));
-        let (uploads, messages, verdicts, flaws, stored) = Default::default();
-        Self { dice, uses_tags, reports_to_queues, tickets: 0, uploads, messages, verdicts, flaws, stored }
+        let (uploads, messages, verdicts, flaws, doubted, stored) = Default::default();
+        Self {
+            dice,
+            uses_tags,
+            reports_to_queues,
+            tickets: 0,
+            uploads,
+            messages,
+            verdicts,
+            flaws,
+            doubted,
+            stored,
+        }
     }
 
     fn trouble(&self) -> Trouble {
@@ -52,24 +81,43 @@ impl Cluster {
     pub fn prepare(&mut self, blob: Blob, now: Timestamp) -> Event {
         self.tickets += 1;
         let key = Uuid::from_u128(self.tickets);
-        self.uploads.insert(key, (blob, now + SIGNATURE_LIFETIME));
-        let table = (!self.reports_to_queues).then(|| "status".to_owned());
-        Event::Prepared(Ticket { key, level: ReportLevel::FailuresAndSuccesses, table })
+        self.uploads.insert(key, (blob, now + BLOB_SIGNATURE_LIFETIME));
+        let table = (!self.reports_to_queues).then(|| status_table(now));
+        Event::Prepared(Ticket { key, partition: None, level: ReportLevel::FailuresAndSuccesses, table })
     }
 
     pub fn post(&mut self, ticket: &Ticket, now: Timestamp) -> Event {
-        if !self.dice.strikes(10, "message lost") {
-            let delay = if self.dice.strikes(4, "slow ingestion") { 4 * RESEND_AFTER.as_secs() } else { 5 };
-            let delay = Duration::from_secs(self.dice.below(delay as usize) as u64);
-            self.messages.push((ticket.key, now + delay));
+        let (blob, is_answered) = (self.uploads[&ticket.key].0.info.id, !self.dice.strikes(4, "reply lost"));
+        // Only the end of its table's signature ends the wait for a message that is lost after its answer.
+        let may_be_lost = !is_answered || ticket.table.is_some() && self.dice.one_in(16);
+        if !(may_be_lost && self.dice.strikes(2, "message lost")) {
+            let is_late = self.dice.strikes(4, "backlog");
+            let delay = self.dice.below(if is_late { 10 * RESEND_AFTER.as_secs() as usize } else { 5 });
+            let has_twin = self.messages.iter().any(|message| message.blob == blob);
+            if self.dice.mark_if(has_twin && self.dice.one_in(2), "already in the batch") {
+                self.verdicts.insert(ticket.key, Status::Duplicate);
+            } else {
+                let due = now + Duration::from_secs(delay as u64);
+                self.messages.push(Message { ticket: ticket.key, blob, due });
+            }
         }
-        if self.dice.strikes(5, "reply lost") { Event::InDoubt(self.trouble()) } else { Event::Posted }
+        self.doubted.extend((!is_answered).then_some(blob));
+        if is_answered { Event::Posted } else { Event::InDoubt(self.trouble()) }
     }
 
-    pub fn poll(&self, ticket: &Ticket, now: Timestamp) -> Event {
-        let silence =
-            if self.reports_to_queues { Status::Unreported { as_of: Some(now) } } else { Status::Pending };
-        Event::Polled(self.verdicts.get(&ticket.key).cloned().unwrap_or(silence))
+    /// A retired table opens only to the signature that the ticket has kept.
+    pub fn read(&self, ticket: &Ticket, now: Timestamp) -> Status {
+        let verdict = self.verdicts.get(&ticket.key).cloned();
+        let Some(table) = &ticket.table else {
+            return verdict.unwrap_or(Status::Unreported { as_of: Some(now) });
+        };
+        if table.address() != status_table(now).address() {
+            if self.dice.mark_if(!table.is_signed_at(now), "status table expired") {
+                return Status::Expired;
+            }
+            self.dice.mark_if(verdict == Some(Status::Succeeded), "success in a retired table");
+        }
+        verdict.unwrap_or(Status::Pending)
     }
 
     /// A status message is deleted, and a row is not.
@@ -87,11 +135,15 @@ impl Cluster {
         if self.dice.strikes(4, "throttled") {
             return Event::Streamed(failure(StreamCause::Throttled, false));
         }
-        if self.dice.strikes(8, "request lost") {
-            return Event::Streamed(cut_off);
+        let id = blob.info.id;
+        if !self.dice.strikes(8, "request lost") {
+            let answer = self.store(blob).or_else(|cause| failure(StreamCause::Other(cause), false));
+            if !self.dice.strikes(6, "reply lost") {
+                return Event::Streamed(answer);
+            }
         }
-        let answer = self.store(blob).or_else(|cause| failure(StreamCause::Other(cause), false));
-        Event::Streamed(if self.dice.strikes(6, "reply lost") { cut_off } else { answer })
+        self.doubted.insert(id);
+        Event::Streamed(cut_off)
     }
 
     pub fn is_idle(&self) -> bool {
@@ -100,8 +152,8 @@ impl Cluster {
 
     /// Gives a verdict on each message whose turn has come.
     pub fn ingest(&mut self, now: Timestamp) {
-        let due: Vec<_> = self.messages.extract_if(.., |(_, due)| *due <= now).collect();
-        for (key, time) in due {
+        let due: Vec<_> = self.messages.extract_if(.., |message| message.due <= now).collect();
+        for Message { ticket: key, due: time, .. } in due {
             let (blob, expiry) = self.uploads[&key].clone();
             let failed = |cause| Status::Failed(Failure { cause, reason: String::new() });
             let is_tagged = self.uses_tags && self.stored.iter().any(|stored| stored.info.id == blob.info.id);
@@ -122,9 +174,16 @@ impl Cluster {
         if self.dice.strikes(6, "ingestion failed") {
             return Err([Transient, MissingTable, AccessDenied, Target][self.dice.below(4)]);
         }
+        if self.dice.strikes(8, "transactional policy failed") {
+            let failure_status = if self.dice.one_in(2) { "Transient" } else { "Permanent" };
+            let row =
+                json!({"Status": "Failed", "ErrorCode": "UpdatePolicy_X", "FailureStatus": failure_status});
+            let Status::Failed(failure) = Status::of_row(&row) else { panic!("{row} is a failure") };
+            return Err(failure.cause);
+        }
         let flaw = *self.flaws.entry(blob.info.id).or_insert_with(|| {
             let is_bad = self.dice.strikes(10, "bad data").then_some(Rejected);
-            is_bad.or_else(|| self.dice.strikes(16, "update policy failed").then_some(PartlyStored))
+            is_bad.or_else(|| self.dice.strikes(16, "partly stored").then_some(PartlyStored))
         });
         self.stored.extend((flaw != Some(Rejected)).then_some(blob));
         flaw.map_or(Ok(()), Err)

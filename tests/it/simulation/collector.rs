@@ -158,7 +158,7 @@ impl<'a> Collector<'a> {
         self.changes.extend(self.open.remove(table).map(|blob| Change::Seal(blob.file, blob.seal)));
     }
 
-    pub fn commit(&mut self, world: &World) -> io::Result<()> {
+    pub fn commit(&mut self, world: &mut World) -> io::Result<()> {
         self.changes.drain(..).try_for_each(|change| self.store.apply(change))?;
         let committed = self.store.commit()?;
         world.dice.mark_if(self.store.usage().evicted_copies > 0, "copies evicted");

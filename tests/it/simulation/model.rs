@@ -96,9 +96,11 @@ impl Model {
     pub fn check(&self, disk: &dyn Disk, stored: &[Blob]) {
         let mut blobs = stored.to_vec();
         for blob in State::read(disk).unwrap().blobs.into_values() {
-            // Such a blob is never replayed, so it is no second copy.
-            let is_in_table = blob.refusal.expect("the queue has drained").is_partly_delivered
-                && stored.iter().any(|stored| stored.info.id == blob.info.id);
+            let refusal = blob.refusal.expect("the queue has drained");
+            let is_stored = stored.iter().any(|stored| stored.info.id == blob.info.id);
+            assert!(is_stored || !refusal.is_partly_delivered, "blob {} passes for delivered", blob.info.id);
+            // Such a blob is never replayed unasked, so it is no second copy.
+            let is_in_table = is_stored && (refusal.is_partly_delivered || refusal.is_unconfirmed);
             blobs.extend((!is_in_table).then(|| Blob::read(disk, &blob.info)));
         }
         // For each copy of an event, the blob that carried it.

@@ -15,11 +15,8 @@ fn with(ingestion: IngestionProperties) -> Settings {
 fn without_reports_a_blob_is_let_go_only_once_it_is_surely_queued() {
     let ticket = ticket(ReportLevel::None);
     let start = |stage| Rules::start(&PARCEL, stage, &SETTINGS).1;
-    assert_eq!(start(Stage::Posting { ticket: ticket.clone(), at: at(0) }), resend());
-    assert_eq!(
-        start(Stage::Queued { ticket: ticket.clone(), at: at(0) }).action,
-        Action::Finish(Outcome::Unconfirmed)
-    );
+    assert_eq!(start(Stage::Posting(sent(ticket.clone(), 0))), resend(Stage::Sealed));
+    assert_eq!(start(Stage::Queued(sent(ticket.clone(), 0))).action, Action::Finish(Outcome::Unreported));
 
     let (mut rules, _) = Rules::start(&PARCEL, Stage::Sealed, &SETTINGS);
     rules.advance(Event::Prepared(ticket), at(0));
@@ -28,26 +25,26 @@ fn without_reports_a_blob_is_let_go_only_once_it_is_surely_queued() {
 }
 
 #[test]
-fn silence_about_failures_ends_in_unconfirmed_unless_the_post_was_in_doubt() {
-    let (ticket, since) = (ticket(ReportLevel::FailuresOnly), at(0));
+fn silence_about_failures_ends_in_unreported_unless_the_post_was_in_doubt() {
+    let ticket = ticket(ReportLevel::FailuresOnly);
     for (stage, last) in [
-        (Stage::Queued { ticket: ticket.clone(), at: since }, Action::Finish(Outcome::Unconfirmed).into()),
-        (Stage::Posting { ticket: ticket.clone(), at: since }, resend()),
+        (Stage::Queued(sent(ticket.clone(), 0)), Action::Finish(Outcome::Unreported).into()),
+        (Stage::Posting(sent(ticket.clone(), 0)), resend(Stage::Posting(sent(ticket.clone(), 0)))),
     ] {
         let (mut rules, _) = Rules::start(&PARCEL, stage, &SETTINGS);
-        let mut poll = |as_of| rules.advance(Event::Polled(Status::Unreported { as_of }), at(9000));
+        let mut read = |as_of| rules.advance(polled(Status::Unreported { as_of }), at(9000));
         for too_early in [None, Some(at(-1)), Some(at(299))] {
-            let step = poll(too_early);
-            assert!(step.action == Action::Poll(ticket.clone()) && !step.wait.is_zero(), "{step:?}");
+            let step = read(too_early);
+            assert!(step.action == poll(ticket.clone()) && !step.wait.is_zero(), "{step:?}");
         }
-        assert_eq!(poll(Some(at(300))), last);
+        assert_eq!(read(Some(at(300))), last);
     }
 }
 
 #[test]
 fn a_verdict_from_a_queue_is_recorded_and_outlasts_its_message() {
-    let stage = Stage::Queued { ticket: ticket(ReportLevel::default()), at: at(0) };
-    let step = Rules::start(&PARCEL, stage, &SETTINGS).0.advance(Event::Polled(Status::Succeeded), at(1));
+    let stage = Stage::Queued(sent(ticket(ReportLevel::default()), 0));
+    let step = Rules::start(&PARCEL, stage, &SETTINGS).0.advance(polled(Status::Succeeded), at(1));
     let (_, restarted) = Rules::start(&PARCEL, step.record.unwrap(), &SETTINGS);
     assert_eq!(restarted, Action::Finish(Outcome::Confirmed).into());
 }
@@ -63,7 +60,7 @@ fn a_skip_is_a_delivery_only_if_the_tag_is_the_blobs_own() {
         (&unless, Status::TagExists, Outcome::Skipped),
         (&SETTINGS, Status::Skipped("why".into()), refusal),
     ] {
-        let (mut rules, _) = Rules::start(&PARCEL, Stage::Queued { ticket: row(), at: at(0) }, settings);
-        assert_eq!(rules.advance(Event::Polled(status), at(1)).action, Action::Finish(outcome));
+        let (mut rules, _) = Rules::start(&PARCEL, Stage::Queued(sent(row(), 0)), settings);
+        assert_eq!(rules.advance(polled(status), at(1)).action, Action::Finish(outcome));
     }
 }

@@ -119,13 +119,13 @@ fn a_request_that_is_cut_off_counts_once_as_a_possible_duplicate() {
         [(); 2].map(|()| attempt(&mut rules, cut_off()).reports.contains(&Report::PossibleDuplicate));
     assert_eq!(counts, [true, false]);
     let (_, restarted) = Rules::start(&JSON, Stage::Streaming, &settings);
-    assert_eq!(restarted, Step { action: Action::Check, ..resend() });
+    assert_eq!(restarted, Step { action: Action::Check, ..resend(Stage::Sealed) });
 }
 
 #[test]
 fn without_retries_of_timeouts_it_becomes_a_dead_letter_instead() {
     let settings = settings(true, Retry { timeouts: false, ..Retry::default() });
     for step in [first_attempt(&settings, cut_off()), Rules::start(&JSON, Stage::Streaming, &settings).1] {
-        assert!(matches!(step.action, Action::Finish(Outcome::Refused { partly_delivered: true, .. })));
+        assert!(matches!(step.action, Action::Finish(Outcome::Unconfirmed { .. })));
     }
 }
