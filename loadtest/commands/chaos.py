@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from random import Random
 
+from loadtest.bad_days import ENDLESS_BACKLOG, BadDay, BadDays, rotate, set_faults
 from loadtest.bounds import Bounds
 from loadtest.collector import Collector
 from loadtest.deployment import Deployment, fresh_deployment
@@ -29,7 +31,7 @@ from loadtest.schema import schema_text
 from loadtest.sender import reserved_port, wait_until_listening
 from loadtest.workload import Workload, read_lines
 
-# Far above the proxy's longest delay: a post that arrives later than this is a repeat that the docs allow.
+# Above the longest bad day: a post in doubt that is ingested later than this is a repeat that the docs allow.
 _RESEND_AFTER = "5s"
 # Each start draws one, so that kills meet both frequent seals and a long journal.
 _SEALING: Sequence[Command] = (
@@ -45,13 +47,18 @@ _KILLS_PER_FILE = 10
 _SAMPLE_LINES = 20_000
 # Status 3 says that dead letters were made.
 _FINISHED = (0, 3)
+_STILL_QUEUED = 1
+# In the backlog no post is in doubt, so it can outlast this many times over.
+_IMPATIENT_RESEND_AFTER = "50ms"
+_LIFE_IN_BACKLOG_SECONDS = 0.4
 
 
 def run(collector: Collector, workloads: Sequence[Workload], kills: int) -> str:
-    rows, bounds, faults = [], Bounds(), Counter[Fault]()
+    rows, bounds, faults, days = [], Bounds(), Counter[Fault](), Counter[BadDay]()
+    torments = {"HTTP": _Chaos.over_http, "file": _Chaos.over_files, "backlog": _Chaos.in_a_backlog}
     for workload in workloads:
-        for source, torment in {"HTTP": _Chaos.over_http, "file": _Chaos.over_files}.items():
-            chaos = _Chaos(collector, workload, faults)
+        for source, torment in torments.items():
+            chaos = _Chaos(collector, workload, faults, days)
             torment(chaos, kills)
             case = f"{workload.name}, {source}"
             cells = {finding.value: f"{chaos.findings[finding]:,}" for finding in Finding}
@@ -63,16 +70,22 @@ def run(collector: Collector, workloads: Sequence[Workload], kills: int) -> str:
         f"senders post to {len(TABLES)} tables and resend nothing. A file feeds the same tables, and is run "
         f"to its end after every {_KILLS_PER_FILE} kills; all its lines count as acknowledged. The cluster "
         f"is a separate `adxflow local`, with `--resend-after {_RESEND_AFTER}`, behind a proxy that made "
-        f"{', '.join(f'{faults[fault]:,} {fault}' for fault in Fault)}."
+        f"{', '.join(f'{faults[fault]:,} {fault}' for fault in Fault)}. It had "
+        f"{', '.join(f'{days[day]:,} {day}' for day in BadDay)}. In `backlog` the cluster takes a file's "
+        f"blobs and gives no verdict until the last kill, with `--resend-after {_IMPATIENT_RESEND_AFTER}` "
+        "and a new status table for each start."
     )
     return bounds.judge(markdown(rows, method, [collector.version()]))
 
 
 class _Chaos:
-    def __init__(self, collector: Collector, workload: Workload, faults: Counter[Fault]) -> None:
+    def __init__(
+        self, collector: Collector, workload: Workload, faults: Counter[Fault], days: Counter[BadDay]
+    ) -> None:
         self._collector = collector
         self._workload = workload
         self._faults = faults
+        self._days = days
         self._rng = Random(random.random())
         self.kills = 0
         self.findings = Counter[Finding]()
@@ -94,12 +107,8 @@ class _Chaos:
                 self._count_kill("HTTP")
 
     def over_files(self, kills: int) -> None:
-        ledger = Ledger()
-        ledger.record(ledger.issue(self._workload.rows), Answer.ACKNOWLEDGED)
         with scratch_folder() as folder:
-            path = folder / "numbered.ndjson"
-            with path.open("wb") as file:
-                file.writelines(numbered_line(*pair) for pair in enumerate(read_lines(self._workload.path)))
+            path, ledger = self._numbered_file(folder)
             reading_seconds = self._collector.convert(self._workload, folder).wall_seconds
             while self.kills < kills:
                 with self._audited(ledger, [path]) as deployment:
@@ -108,25 +117,58 @@ class _Chaos:
                             # Short lives, so that most of them end in the middle of the file.
                             time.sleep(self._rng.uniform(0, reading_seconds / 2))
                             if not service.kill():
-                                service.wait(_FINISHED)
+                                # A failing update policy holds its table.
+                                service.wait((*_FINISHED, _STILL_QUEUED))
                                 break
                         self._count_kill("file")
+
+    def in_a_backlog(self, kills: int) -> None:
+        with (
+            scratch_folder() as folder,
+            fresh_deployment(self._collector) as deployment,
+            deployment.cluster.serving(),
+        ):
+            path, ledger = self._numbered_file(folder)
+            deployment.configure(self._properties(_IMPATIENT_RESEND_AFTER))
+            set_faults(deployment.cluster.port, ENDLESS_BACKLOG)
+            with deployment.start([path, "--max-size", "2MB", "--verdict-wait", "1s"]) as service:
+                service.wait((_STILL_QUEUED,))
+            while self.kills < kills:
+                rotate(deployment.cluster.port)
+                with deployment.start([path]) as service:
+                    time.sleep(self._rng.uniform(0, _LIFE_IN_BACKLOG_SECONDS))
+                    service.require_running()
+                self._count_kill("backlog")
+            set_faults(deployment.cluster.port, {})
+            with deployment.start([path]) as service:
+                service.wait(_FINISHED)
+            self.findings += ledger.audit(stored_numbers(deployment))
+
+    def _numbered_file(self, folder: Path) -> tuple[Path, Ledger]:
+        path, ledger = folder / "numbered.ndjson", Ledger()
+        ledger.record(ledger.issue(self._workload.rows), Answer.ACKNOWLEDGED)
+        with path.open("wb") as file:
+            file.writelines(numbered_line(*pair) for pair in enumerate(read_lines(self._workload.path)))
+        return path, ledger
+
+    def _properties(self, resend_after: str) -> dict[str, object]:
+        schema = schema_text((NUMBER, *self._workload.schema))
+        tables = [{"table": table, "schema": schema} for table in TABLES]
+        return {"tables": tables, "create_tables": True, "resend_after": resend_after}
 
     @contextmanager
     def _audited(self, ledger: Ledger, inputs: Command) -> Iterator[Deployment]:
         """A deployment with a flaky cluster. At the end the faults stop, and a last run delivers the rest."""
-        schema = schema_text((NUMBER, *self._workload.schema))
-        tables = [{"table": table, "schema": schema} for table in TABLES]
         with (
             fresh_deployment(self._collector) as deployment,
             deployment.cluster.serving(),
             reserved_port() as port,
             FlakyProxy(port, deployment.cluster.port, self._rng, self._faults) as proxy,
+            BadDays(deployment.cluster.port, self._rng, self._days) as days,
         ):
-            deployment.configure(
-                {"tables": tables, "create_tables": True, "resend_after": _RESEND_AFTER}, port
-            )
+            deployment.configure(self._properties(_RESEND_AFTER), port)
             yield deployment
+            days.calm()
             proxy.calm()
             with deployment.start(inputs) as service:
                 service.wait(_FINISHED)
