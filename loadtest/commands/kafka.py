@@ -3,10 +3,10 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle, islice
 from pathlib import Path
 from threading import Event
@@ -27,7 +27,9 @@ from loadtest.service import Service
 from loadtest.workload import Workload, read_lines
 
 _MEMBERS = 3
-_SESSION_MS = 3000
+_SHORT_SESSIONS = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 300}
+# Under the classic protocol the mock refuses the commit of an orderly hand-over, which a broker takes.
+_CONSUMER_PROTOCOL = {"group.protocol": "consumer"}
 _TICK_SECONDS = 0.02
 # The load would take this long to use up its input, unless that is faster than the mock could keep it.
 _LOAD_SECONDS = 40
@@ -44,17 +46,16 @@ def run(collector: Collector, workloads: Sequence[Workload], runs: int) -> str:
         row = {"Input": workload.name}
         for case, is_orderly in {"kill -9": False, "SIGTERM": True}.items():
             progress(f"{workload.name}: {case}")
-            sent, copies, was_refused = _change_members(collector, workload, is_orderly)
+            sent, copies = _change_members(collector, workload, is_orderly)
             lost = sum(not copies[number] for number in range(sent))
             twice = sum(count > 1 for count in copies.values())
             row |= {
                 f"{case}: events": f"{sent:,}",
                 f"{case}: lost": f"{lost:,}",
-                f"{case}: twice": f"{twice:,}" + (", after a refused commit" if was_refused else ""),
+                f"{case}: twice": f"{twice:,}",
             }
             bounds.require(not lost, f"{workload.name}, {case}: {lost:,} lost")
-            may_repeat = was_refused or not is_orderly
-            bounds.require(may_repeat or not twice, f"{workload.name}, {case}: {twice:,} twice")
+            bounds.require(not (is_orderly and twice), f"{workload.name}, {case}: {twice:,} twice")
         cpu_seconds, peak_rss = min(_drain(collector, workload, runs))
         row["Events/CPU-s"] = f"{workload.rows / cpu_seconds:,.0f}"
         row["MB/CPU-s"] = f"{workload.size / cpu_seconds / 1e6:,.0f}"
@@ -74,18 +75,18 @@ class _Group:
     topics: Sequence[str]
     schema: Schema
     name: str
+    options: Mapping[str, object] = field(default_factory=lambda: _SHORT_SESSIONS)
 
     def committed(self) -> list[int]:
         return self.broker.committed(self.name, self.topics)
 
     def arguments(self, folder: Path) -> Command:
         """Those of a member, after `run`."""
-        options = {"session.timeout.ms": _SESSION_MS, "heartbeat.interval.ms": _SESSION_MS // 10}
         properties = {
             "brokers": self.broker.address,
             "topics": self.topics,
             "group": self.name,
-            "options": options,
+            "options": self.options,
         }
         source = {"name": "bus", "type": "kafka", "parser": "json", "properties": properties}
         (folder / "config.yaml").write_text(json.dumps({"sources": [source]}))
@@ -95,16 +96,12 @@ class _Group:
         return ["--out", output_folder(folder), "--schema", schema_text(self.schema)]
 
 
-def _change_members(
-    collector: Collector, workload: Workload, is_orderly: bool
-) -> tuple[int, Counter[int], bool]:
-    """Returns how many events were sent, the copies of each that were stored, and whether a commit failed.
-
-    The mock refuses commits during a rebalance, and now and then begins one more than is needed.
-    """
+def _change_members(collector: Collector, workload: Workload, is_orderly: bool) -> tuple[int, Counter[int]]:
+    """Returns how many events were sent, and the copies of each that were stored."""
     with Broker() as broker, ExitStack() as stack:
         broker.create("logs")
-        group = _Group(broker, ["logs"], (NUMBER, *workload.schema), "readers")
+        options = _CONSUMER_PROTOCOL if is_orderly else _SHORT_SESSIONS
+        group = _Group(broker, ["logs"], (NUMBER, *workload.schema), "readers", options)
         folders = [stack.enter_context(scratch_folder()) for _ in range(_MEMBERS + 1)]
 
         def join(places: Sequence[Path]) -> list[Service]:
@@ -129,11 +126,10 @@ def _change_members(
         stayers[0].wait_until("all is committed", lambda: sum(group.committed()) == sent())
         for member in stayers:
             member.stop()
-        was_refused = any("RebalanceInProgress" in member.log() for member in (leaver, *stayers))
         collector.ask(["run", *group.target(folders[0])], folders[0])
         files = [parquet.ParquetFile(file) for folder in folders for file in parquet_files(folder)]
         copies = Counter(n for file in files for n in file.read([NUMBER.name]).column(0).to_pylist())
-        return sent(), copies, was_refused
+        return sent(), copies
 
 
 def _wait_for_partitions(member: Service) -> None:
