@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use adxflow::encode::{Encoder, Settings};
 use adxflow::parse::json::{Records, Scanner};
-use adxflow::plan::Worker;
+use adxflow::rows::Worker;
 use arrow_array::RecordBatch;
 use criterion::measurement::WallTime;
 use criterion::{

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use adxflow::config::{Config, LOCAL, Override, Scope};
 use adxflow::flow::Chunk;
-use adxflow::plan::{Catalog, KnownSchemas, Plan, Worker};
+use adxflow::plan::{Catalog, KnownSchemas, Plan};
+use adxflow::rows::Worker;
 use adxflow::source::{Framer, decode};
 use adxflow::table::Rows;
 use anyhow::{Context, Result, ensure};

@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 use adxflow::config::{Config, ParserKind};
 use adxflow::encode::json::ObjectWriter;
 use adxflow::flow::{Header, Letters, SourceRules};
-use adxflow::plan::{Catalog, KnownSchemas, Plan, Worker};
+use adxflow::plan::{Catalog, KnownSchemas, Plan};
+use adxflow::rows::Worker;
 use adxflow::source::Framer;
 use serde_json::value::RawValue;
 

@@ -9,7 +9,8 @@ use super::letters;
 use crate::encode::json::write_text;
 use crate::flow::{Destination, Origin};
 use crate::metrics::Totals;
-use crate::plan::{Plan, Worker};
+use crate::plan::Plan;
+use crate::rows::Worker;
 use crate::source::Framer;
 use crate::table::{Datum, Rows};
 

@@ -12,7 +12,8 @@ use crate::encode::json::ObjectWriter;
 use crate::event::write_json_string;
 use crate::flow::Letters;
 use crate::metrics::{Totals, shown};
-use crate::plan::{Catalog, KnownSchemas, Output, Plan, Previewer, Worker};
+use crate::plan::{Catalog, KnownSchemas, Plan};
+use crate::rows::{Output, Previewer, Worker};
 
 /// Show each event as it is parsed, or each row as it would be sent
 ///

@@ -12,7 +12,8 @@ use super::{Exit, run, sample};
 use crate::config::{self, Config, LOCAL, Override, Scope, Source};
 use crate::flow::Chunk;
 use crate::import::yaml;
-use crate::plan::{Catalog, KnownSchemas, Plan, Worker};
+use crate::plan::{Catalog, KnownSchemas, Plan};
+use crate::rows::Worker;
 use crate::source::paths::InputPath;
 use crate::table::{Schema, check_name};
 

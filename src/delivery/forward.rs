@@ -21,7 +21,8 @@ use super::courier::refusal_if_gone;
 use super::{Hooks, Outcome, Parcel, Report, Stage, Trouble};
 use crate::kusto::http::{Http, Request};
 use crate::kusto::{Error, ErrorKind, Network, bearer, is_confidential, is_transient};
-use crate::plan::{Catalog, TargetPlan, record};
+use crate::layout::whole_event;
+use crate::plan::{Catalog, TargetPlan};
 use crate::table::Schema;
 
 pub const TABLES_PATH: &str = "/v1/tables";
@@ -172,7 +173,7 @@ impl Forwarder {
             id: parcel.id,
             place: self.place.clone(),
             table: parcel.table.clone(),
-            schema: parcel.schema.clone().unwrap_or_else(|| record::SCHEMA.clone()),
+            schema: parcel.schema.clone().unwrap_or_else(|| whole_event::SCHEMA.clone()),
             format: parcel.format.clone(),
             extension: parcel.extension.clone(),
             rows: parcel.rows,

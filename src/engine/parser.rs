@@ -11,8 +11,9 @@ use super::{Shared, journal};
 use crate::flow::{Ack, Budget, Chunk, FileRange, Input, Lane, Permit, Post, SourceRules, Tally};
 use crate::limits;
 use crate::metrics::{Notice, QUEUE_SOURCE, Totals};
-use crate::plan::{Output, Plan, Widening};
+use crate::plan::{Plan, Widening};
 use crate::queue::{Frame, Notes};
+use crate::rows::Output;
 
 /// Below this, much of what a chunk costs is the cost of having a frame at all.
 const TINY_BYTES: usize = 64 << 10;
@@ -207,7 +208,7 @@ fn is_stored(ranges: &[FileRange]) -> bool {
 
 async fn attempt(shared: Rc<Shared>, mut chunk: Chunk) -> Attempt {
     let (plan, buffers) = (shared.planner.plan(), shared.buffers.clone());
-    let work = move |worker: &mut crate::plan::Worker| {
+    let work = move |worker: &mut crate::rows::Worker| {
         let result = match worker.process(&plan, &mut chunk) {
             Ok(output) => {
                 buffers.give_back(chunk.text);

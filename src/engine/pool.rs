@@ -5,7 +5,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use crate::flow::Buffers;
 use crate::limits;
-use crate::plan::Worker;
+use crate::rows::Worker;
 
 type Job = Box<dyn FnOnce(&mut Worker) + Send>;
 

@@ -2,49 +2,18 @@
 
 use std::ops::Range;
 
-use super::leads::Place;
-use super::marks::Marks;
+use super::byte_search::Marks;
+use super::cef_signature::Signature;
+use super::fault::Fault;
+use super::name_prediction::Anchor;
+use super::parsing::{Parsing, skip_spaces, untyped};
 use super::syslog::Proof;
-use super::{Fault, Parsing, skip_spaces, untyped};
 use crate::event::{Datatype, Kind, Slot, Value};
 
 /// LEEF has the first four.
 const NAMES: [&str; 6] =
     ["deviceVendor", "deviceProduct", "deviceVersion", "deviceEventClassId", "name", "severity"];
 const LEEF_NAMES: usize = 4;
-/// No signature is longer than `LEEF: 2.0|`, give or take a digit.
-const SIGNATURE_BYTES: usize = 12;
-
-/// The `CEF:0|` or `LEEF:1.0|` that starts a record.
-pub(super) struct Signature {
-    format: Datatype,
-    span: Range<usize>,
-}
-
-impl Signature {
-    /// Looks before the first bar in `span`.
-    #[inline]
-    pub fn find(source: &[u8], span: Range<usize>) -> Option<Self> {
-        let text = &source[span.clone()];
-        let bar = memchr::memchr(b'|', text)?;
-        let colon = text[..bar].iter().rposition(|byte| !matches!(byte, b'0'..=b'9' | b'.' | b' '))?;
-        let (format, start) = match &text[..=colon] {
-            [before @ .., b'C', b'E', b'F', b':'] => (Datatype::Cef, before.len()),
-            [before @ .., b'L', b'E', b'E', b'F', b':'] => (Datatype::Leef, before.len()),
-            _ => return None,
-        };
-        text[bar - 1]
-            .is_ascii_digit()
-            .then(|| Self { format, span: span.start + start..span.start + bar + 1 })
-    }
-
-    #[inline]
-    pub fn starts(text: &[u8]) -> bool {
-        matches!(text, [b'C' | b'L', ..])
-            && (text.starts_with(b"CEF:") || text.starts_with(b"LEEF:"))
-            && Self::find(text, 0..text.len().min(SIGNATURE_BYTES)).is_some()
-    }
-}
 
 impl Parsing<'_> {
     pub(super) fn named_cef(&mut self, span: Range<usize>, format: Datatype) -> Result<Datatype, Fault> {
@@ -84,7 +53,7 @@ impl Parsing<'_> {
                 }
             }
         }
-        self.memory.cef.name(&mut self.scanner.store.names, &NAMES, &mut self.event.fields[first..]);
+        self.cache.cef.name(&mut self.scanner.store.names, &NAMES, &mut self.event.fields[first..]);
         let prefix_len = text[span.start..signature.span.start].trim_ascii_end().len();
         if prefix_len > 0 {
             let slot = self.slot(b"prefix");
@@ -155,9 +124,9 @@ impl Parsing<'_> {
         span: Range<usize>,
         separator: u8,
     ) -> Option<(Slot, usize)> {
-        let (source, place) = (self.source, open.map_or(Place::start_of(Slot::ROOT), Place::after));
+        let (source, anchor) = (self.source, open.map_or(Anchor::start_of(Slot::ROOT), Anchor::after));
         // A lead here has the byte before its key too.
-        if let Some((slot, before)) = self.memory.extensions.precede(place, source, span.end + 1)
+        if let Some((slot, before)) = self.cache.extensions.precede(anchor, source, span.end + 1)
             && matches!(separator, b' ' | b'\t' | b'^' | b'|')
             && (source[before] == separator && before >= span.start
                 || open.is_none() && before + 1 == span.start)
@@ -167,7 +136,7 @@ impl Parsing<'_> {
         let key = span.start + key_before(&source[span.clone()], separator, open.is_none())?;
         let slot = self.slot(&source[key..span.end]);
         if !source[key..span.end].contains(&b' ') {
-            self.memory.extensions.learn(place, source, key - 1..span.end + 1, slot);
+            self.cache.extensions.learn(anchor, source, key - 1..span.end + 1, slot);
         }
         Some((slot, key))
     }

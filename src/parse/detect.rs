@@ -3,11 +3,12 @@
 
 use std::ops::Range;
 
-use super::cef::Signature;
+use super::byte_search::find;
+use super::cef_signature::Signature;
+use super::fault::Fault;
 use super::kv::key_at;
-use super::marks::find;
+use super::parsing::{Parsing, skip_spaces};
 use super::syslog::Proof;
-use super::{Fault, Parsing, skip_spaces};
 use crate::event::{Datatype, Field};
 
 const NOT_PAIRS: Fault = Fault::Not("mostly key=value pairs");

@@ -1,6 +1,6 @@
 //! The fields that a protocol sends beside a record, which join those of its event.
 
-use super::Reader;
+use super::reader::Reader;
 use crate::event::{Event, Slot, WellKnown};
 use crate::flow::Chunk;
 

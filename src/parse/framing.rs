@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::delimited::{Dialect, is_line_break};
 use super::header::{Preamble, Sample, fields_directive};
 use super::json::{self, BadRecordEnd, Boundary};
-use super::records::Shape;
+use super::records::Splitting;
 use super::{lines, multiline};
 use crate::config::{Parser, ParserKind};
 use crate::flow::{Joining, Outline, Part, SourceRules};
@@ -47,7 +47,7 @@ impl Framing {
     /// Rows end at a CR as it is, and may hold one in quotes.
     fn replaces_cr(&self) -> bool {
         self.outline.lines_end_with_cr == Some(true)
-            && !(self.outline.has_looked && self.shape() == Shape::Rows)
+            && !(self.outline.has_looked && self.shape() == Splitting::Rows)
     }
 
     /// The text with the line endings that a worker will see.
@@ -94,10 +94,10 @@ impl Framing {
         true
     }
 
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> Splitting {
         match self.joining {
-            Some(_) => Shape::Message,
-            None => Shape::of(&self.parser, self.outline.header.as_deref()),
+            Some(_) => Splitting::Message,
+            None => Splitting::of(&self.parser, self.outline.header.as_deref()),
         }
     }
 
@@ -106,9 +106,9 @@ impl Framing {
         let text = &*self.as_parsed(text);
         let at = match self.shape() {
             _ if let Some(joining) = &self.joining => multiline::last_boundary(joining, text),
-            Shape::Json => return json::last_boundary(text, in_list),
-            Shape::Message | Shape::Lines | Shape::Elff => lines::whole_len(text),
-            Shape::Rows => Dialect::new(&self.parser, self.outline.header.as_deref())
+            Splitting::Json => return json::last_boundary(text, in_list),
+            Splitting::Message | Splitting::Lines | Splitting::Elff => lines::whole_len(text),
+            Splitting::Rows => Dialect::new(&self.parser, self.outline.header.as_deref())
                 .last_boundary(text, self.preamble_len.min(text.len())),
         };
         Boundary { at, next_record: at, in_list: false }
@@ -117,15 +117,15 @@ impl Framing {
     /// How much of what follows the last boundary counts as whole once its stream has fallen silent.
     pub fn whole_after_silence(&self, rest: &[u8]) -> usize {
         match (self.shape(), rest.trim_ascii()) {
-            (Shape::Message, _) => lines::whole_len(&self.as_parsed(rest)),
-            (Shape::Json, object @ [b'{', .., b'}']) if !json::is_cut_off(object) => rest.len(),
+            (Splitting::Message, _) => lines::whole_len(&self.as_parsed(rest)),
+            (Splitting::Json, object @ [b'{', .., b'}']) if !json::is_cut_off(object) => rest.len(),
             _ => 0,
         }
     }
 
     /// Finds the end of the record at `start`, which is too long to parse.
     pub fn oversized_end(&self, text: &[u8], start: usize) -> BadRecordEnd {
-        if self.shape() == Shape::Json { BadRecordEnd::new(text, start) } else { BadRecordEnd::of_line() }
+        if self.shape() == Splitting::Json { BadRecordEnd::new(text, start) } else { BadRecordEnd::of_line() }
     }
 
     /// Readies the next piece of the stream for a worker. The preamble is blanked, so that lines keep their numbers.
@@ -137,7 +137,7 @@ impl Framing {
         text[..preamble_len].iter_mut().filter(|byte| !is_line_break(**byte)).for_each(|byte| *byte = b' ');
         self.preamble_len -= preamble_len;
         (part.header, part.titles) = (self.outline.header.clone(), std::mem::take(&mut self.titles));
-        if self.shape() == Shape::Elff {
+        if self.shape() == Splitting::Elff {
             let starts = memchr::memmem::rfind_iter(text, b"\n#").map(|line_break| line_break + 1);
             let last = starts.chain([0]).find_map(|start| fields_directive(text, start));
             self.outline.header = last.map(Arc::new).or(self.outline.header.take());

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::delimited::{Dialect, line_end};
-use super::positions::generated_name;
+use super::slot_list::generated_name;
 use crate::config::Parser;
 use crate::event::Scratch;
 use crate::flow::Header;

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use super::leads::Place;
-use super::marks::{BLOCK, Marks};
+use super::byte_search::{BLOCK, Marks};
+use super::fault::Fault;
+use super::name_prediction::Anchor;
+use super::parsing::{Parsing, skip_spaces, untyped};
+use super::quoted;
 use super::syslog::Proof;
-use super::{Fault, Parsing, quoted, skip_spaces, untyped};
 use crate::config::{Character, Parser};
 use crate::event::{Datatype, Kind, Slot, Value};
 use crate::limits;
@@ -34,12 +36,12 @@ impl Parsing<'_> {
     pub(super) fn pairs(&mut self, span: Range<usize>) -> Pairs {
         let (source, end, mut at) = (self.source, span.end, span.start);
         let (first, mut strays) = (self.event.fields.len(), 0);
-        let mut place = Place::start_of(Slot::ROOT);
+        let mut anchor = Anchor::start_of(Slot::ROOT);
         let mut line = Line { text: &source[..end], parser: self.parser, separator: None };
         let is_plain = self.parser.allowed_value_chars.is_empty();
         while at < end {
-            let predicted = self.memory.pairs.follow(place, source, at).filter(|(_, start)| *start <= end);
-            let Some((slot, start)) = predicted.or_else(|| self.look_up_key(at..end, place, &mut strays))
+            let predicted = self.cache.pairs.follow(anchor, source, at).filter(|(_, start)| *start <= end);
+            let Some((slot, start)) = predicted.or_else(|| self.look_up_key(at..end, anchor, &mut strays))
             else {
                 break;
             };
@@ -63,14 +65,19 @@ impl Parsing<'_> {
                 line.separator = line.text.get(at).copied();
             }
             self.push(slot, value);
-            place = Place::after(slot);
+            anchor = Anchor::after(slot);
         }
         Pairs { count: self.event.fields.len() - first, strays }
     }
 
     /// Finds the next key the slow way, and remembers what led to it. Also returns where its value starts.
     #[inline(never)]
-    fn look_up_key(&mut self, span: Range<usize>, place: Place, strays: &mut usize) -> Option<(Slot, usize)> {
+    fn look_up_key(
+        &mut self,
+        span: Range<usize>,
+        anchor: Anchor,
+        strays: &mut usize,
+    ) -> Option<(Slot, usize)> {
         let (text, strays_before, mut at) = (&self.source[..span.end], *strays, span.start);
         let (key, start) = loop {
             at += text[at..].iter().position(|byte| !SEPARATORS.contains(byte))?;
@@ -82,7 +89,7 @@ impl Parsing<'_> {
                 }
             }
         };
-        let name = &mut self.memory.draft;
+        let name = &mut self.cache.draft;
         name.clear();
         if self.parser.clean_fields {
             let is_continuation = |byte: &u8| byte & 0xc0 == 0x80;
@@ -93,7 +100,7 @@ impl Parsing<'_> {
         }
         let slot = self.scanner.store.names.slot(Slot::ROOT, name);
         if *strays == strays_before {
-            self.memory.pairs.learn(place, self.source, span.start..start, slot);
+            self.cache.pairs.learn(anchor, self.source, span.start..start, slot);
         }
         Some((slot, start))
     }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+pub const BOM: &[u8] = "\u{feff}".as_bytes();
+
 /// The first line from `start` on that is not blank, without its ending.
 #[inline]
 pub fn next(text: &[u8], mut start: usize) -> Option<Range<usize>> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::marks::Marks;
+use super::byte_search::Marks;
 use crate::event::{Kind, Scratch, Value};
 
 /// Reads the value whose opening quote starts `span`, and also returns the position after its closing one.

@@ -4,9 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::delimited::{Dialect, is_line_break};
+use super::fault::Fault;
 use super::header::fields_directive;
 use super::json::{self, Problem};
-use super::{Fault, Reader, lines, multiline};
+use super::reader::Reader;
+use super::{lines, multiline};
 use crate::config::{Parser, ParserKind};
 use crate::event::{Datatype, Event, Kind, Slot, Value};
 use crate::flow::{Chunk, Header, Joining};
@@ -23,7 +25,7 @@ pub enum Form {
 
 /// How records are told apart.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shape {
+pub(super) enum Splitting {
     /// JSON in any layout, and lines of text between.
     Json,
     /// Records that end where something else says, and may be JSON.
@@ -34,7 +36,7 @@ pub(super) enum Shape {
     Rows,
 }
 
-impl Shape {
+impl Splitting {
     pub fn of(parser: &Parser, header: Option<&Header>) -> Self {
         match (parser.kind, header.map(|header| header.delimiter)) {
             (ParserKind::Auto, None) | (ParserKind::Json, _) => Self::Json,
@@ -50,7 +52,7 @@ pub struct Records<'a> {
     /// With the parts that follow.
     whole: &'a [u8],
     parser: &'a Arc<Parser>,
-    shape: Shape,
+    splitting: Splitting,
     json: json::Records<'a>,
     dialect: Dialect,
     at: usize,
@@ -68,16 +70,16 @@ impl<'a> Records<'a> {
         let (text, header) = (&chunk.text[..part.end], part.header.as_deref());
         let is_series = || part.envelope_len == 0 && json::is_series(&text[start..]);
         let joining = chunk.rules.joining.as_deref().filter(|_| !part.is_one_record);
-        let shape = match Shape::of(parser, header) {
-            Shape::Json if joining.is_some() => Shape::Message,
-            Shape::Json if part.is_one_record && !is_series() => Shape::Message,
-            shape => shape,
+        let splitting = match Splitting::of(parser, header) {
+            Splitting::Json if joining.is_some() => Splitting::Message,
+            Splitting::Json if part.is_one_record && !is_series() => Splitting::Message,
+            splitting => splitting,
         };
         Self {
             text,
             whole: &chunk.text,
             parser,
-            shape,
+            splitting,
             json: json::Records::new(text, start, part.in_list),
             dialect: Dialect::new(parser, header),
             at: start,
@@ -92,9 +94,9 @@ impl<'a> Records<'a> {
     #[inline]
     pub fn read(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
         event.stamp = None;
-        match self.shape {
-            Shape::Json => {}
-            Shape::Rows => return self.read_row(reader, event),
+        match self.splitting {
+            Splitting::Json => {}
+            Splitting::Rows => return self.read_row(reader, event),
             _ => return self.read_text(reader, event),
         }
         if self.parser.kind == ParserKind::Auto
@@ -141,13 +143,13 @@ impl<'a> Records<'a> {
     fn read_text(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
         loop {
             event.fields.clear();
-            let (span, read) = match self.shape {
-                Shape::Elff => {
+            let (span, read) = match self.splitting {
+                Splitting::Elff => {
                     let line = self.next_entry()?;
                     let mut parsing = reader.parsing(self.parser, self.text, event);
                     (line.clone(), parsing.elff(line, self.header.as_ref()))
                 }
-                Shape::Message => return self.read_message(reader, event),
+                Splitting::Message => return self.read_message(reader, event),
                 _ => {
                     let line = self.next_line()?;
                     (line.clone(), reader.read(self.parser, self.text, line, event))
@@ -184,7 +186,7 @@ impl<'a> Records<'a> {
     #[inline]
     fn next_line(&mut self) -> Option<Range<usize>> {
         let mut line = lines::next(self.text, self.at)?;
-        if self.is_one_record && (self.shape != Shape::Elff || self.text[line.start] != b'#') {
+        if self.is_one_record && (self.splitting != Splitting::Elff || self.text[line.start] != b'#') {
             line.end = lines::end_of_last(self.text);
         } else if let Some(joining) = self.joining {
             line.end = multiline::event_end(joining, self.text, line.clone(), true).0;

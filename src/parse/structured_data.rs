@@ -1,7 +1,7 @@
 //! RFC 5424's structured data, as JSON: `[id a="1"]` becomes `{"id":{"a":"1"}}`.
 
-use super::marks::find;
-use super::skip_spaces;
+use super::byte_search::find;
+use super::parsing::skip_spaces;
 use crate::event::write_json_string;
 
 /// Replaces `json` with the elements at `at`, and returns where they end. `None` if there is no whole one.

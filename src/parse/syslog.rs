@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::cef::Signature;
-use super::marks::{Marks, WINDOW, find};
-use super::{Fault, Parsing, skip_spaces, structured_data, untyped};
+use super::byte_search::{Marks, WINDOW, find};
+use super::cef_signature::Signature;
+use super::fault::Fault;
+use super::lines::BOM;
+use super::parsing::{Parsing, skip_spaces, untyped};
+use super::structured_data;
 use crate::event::{Datatype, Field, Kind, Slot, Value, padded};
-use crate::parse::BOM;
 use crate::table::leading_digits;
 use crate::table::time::LogTime;
 
@@ -167,7 +169,7 @@ impl Parsing<'_> {
             }
             at = skip_spaces(text, text.len().min(end + 1));
         }
-        let json = &mut self.memory.draft;
+        let json = &mut self.cache.draft;
         if matches!(text[at..], [b'-'] | [b'-', b' ', ..]) {
             at += 1;
         } else if let Some(end) = structured_data::write_json(text, at, json) {
@@ -198,7 +200,7 @@ impl Parsing<'_> {
 
     #[inline(always)]
     fn syslog_slots(&mut self) -> [Slot; NAMES.len()] {
-        let slots = self.memory.syslog.slots(&mut self.scanner.store.names, &NAMES, NAMES.len());
+        let slots = self.cache.syslog.slots(&mut self.scanner.store.names, &NAMES, NAMES.len());
         slots.try_into().expect("one for each name")
     }
 }

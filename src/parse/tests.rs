@@ -1,7 +1,10 @@
+use std::sync::Arc;
+
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::config::{Config, Override, Scope};
+use crate::config::{Config, Override, Parser, Scope};
+use crate::event::{Datatype, Event, Field};
 use crate::flow::{Chunk, SourceRules};
 use crate::table::time::{DatetimeReader, write_datetime};
 

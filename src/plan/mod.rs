@@ -1,53 +1,39 @@
-//! The compiled config, and [`Worker::process`], which turns a chunk into rows with no I/O.
+//! The compiled config: each source's rules, the pipelines, and each target's tables. A worker takes one plan for a
+//! whole chunk, so it never has to ask an actor.
 
-mod builder;
-mod finish;
-pub mod held;
-mod joining;
-mod layout;
-mod learning;
-mod library;
-mod loss;
-mod output;
-mod overflow;
-mod placer;
-mod preview;
-mod process;
-pub mod record;
-mod row_sources;
-mod shape;
-mod stage;
-mod system;
+mod multiline;
+mod schema_library;
+mod schema_resolution;
 mod table;
 mod target;
-
-#[cfg(test)]
-mod tests;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-pub use layout::Layout;
-pub use learning::{Catalog, KnownSchemas, MappingListing, MissingMapping};
-use library::Library;
-pub use output::{Output, Widening};
-pub use preview::Previewer;
-pub use process::Worker;
+use schema_library::Library;
+pub use schema_resolution::MissingMapping;
 pub use table::TablePlan;
-pub use target::{Named, TargetPlan};
+pub use target::{Catalog, KnownSchemas, MappingListing, Named, TargetPlan};
 
 use crate::config::{self, Config, Format, Parser};
 use crate::encode::Settings;
 use crate::flow::{Destination, SourceRules, Syntax, TargetId, TargetSet};
 use crate::pipeline::Program;
-use crate::table::Schema;
+use crate::table::{Column, Schema};
+
+/// Columns that an inferred table needs before the chunk can be processed.
+#[derive(Debug)]
+pub struct Widening {
+    pub table: Arc<Destination>,
+    pub columns: Vec<Column>,
+}
 
 /// Never changes. The router publishes a new one when a schema is learnt or widened.
 #[derive(Clone)]
 pub struct Plan {
     pub sources: HashMap<String, Arc<SourceRules>>,
     pub targets: Vec<Arc<TargetPlan>>,
-    program: Arc<Program>,
+    pub program: Arc<Program>,
     /// The config's own, for stored records whose source is gone.
     parsers: Arc<BTreeMap<String, Parser>>,
 }
@@ -131,7 +117,7 @@ fn rules(source: &config::Source, config: &Config) -> Result<SourceRules, config
     let zone = source.timezone.as_deref().map_or(Ok(None), config::time_zone).map_err(in_source)?;
     let parser = Parser::named(source.parser.as_deref().unwrap_or(config::DEFAULT_PARSER), &config.parsers)
         .map_err(in_source)?;
-    let joining = source.multiline.as_ref().map(|multiline| joining::compile(multiline, &parser));
+    let joining = source.multiline.as_ref().map(|multiline| multiline::compile(multiline, &parser));
     let joining = joining.transpose().map_err(config::Error::new).map_err(in_source)?.map(Arc::new);
     Ok(SourceRules { name: source.name.clone(), zone, parser: Arc::new(parser), joining })
 }

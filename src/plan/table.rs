@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::layout::{Growth, Rules};
-use super::library::Declared;
-use super::shape::{MAPPED_FORMATS, Shape, mapping_kind};
-use super::{Layout, TargetPlan, record};
+use super::schema_library::Declared;
 use crate::config::{Format, MappingChoice, Properties, TableConfig};
 use crate::encode::{Settings, Unfit};
 use crate::flow::Destination;
+use crate::layout::system_fields::SystemField;
+use crate::layout::{Growth, Layout, LayoutOptions, MAPPED_FORMATS, Shape, mapping_kind, whole_event};
 use crate::limits;
 use crate::table::mapping::{Mapping, MappingKind};
 use crate::table::{KnownSchema, KustoType, Schema};
@@ -78,8 +77,12 @@ impl TablePlan {
         Some(&self.layout.as_ref()?.known)
     }
 
-    pub(super) fn lay_out(&self, known: KnownSchema, target: &TargetPlan) -> Result<Self> {
-        let properties = &target.properties;
+    pub(super) fn lay_out(
+        &self,
+        known: KnownSchema,
+        properties: &Properties,
+        system: &[SystemField],
+    ) -> Result<Self> {
         let growth = match known.is_inferred {
             true => Growth::Inferred,
             false if properties.add_columns && !self.is_filled_by_service() => Growth::AddColumns,
@@ -98,8 +101,8 @@ impl TablePlan {
         };
         // A folder has no limit on the size of a value.
         let cell_limit = properties.out.is_none().then_some(limits::CELL_BYTES);
-        let rules = Rules { config: &config, growth, cell_limit, settings, system: &target.system_fields };
-        Ok(Self { layout: Some(Arc::new(Layout::new(known, shape, rules)?)), ..self.clone() })
+        let options = LayoutOptions { config: &config, growth, cell_limit, settings, system };
+        Ok(Self { layout: Some(Arc::new(Layout::new(known, shape, options)?)), ..self.clone() })
     }
 
     fn shape(&self, known: &KnownSchema, properties: &Properties) -> Result<(Shape, Option<Format>)> {
@@ -138,7 +141,7 @@ pub(super) fn encoding(
     config: &TableConfig,
     schema: &Schema,
 ) -> Result<Settings, Unfit> {
-    if *schema != **record::SCHEMA {
+    if *schema != **whole_event::SCHEMA {
         return Settings::choose(properties, config, schema);
     }
     let is_json = |format: &Format| mapping_kind(*format) == MappingKind::Json;

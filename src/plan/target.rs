@@ -1,19 +1,28 @@
 //! One target and its tables.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::library::{Declared, Library};
-use super::system::{self, SystemField};
-use super::{KnownSchemas, MappingListing, TablePlan, table};
+use super::schema_library::{Declared, Library};
+use super::table::{self, TablePlan};
 use crate::config::{self, MappingChoice, Properties, TableConfig};
 use crate::encode::{Settings, Unfit};
 use crate::flow::{Destination, TableAccess, TargetId};
 use crate::kusto::Endpoint;
-use crate::table::{Schema, check_name};
+use crate::layout::system_fields::{self, SystemField};
+use crate::table::mapping::StoredMapping;
+use crate::table::{KnownSchema, Schema, check_name};
+
+/// The tables of a database, as the cluster gives them.
+pub type Catalog = BTreeMap<String, Schema>;
+
+pub type KnownSchemas = HashMap<Arc<Destination>, KnownSchema>;
+
+/// A table's stored mappings, or why the role may not read them.
+pub type MappingListing = Result<Vec<StoredMapping>, String>;
 
 #[derive(Clone)]
 pub struct TargetPlan {
@@ -55,7 +64,7 @@ impl TargetPlan {
             is_catalog_known: false,
             mappings: HashMap::new(),
             improved_at: None,
-            system_fields: system::fields(target)?,
+            system_fields: system_fields::fields(target)?,
         };
         for config in properties.all_tables() {
             let name = config.table.clone();

@@ -6,7 +6,8 @@ use super::Intake;
 use crate::event::Event;
 use crate::flow::{Ack, Chunk, Input, Pressure};
 use crate::parse::{Reader, Records};
-use crate::plan::{Plan, Worker};
+use crate::plan::Plan;
+use crate::rows::Worker;
 
 /// With `backpressure: drop`, an engine that takes nothing for this long is busy.
 const BUSY_AFTER: Duration = Duration::from_millis(250);

@@ -11,8 +11,9 @@ use super::{Framer, decode};
 use crate::encode::json::ObjectWriter;
 use crate::encode::parquet::Reader;
 use crate::flow::{Chunk, FileKey, FileRange, Input, Letters, Mailbox, Origin, Progress, Stretch, TargetSet};
-use crate::plan::{Plan, held};
+use crate::plan::Plan;
 use crate::queue::QueuedBlob;
+use crate::rows::held;
 use crate::table::Rows;
 use crate::ticks::ticks_of;
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use adxflow::config::Config;
-use adxflow::plan::{Catalog, KnownSchemas, Plan, Worker};
+use adxflow::plan::{Catalog, KnownSchemas, Plan};
+use adxflow::rows::Worker;
 use adxflow::source::Framer;
 use serde_json::{Value, json};
 

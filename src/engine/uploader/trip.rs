@@ -17,7 +17,7 @@ use crate::delivery::{Outcome, Parcel, Report, Stage, TableUpkeep};
 use crate::engine::line::Turn;
 use crate::engine::{Shared, reread};
 use crate::flow::{Destination, Progress, TargetSet};
-use crate::plan::record;
+use crate::layout::whole_event;
 use crate::queue::{Change, QueuedBlob};
 
 /// The longest wait between tries once the process has been told to stop.
@@ -85,7 +85,8 @@ impl Trip {
             opened_at: info.opened_at,
             created_at: info.created_at,
             flush_immediately: properties.flush_immediately.unwrap_or(info.flush_immediately),
-            schema: Some(self.blob.schema.clone()).filter(|own| mapping.is_none() && *own != *record::SCHEMA),
+            schema: Some(self.blob.schema.clone())
+                .filter(|own| mapping.is_none() && *own != *whole_event::SCHEMA),
             mapping,
             upkeep: TableUpkeep::of(properties),
         }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::syntax::{Malformed, Problem, skip_space};
 use super::value::{read_name, read_value};
-use super::{Malformed, Problem, skip_space};
 use crate::event::{Scratch, Text, Value};
 use crate::limits;
 

@@ -1,8 +1,9 @@
 //! Finds where a stream can be cut so that both sides hold whole records.
 
+use super::records::Records;
 use super::recovery::indent_before;
+use super::syntax::is_top_level_line;
 use super::value::read_value;
-use super::{Records, is_space};
 use crate::event::Scratch;
 
 /// The place in a text up to which every record is whole, whatever follows.
@@ -60,12 +61,4 @@ fn opens_object(text: &[u8]) -> bool {
 /// Spares line-delimited input a second scan.
 fn last_top_level_line(text: &[u8]) -> Option<usize> {
     memchr::memrchr_iter(b'\n', text).map(|line_break| line_break + 1).find(|at| is_top_level_line(text, *at))
-}
-
-/// Whether a line starts at `at` that cannot be inside JSON, where a line break always has punctuation on one side.
-pub(super) fn is_top_level_line(text: &[u8], at: usize) -> bool {
-    let (before, line) = text.split_at(at);
-    before.ends_with(b"\n")
-        && line.first().is_some_and(|first| !is_space(*first) && !b"}],:\"".contains(first))
-        && before.iter().rfind(|byte| !is_space(**byte)).is_some_and(|last| !b"{[,:".contains(last))
 }

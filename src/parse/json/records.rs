@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::framing::is_top_level_line;
 use super::recovery::BadRecordEnd;
+use super::scanner::Scanner;
+use super::syntax::{Malformed, Problem, is_space, is_top_level_line, skip_space};
 use super::value::read_value;
-use super::{Malformed, Problem, Scanner, is_space, skip_space};
 use crate::event::{Field, Scratch};
-use crate::parse::BOM;
+use crate::parse::lines::BOM;
 
 #[derive(Debug, PartialEq)]
 pub struct Record {

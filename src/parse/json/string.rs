@@ -1,8 +1,8 @@
 //! Strings: found, checked and unescaped in one pass.
 
-use super::{Malformed, Problem};
+use super::syntax::{Malformed, Problem};
 use crate::event::{Kind, Scratch, Value, json_plain_len, json_specials, padded};
-use crate::parse::marks;
+use crate::parse::byte_search;
 
 const BLOCK: usize = 64;
 /// A block, and room for fixed-size copies to run past its end.
@@ -111,7 +111,7 @@ fn room_at(buffer: &mut Vec<u8>, at: usize) -> &mut [u8; WINDOW] {
 #[inline(always)]
 fn decode_block(window: &[u8; WINDOW], out: &mut [u8; WINDOW]) -> (usize, usize, bool) {
     const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
-    let (mut specials, backslashes) = (0, marks::bits(window.first_chunk().expect("a block"), [b'\\']));
+    let (mut specials, backslashes) = (0, byte_search::bits(window.first_chunk().expect("a block"), [b'\\']));
     for (index, part) in window[..BLOCK].as_chunks().0.iter().enumerate() {
         specials |= u64::from(json_specials(part)) << (16 * index);
     }

@@ -2,6 +2,7 @@ use simd_json::prelude::*;
 
 use super::*;
 use crate::event::{Kind, Slot};
+use crate::limits;
 
 /// Each record's text, with `!` before a bad one.
 fn records(text: &str, in_list: bool) -> Vec<String> {

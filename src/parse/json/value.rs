@@ -2,7 +2,7 @@
 
 use wide::u8x16;
 
-use super::{Malformed, Problem, skip_space};
+use super::syntax::{Malformed, Problem, skip_space};
 use crate::event::{Kind, Scratch, Value, json_plain_len, json_specials};
 use crate::limits;
 

@@ -1,10 +1,13 @@
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::*;
-use crate::config::{Override, Scope};
+use crate::config::{Config, Override, Scope};
 use crate::encode::json::ObjectWriter;
 use crate::flow::{Chunk, Letters};
 use crate::metrics::Notice;
+use crate::plan::{Catalog, KnownSchemas, Plan};
 
 struct Run {
     plan: Plan,

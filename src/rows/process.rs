@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::output::Collector;
+use super::output::{Collector, Output};
 use super::placer::{Builders, Fallback, Placer};
-use super::{Output, Plan, Widening};
 use crate::event::{Event, Kind, Value};
 use crate::flow::{Chunk, Part, TargetSet};
 use crate::limits;
@@ -12,6 +11,7 @@ use crate::metrics::Notice;
 use crate::parse::json::{Malformed, Problem};
 use crate::parse::{Fault, Form, Reader, Records};
 use crate::pipeline::{Entrance, Memory, Subject};
+use crate::plan::{Plan, Widening};
 
 /// One thread's state. It holds only what makes the next chunk faster.
 #[derive(Default)]

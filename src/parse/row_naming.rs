@@ -2,68 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Fault, Parsing};
-use crate::event::{Field, Names, Slot};
+use super::fault::Fault;
+use super::parsing::Parsing;
+use super::slot_list::{SlotList, is_same, name_in_order};
+use crate::event::Field;
 use crate::flow::Header;
 use crate::limits;
-
-/// The slots of one list of names. They are looked up once, not once a record.
-#[derive(Default)]
-pub(super) struct Positions(Vec<Slot>);
-
-impl Positions {
-    /// The first `count` slots. `list` must be the same each time.
-    #[inline(always)]
-    pub fn slots(&mut self, names: &mut Names, list: &[impl AsRef<str>], count: usize) -> &[Slot] {
-        if self.0.len() < count {
-            self.extend(names, list, count);
-        }
-        &self.0[..count]
-    }
-
-    #[cold]
-    fn extend(&mut self, names: &mut Names, list: &[impl AsRef<str>], count: usize) {
-        for index in self.0.len()..count {
-            let name = list.get(index).map_or_else(|| generated_name(index), |name| name.as_ref().to_owned());
-            self.0.push(names.slot(Slot::ROOT, name.as_bytes()));
-        }
-    }
-
-    #[inline(always)]
-    pub fn name(&mut self, names: &mut Names, list: &[impl AsRef<str>], fields: &mut [Field]) {
-        name_in_order(fields, self.slots(names, list, fields.len()));
-    }
-}
-
-#[inline(always)]
-fn name_in_order(fields: &mut [Field], slots: &[Slot]) {
-    fields.iter_mut().zip(slots).for_each(|(field, slot)| field.slot = *slot);
-}
-
-/// What the last row had that needed nothing but its names.
-#[derive(Default)]
-pub(super) struct UsualRow {
-    header: Option<Arc<Header>>,
-    slots: Vec<Slot>,
-    /// The first byte of the first name.
-    initial: u8,
-}
-
-#[inline(always)]
-fn is_same(known: &Option<Arc<Header>>, header: Option<&Arc<Header>>) -> bool {
-    known.as_ref().map(Arc::as_ptr) == header.map(Arc::as_ptr)
-}
-
-pub(super) fn generated_name(index: usize) -> String {
-    format!("field{}", index + 1)
-}
 
 impl Parsing<'_> {
     /// Names the values from `first` on, by the parser's `fields` or else by the header. A row that holds
     /// nothing, or only the names again, is taken back.
     #[inline(always)]
     pub(super) fn name_row(&mut self, first: usize, header: Option<&Arc<Header>>) -> Result<(), Fault> {
-        let (usual, row) = (&self.memory.usual_row, &mut self.event.fields[first..]);
+        let (usual, row) = (&self.cache.usual_row, &mut self.event.fields[first..]);
         // The first byte mostly shows that it is neither.
         let is_data = |field: &Field| {
             field.value.is_in_source()
@@ -88,8 +39,8 @@ impl Parsing<'_> {
     fn name_any_row(&mut self, first: usize, given: Option<&Arc<Header>>) -> Result<(), Fault> {
         let (parser, store, fields) = (self.parser, &mut self.scanner.store, &mut self.event.fields);
         let header = given.filter(|header| parser.fields.is_empty() && !header.names.is_empty());
-        if !is_same(&self.memory.header, header) {
-            (self.memory.header, self.memory.columns) = (header.cloned(), Positions::default());
+        if !is_same(&self.cache.header, header) {
+            (self.cache.header, self.cache.columns) = (header.cloned(), SlotList::default());
         }
         let list = header.map_or(&parser.fields, |header| &header.names);
         let (text, row) = (store.scratch.text(self.source), &fields[first..]);
@@ -116,9 +67,9 @@ impl Parsing<'_> {
                 None => {}
             }
         }
-        self.memory.columns.name(&mut store.names, list, &mut fields[first..]);
+        self.cache.columns.name(&mut store.names, list, &mut fields[first..]);
 
-        let usual = &mut self.memory.usual_row;
+        let usual = &mut self.cache.usual_row;
         let is_known = usual.slots.len() == found && is_same(&usual.header, given);
         if found == named && !is_known && parser.time_field.is_none() && parser.null_value().is_none() {
             usual.slots.clear();

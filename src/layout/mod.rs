@@ -1,13 +1,19 @@
-//! Which field fills which column.
+//! Which field fills which column of one table. A layout is worked out from the table's schema, mapping and config,
+//! and every worker shares it. It holds no rows: `rows` builds those.
+
+mod shape;
+pub mod system_fields;
+pub mod whole_event;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use shape::TIME;
+pub use shape::{MAPPED_FORMATS, Shape, mapping_kind};
+use system_fields::SystemField;
 
-use super::shape::Shape;
-use super::system::SystemField;
 use crate::config::{Format, TableConfig};
 use crate::encode::{RAW_COLUMN as RAW, Settings};
 use crate::event::{Datatype, Names, Slot};
@@ -15,12 +21,11 @@ use crate::table::{Column, KnownSchema, KustoType, Schema, column_name};
 
 const DEFAULT_OVERFLOW: &str = "AdditionalFields";
 /// The column that an inferred table gets for lines of plain text.
-pub(super) const MESSAGE: &str = "Message";
-pub(super) const TIME: &str = "_time";
+pub const MESSAGE: &str = "Message";
 
 /// Whether a field that no column takes is given one.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Growth {
+pub enum Growth {
     Fixed,
     /// Unless a column is spelt like it.
     AddColumns,
@@ -29,7 +34,7 @@ pub(super) enum Growth {
 }
 
 /// What the config asks of a layout.
-pub(super) struct Rules<'a> {
+pub struct LayoutOptions<'a> {
     pub config: &'a TableConfig,
     pub growth: Growth,
     pub cell_limit: Option<usize>,
@@ -46,7 +51,7 @@ pub enum Match {
 
 /// What a table does with one field.
 #[derive(Debug, Default)]
-pub struct Route {
+pub struct FieldColumns {
     pub columns: Vec<(usize, Match)>,
     /// If the value is an object, a column may take something in it.
     pub looks_inside: bool,
@@ -54,26 +59,26 @@ pub struct Route {
 
 pub struct Layout {
     pub known: KnownSchema,
-    pub(super) shape: Shape,
-    pub(super) growth: Growth,
+    pub shape: Shape,
+    pub growth: Growth,
     /// The name that the overflow column has, or would have.
-    pub(super) overflow_name: String,
-    pub(super) overflow: Option<usize>,
-    pub(super) raw: Option<usize>,
+    pub overflow_name: String,
+    pub overflow: Option<usize>,
+    pub raw: Option<usize>,
     /// Takes a record that cannot be parsed.
-    pub(super) unparsed: Option<usize>,
+    pub unparsed: Option<usize>,
     /// The same for one that is malformed, which a column that was inferred for plain text would hide.
-    pub(super) malformed: Option<usize>,
+    pub malformed: Option<usize>,
     /// Columns for what `auto` says about an event, each with its place in [`Datatype::marks`].
-    pub(super) marks: Vec<(usize, usize)>,
+    pub marks: Vec<(usize, usize)>,
     /// Take the event's time unless a field fills them.
-    pub(super) times: Vec<usize>,
+    pub times: Vec<usize>,
     /// A row needs a cell in one of these, or it would hold nothing but a time.
-    pub(super) content: Vec<usize>,
-    pub(super) cell_limit: Option<usize>,
-    pub(super) settings: Settings,
+    pub content: Vec<usize>,
+    pub cell_limit: Option<usize>,
+    pub settings: Settings,
     /// Each with its column. One that has none joins the fields that no column takes.
-    pub(super) system: Vec<(SystemField, Option<usize>)>,
+    pub system: Vec<(SystemField, Option<usize>)>,
     chosen: Vec<(String, usize)>,
     exact: HashMap<String, usize>,
     /// `None` where several columns are spelt alike.
@@ -81,8 +86,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(known: KnownSchema, shape: Shape, rules: Rules) -> Result<Self> {
-        let Rules { config, growth, cell_limit, settings, system } = rules;
+    pub fn new(known: KnownSchema, shape: Shape, options: LayoutOptions) -> Result<Self> {
+        let LayoutOptions { config, growth, cell_limit, settings, system } = options;
         let columns = || shape.columns.iter().enumerate().filter(|(_, column)| !column.is_placeholder());
         let find = |is_wanted: &dyn Fn(&Column) -> bool| -> Vec<usize> {
             columns().filter(|(_, column)| is_wanted(column)).map(|(index, _)| index).collect()
@@ -171,31 +176,31 @@ impl Layout {
         &self.known.schema
     }
 
-    pub(super) fn grows(&self) -> bool {
+    pub fn grows(&self) -> bool {
         self.growth != Growth::Fixed
     }
 
     /// Whether a field that no column takes reaches the table all the same.
-    pub(super) fn keeps_leftovers(&self) -> bool {
+    pub fn keeps_leftovers(&self) -> bool {
         self.overflow.is_some()
             || self.grows()
             || self.shape.whole.as_ref().is_some_and(|whole| whole.reads_other_fields)
     }
 
     /// A parsed event that has values for these needs nothing more for its row. `None` if each row needs more.
-    pub(super) fn sufficient_columns(&self) -> Option<Box<[usize]>> {
+    pub fn sufficient_columns(&self) -> Option<Box<[usize]>> {
         let supplies_more = self.raw.is_some() || !self.marks.is_empty() || !self.system.is_empty();
         let content = self.content.first().filter(|_| !supplies_more)?;
         Some(self.times.iter().chain([content]).copied().collect())
     }
 
     /// What no two columns of a growing table may share, lest the new one take the other's fields.
-    pub(super) fn identity(&self, column: &str) -> String {
+    pub fn identity(&self, column: &str) -> String {
         let is_exact = self.growth == Growth::Inferred || column == RAW || column == TIME;
         if is_exact { column.to_owned() } else { letters(column) }
     }
 
-    pub(super) fn route(&self, names: &Names, slot: Slot) -> Route {
+    pub fn columns_for(&self, names: &Names, slot: Slot) -> FieldColumns {
         let path = names.path(slot);
         let spelling = letters(&path);
         let is_top_level = names.parent(slot) == Slot::ROOT;
@@ -215,7 +220,7 @@ impl Layout {
         let is_inside = |chosen: &str| chosen.strip_prefix(&path).is_some_and(|rest| rest.starts_with('.'));
         let looks_inside = longer.next().is_some_and(|(name, _)| name.starts_with(&spelling))
             || self.chosen.iter().any(|(chosen, _)| is_inside(chosen));
-        Route { columns, looks_inside }
+        FieldColumns { columns, looks_inside }
     }
 }
 

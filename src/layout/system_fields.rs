@@ -6,10 +6,10 @@ use wildmatch::WildMatch;
 use crate::config;
 
 /// Cribl's default, which its users' mappings are likely to read.
-pub(super) const PIPE: &str = "cribl_pipe";
+pub const PIPE: &str = "cribl_pipe";
 
 #[derive(Clone)]
-pub(super) struct SystemField {
+pub struct SystemField {
     pub name: &'static str,
     /// `None` is the name of the event's source.
     pub value: Option<String>,
@@ -17,7 +17,7 @@ pub(super) struct SystemField {
     pub is_requested: bool,
 }
 
-pub(super) fn fields(target: &config::Target) -> Result<Vec<SystemField>> {
+pub fn fields(target: &config::Target) -> Result<Vec<SystemField>> {
     let all = [
         (PIPE, Some("passthru".to_owned())),
         ("cribl_host", Some(gethostname::gethostname().to_string_lossy().into_owned())),

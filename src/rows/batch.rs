@@ -4,15 +4,16 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
 use super::builder::{TableBuilder, layout};
-use super::layout::Growth;
-use super::loss::{Loss, check_sizes};
-use super::output::{Collector, Widening};
-use super::stage::Stage;
-use super::{Layout, overflow};
+use super::column_cells::ColumnCells;
+use super::lost_values::{Loss, check_sizes};
+use super::output::Collector;
+use super::overflow;
 use crate::encode::Alteration;
 use crate::event::{Kind, Names, Slot, Text};
+use crate::layout::{Growth, Layout};
 use crate::limits;
 use crate::metrics::{Notice, shown};
+use crate::plan::Widening;
 use crate::table::{Cell, Column, Conversion, KustoType, Rows, TypeGuess, column_name};
 
 impl TableBuilder {
@@ -70,7 +71,7 @@ impl TableBuilder {
                 .column(column.kind, within_limit.as_deref().unwrap_or(cells))
         };
         let mut misfit_columns = Vec::new();
-        for (index, cells) in self.columns.iter().map(Stage::cells).enumerate() {
+        for (index, cells) in self.columns.iter().map(ColumnCells::cells).enumerate() {
             let is_overflow = Some(index) == layout.overflow;
             arrays.push(if is_overflow { None } else { convert(index, text, cells, &mut misfits) });
             misfit_columns.resize(misfits.len(), index);

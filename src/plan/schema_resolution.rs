@@ -1,27 +1,20 @@
 //! Where each table's columns and mapping come from: the config, the cluster, an earlier run or the data.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
-use super::library::Declared;
-use super::shape::{MAPPED_FORMATS, mapping_kind};
-use super::{TablePlan, TargetPlan};
+use super::schema_library::Declared;
+use super::table::TablePlan;
+use super::target::{Catalog, KnownSchemas, TargetPlan};
 use crate::config::{Format, MappingChoice};
 use crate::encode::RAW_COLUMN;
 use crate::flow::Destination;
+use crate::layout::{MAPPED_FORMATS, mapping_kind};
 use crate::table::mapping::{MappingKind, StoredMapping};
 use crate::table::{Column, KnownSchema, KustoType, Schema, check_name};
-
-/// The tables of a database, as the cluster gives them.
-pub type Catalog = BTreeMap<String, Schema>;
-
-pub type KnownSchemas = HashMap<Arc<Destination>, KnownSchema>;
-
-/// A table's stored mappings, or why the role may not read them.
-pub type MappingListing = Result<Vec<StoredMapping>, String>;
 
 /// Holds a table's records, but is no reason not to start.
 #[derive(Debug, thiserror::Error)]
@@ -64,7 +57,9 @@ impl TargetPlan {
             };
             let layout = match self.know(&name, &table, on_cluster, earlier) {
                 Ok(known) if known.as_ref() == table.known() => continue,
-                Ok(Some(known)) => table.lay_out(known, self).map(|table| table.layout),
+                Ok(Some(known)) => {
+                    table.lay_out(known, &self.properties, &self.system_fields).map(|table| table.layout)
+                }
                 unknown => unknown.map(|_| None),
             };
             let layout = layout.unwrap_or_else(|error| {
@@ -182,7 +177,8 @@ impl TargetPlan {
         let Some(table) = self.tables.get(name) else { return Ok(()) };
         let Some(layout) = table.layout.as_ref().filter(|layout| layout.grows()) else { return Ok(()) };
         let known = KnownSchema { schema: Arc::new(layout.schema().with(columns)?), ..layout.known.clone() };
-        let widened = TablePlan { is_widened: true, ..table.lay_out(known, self)? };
+        let widened =
+            TablePlan { is_widened: true, ..table.lay_out(known, &self.properties, &self.system_fields)? };
         self.tables.insert(name.to_owned(), Arc::new(widened));
         Ok(())
     }

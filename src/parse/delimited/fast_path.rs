@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use super::marks::{Marks, WINDOW, bits, find};
 use crate::event::{Field, Scratch, Value, padded};
+use crate::parse::byte_search::{Marks, WINDOW, bits, find};
 
 /// A bit for each byte of a window.
 pub(super) struct Window {

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::row_sources::RowSource;
-use super::{Plan, TargetPlan};
 use crate::event::{Edits, Event, Text};
 use crate::flow::{Chunk, Destination, Header, Letter, LetterWriter, Letters, Syntax, Tally};
 use crate::limits;
 use crate::metrics::{Notice, shown};
 use crate::pipeline::Subject;
-use crate::table::{Column, Rows};
+use crate::plan::{Plan, TargetPlan};
+use crate::table::Rows;
 
 #[derive(Debug, Default)]
 pub struct Output {
@@ -27,13 +27,6 @@ pub struct Output {
     /// One for each part of the chunk.
     pub tallies: Vec<Tally>,
     pub notices: Vec<(Notice, u64)>,
-}
-
-/// Columns that an inferred table needs before the chunk can be processed.
-#[derive(Debug)]
-pub struct Widening {
-    pub table: Arc<Destination>,
-    pub columns: Vec<Column>,
 }
 
 /// Gathers an [`Output`].

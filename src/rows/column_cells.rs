@@ -7,7 +7,7 @@ const LONG_COLUMN: usize = 256;
 const NO_ROW: u32 = u32::MAX;
 const PADDING: Cell = Cell { row: NO_ROW, slot: Slot::ROOT, value: Value::NULL };
 
-pub(super) struct Stage {
+pub(super) struct ColumnCells {
     cells: Vec<Cell>,
     padding: u16,
     /// The padding of a long column. Columns fill in step, and large allocations are aligned alike. Without a
@@ -17,7 +17,7 @@ pub(super) struct Stage {
     last_row: u32,
 }
 
-impl Stage {
+impl ColumnCells {
     pub fn new(column: usize) -> Self {
         Self { cells: Vec::new(), padding: 0, stagger: (column % 32 * 5) as u16, last_row: NO_ROW }
     }

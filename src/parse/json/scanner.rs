@@ -4,11 +4,11 @@
 //! from its value to the next one, such as `, "status": `. When they come again, one comparison has checked the
 //! punctuation and identified the name. A wrong guess costs a lookup by those bytes.
 
+use super::syntax::{Malformed, Problem, skip_space};
 use super::value::{SHORT_BYTES, plain_value, read_name, read_value, short_value};
-use super::{Malformed, Problem, skip_space};
 use crate::event::{Field, Kind, Names, Slot, Store, Text, Value};
 use crate::limits;
-use crate::parse::leads::{Lead, Leads, Place, Recall};
+use crate::parse::name_prediction::{Anchor, Lead, Leads, Recall};
 
 /// One worker's JSON reader. It gets faster as it learns a stream's names.
 #[derive(Default)]
@@ -101,25 +101,25 @@ impl Scanner {
         depth: usize,
     ) -> Result<usize, Malformed> {
         let mut at = open + 1;
-        let mut place = Place::start_of(object);
+        let mut anchor = Anchor::start_of(object);
         loop {
             let slot;
             (slot, at) = match follow_predictions(
-                self.leads.by_place(),
+                self.leads.by_anchor(),
                 &self.recall,
                 text,
                 at,
                 object,
-                place,
+                anchor,
                 fields,
             ) {
                 Stop::AtValue { slot, at } => (slot, at),
-                Stop::AtPlace { place, at } => {
+                Stop::AtAnchor { anchor, at } => {
                     let next = skip_space(text, at);
                     if text.get(next) == Some(&b'}') {
                         return Ok(next + 1);
                     }
-                    self.look_up(text, at, object, place)?
+                    self.look_up(text, at, object, anchor)?
                 }
             };
             let value;
@@ -137,7 +137,7 @@ impl Scanner {
                 _ => read_value(&mut self.store.scratch, text, at, depth)?,
             };
             fields.push(Field { slot, value });
-            place = Place::after(slot);
+            anchor = Anchor::after(slot);
         }
     }
 
@@ -148,10 +148,10 @@ impl Scanner {
         text: &[u8],
         at: usize,
         object: Slot,
-        place: Place,
+        anchor: Anchor,
     ) -> Result<(Slot, usize), Malformed> {
         let mut name_at = at;
-        if place != Place::start_of(object) {
+        if anchor != Anchor::start_of(object) {
             let comma = skip_space(text, at);
             if text.get(comma) != Some(&b',') {
                 return Err(Problem::ExpectedComma.at(text, comma));
@@ -160,8 +160,8 @@ impl Scanner {
         }
         let (name, value_at) = read_name(&mut self.store.scratch, text, name_at)?;
         let slot = self.store.names.slot(object, self.store.scratch.text(text).bytes(name));
-        if let Some(lead) = self.leads.learn(place, text, at..value_at, slot) {
-            self.recall.learn(kind_of(place, object), lead);
+        if let Some(lead) = self.leads.learn(anchor, text, at..value_at, slot) {
+            self.recall.learn(kind_of(anchor, object), lead);
         }
         Ok((slot, value_at))
     }
@@ -169,13 +169,13 @@ impl Scanner {
 
 /// A lead holds at every place of its kind: the start of one object, or after any of its members.
 #[inline(always)]
-fn kind_of(place: Place, object: Slot) -> Place {
-    if place == Place::start_of(object) { place } else { Place::after(object) }
+fn kind_of(anchor: Anchor, object: Slot) -> Anchor {
+    if anchor == Anchor::start_of(object) { anchor } else { Anchor::after(object) }
 }
 
 /// Where predictions and short values gave out.
 enum Stop {
-    AtPlace { place: Place, at: usize },
+    AtAnchor { anchor: Anchor, at: usize },
     AtValue { slot: Slot, at: usize },
 }
 
@@ -187,12 +187,13 @@ fn follow_predictions(
     text: &[u8],
     mut at: usize,
     object: Slot,
-    mut place: Place,
+    mut anchor: Anchor,
     fields: &mut Vec<Field>,
 ) -> Stop {
     // `len` is a `u8`, so a window of this size needs no check.
     const WINDOW: usize = 256 + SHORT_BYTES;
-    while let (Some(window), Some(known)) = (text[at..].first_chunk::<WINDOW>(), leads.get_mut(place.index()))
+    while let (Some(window), Some(known)) =
+        (text[at..].first_chunk::<WINDOW>(), leads.get_mut(anchor.index()))
     {
         let ahead = window.first_chunk().expect("inside the window");
         let Lead { slot, len, .. } = match known.iter().find(|lead| lead.matches(ahead)) {
@@ -200,7 +201,7 @@ fn follow_predictions(
             None if ahead[0] == b'}' => break,
             None => {
                 std::hint::cold_path();
-                let Some(lead) = recall.find(kind_of(place, object), ahead) else { break };
+                let Some(lead) = recall.find(kind_of(anchor, object), ahead) else { break };
                 *known = [*lead, known[0]];
                 *lead
             }
@@ -212,7 +213,7 @@ fn follow_predictions(
             return Stop::AtValue { slot, at };
         };
         fields.push(Field { slot, value });
-        (at, place) = (end, Place::after(slot));
+        (at, anchor) = (end, Anchor::after(slot));
     }
-    Stop::AtPlace { place, at }
+    Stop::AtAnchor { anchor, at }
 }

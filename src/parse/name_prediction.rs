@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use wide::u8x16;
 
-use super::marks::block_bits;
+use super::byte_search::block_bits;
 use crate::event::Slot;
 
 const LEAD_BYTES: usize = 32;
@@ -34,11 +34,11 @@ impl Lead {
     }
 }
 
-/// A place in an object: its start, or the end of one of its fields.
+/// The place in an object from which a name is predicted: its start, or the end of one of its fields.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Place(usize);
+pub(super) struct Anchor(usize);
 
-impl Place {
+impl Anchor {
     pub fn start_of(object: Slot) -> Self {
         Self(2 * object.index())
     }
@@ -54,26 +54,26 @@ impl Place {
 
 /// JSON's leads by their own bytes, for names that come in no steady order. A newer one takes an older one's entry.
 #[derive(Default)]
-pub(super) struct Recall(Vec<(Lead, Place)>);
+pub(super) struct Recall(Vec<(Lead, Anchor)>);
 
 impl Recall {
     const ENTRIES: usize = 1024;
 
     /// `kind` tells apart the places where the same bytes mean something else.
     #[inline(always)]
-    pub fn find(&self, kind: Place, ahead: &[u8; LEAD_BYTES]) -> Option<&Lead> {
+    pub fn find(&self, kind: Anchor, ahead: &[u8; LEAD_BYTES]) -> Option<&Lead> {
         let (lead, its_kind) = self.0.get(Self::entry(kind, ahead))?;
         (*its_kind == kind && lead.matches(ahead)).then_some(lead)
     }
 
-    pub fn learn(&mut self, kind: Place, lead: Lead) {
+    pub fn learn(&mut self, kind: Anchor, lead: Lead) {
         self.0.resize(Self::ENTRIES, (Lead::NEVER, kind));
         self.0[Self::entry(kind, &lead.bytes)] = (lead, kind);
     }
 
     /// By the bytes before the first colon: their number, the first eight and the last eight.
     #[inline(always)]
-    fn entry(kind: Place, ahead: &[u8; LEAD_BYTES]) -> usize {
+    fn entry(kind: Anchor, ahead: &[u8; LEAD_BYTES]) -> usize {
         const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
         let colons = |half: usize| block_bits(ahead.as_chunks().0[half], &[u8x16::splat(b':')]);
         let len = (colons(0) | colons(1) << 16 | 1 << 31).trailing_zeros() as usize;
@@ -90,14 +90,14 @@ impl Recall {
 pub(super) struct Leads(Vec<[Lead; 2]>);
 
 impl Leads {
-    pub fn by_place(&mut self) -> &mut [[Lead; 2]] {
+    pub fn by_anchor(&mut self) -> &mut [[Lead; 2]] {
         &mut self.0
     }
 
     /// The field that a known lead before `end` names, and where that lead starts.
     #[inline(always)]
-    pub fn precede(&self, place: Place, text: &[u8], end: usize) -> Option<(Slot, usize)> {
-        self.0.get(place.0)?.iter().find_map(|lead| {
+    pub fn precede(&self, anchor: Anchor, text: &[u8], end: usize) -> Option<(Slot, usize)> {
+        self.0.get(anchor.0)?.iter().find_map(|lead| {
             let start = end.checked_sub(usize::from(lead.len))?;
             lead.matches(text[start..].first_chunk()?).then_some((lead.slot, start))
         })
@@ -105,23 +105,23 @@ impl Leads {
 
     /// The field that a known lead at `at` names, and where its value starts.
     #[inline(always)]
-    pub fn follow(&self, place: Place, text: &[u8], at: usize) -> Option<(Slot, usize)> {
+    pub fn follow(&self, anchor: Anchor, text: &[u8], at: usize) -> Option<(Slot, usize)> {
         let ahead = text[at..].first_chunk()?;
-        let lead = self.0.get(place.0)?.iter().find(|lead| lead.matches(ahead))?;
+        let lead = self.0.get(anchor.0)?.iter().find(|lead| lead.matches(ahead))?;
         Some((lead.slot, at + usize::from(lead.len)))
     }
 
     #[inline]
-    pub fn learn(&mut self, place: Place, text: &[u8], lead: Range<usize>, slot: Slot) -> Option<Lead> {
+    pub fn learn(&mut self, anchor: Anchor, text: &[u8], lead: Range<usize>, slot: Slot) -> Option<Lead> {
         let len = lead.len();
         if let Some(bytes) = text[lead.start..].first_chunk()
             && len <= LEAD_BYTES
-            && place.0 < 2 * PREDICTED_SLOTS
+            && anchor.0 < 2 * PREDICTED_SLOTS
         {
-            if self.0.len() <= place.0 {
-                self.0.resize(place.0 + 1, [Lead::NEVER; 2]);
+            if self.0.len() <= anchor.0 {
+                self.0.resize(anchor.0 + 1, [Lead::NEVER; 2]);
             }
-            let leads = &mut self.0[place.0];
+            let leads = &mut self.0[anchor.0];
             *leads = [Lead { bytes: *bytes, mask: (1 << len) - 1, len: len as u8, slot }, leads[0]];
             return Some(leads[0]);
         }

@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::marks::{WINDOW, find, find_further};
-use super::{Fault, Parsing, quoted, skip_spaces, untyped};
+use super::byte_search::{WINDOW, find, find_further};
+use super::fault::Fault;
+use super::parsing::{Parsing, skip_spaces, untyped};
+use super::quoted;
 use crate::event::{Datatype, Field, Kind, Slot};
 use crate::flow::Header;
 use crate::limits;
@@ -63,7 +65,7 @@ impl Parsing<'_> {
             let nulls = values.iter_mut().filter(|field| text.bytes(field.value) == null.as_bytes());
             nulls.for_each(|field| field.value.kind = Kind::Null);
         }
-        self.memory.clf.name(&mut store.names, &CLF_NAMES, values);
+        self.cache.clf.name(&mut store.names, &CLF_NAMES, values);
         Ok(())
     }
 

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::builder::{Reading, TableBuilder};
+use super::builder::{RowInput, TableBuilder};
 use super::held::HeldBuilder;
-use super::output::Collector;
+use super::output::{Collector, Output};
 use super::row_sources::RowSource;
-use super::{Named, Output, Plan, TablePlan, TargetPlan, Widening};
 use crate::config::ParserKind;
 use crate::event::{Event, Kind, Value, WellKnown};
 use crate::flow::{Part, TableAccess};
@@ -15,6 +14,7 @@ use crate::metrics::{Notice, shown};
 use crate::parse::json::Scanner;
 use crate::parse::{Form, Reader};
 use crate::pipeline::Subject;
+use crate::plan::{Named, Plan, TablePlan, TargetPlan, Widening};
 
 #[derive(Default)]
 pub(super) struct Builders {
@@ -125,7 +125,7 @@ impl<'a> Placer<'a> {
         let is_detected = chunk.rules.parser.kind == ParserKind::Auto;
         let destination = match table {
             Named::Table(table) if table.layout.is_some() => {
-                let mut reading = Reading {
+                let mut input = RowInput {
                     source: subject.source,
                     scanner: &mut subject.reader.scanner,
                     event,
@@ -137,14 +137,14 @@ impl<'a> Placer<'a> {
                     datetimes: subject.datetimes.get_mut(),
                 };
                 let builder = self.builders.of(table);
-                let mut is_added = builder.add(&mut reading, routing);
-                if !is_added && reading.is_guess() {
+                let mut is_added = builder.add(&mut input, routing);
+                if !is_added && input.is_guess() {
                     // A guess must not cost a line its place in a table of plain text.
-                    reading.form = Form::Text;
-                    is_added = builder.add(&mut reading, routing);
+                    input.form = Form::Text;
+                    is_added = builder.add(&mut input, routing);
                 }
                 if is_added {
-                    let is_unparsed = reading.form != Form::Parsed;
+                    let is_unparsed = input.form != Form::Parsed;
                     self.kept_as_text +=
                         u64::from(is_unparsed && chunk.rules.parser.kind != ParserKind::None);
                     return true;

@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 use arrow_array::ArrayRef;
 use arrow_array::builder::{ArrayBuilder, BinaryBuilder, Int64Builder};
 
-use super::Plan;
 use crate::flow::{Chunk, Origin, Part, Syntax};
+use crate::plan::Plan;
 use crate::table::{Datum, Rows, Schema};
 
 pub static SCHEMA: LazyLock<Arc<Schema>> = LazyLock::new(|| {

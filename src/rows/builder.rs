@@ -4,32 +4,32 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::layout::{Growth, MESSAGE, Match, Route};
+use super::column_cells::ColumnCells;
 use super::row_sources::RowSources;
-use super::stage::Stage;
-use super::system::PIPE;
-use super::{Layout, TablePlan};
 use crate::event::{Datatype, Event, Field, Kind, Slot, Value, WellKnown};
+use crate::layout::system_fields::PIPE;
+use crate::layout::{FieldColumns, Growth, Layout, MESSAGE, Match};
 use crate::parse::json::Scanner;
 use crate::parse::{Form, event_time};
+use crate::plan::TablePlan;
 use crate::table::Cell;
 use crate::table::time::DatetimeReader;
 
-/// What can be done with a field without a look at its [`Route`].
+/// What can be done with a field without a look at its [`FieldColumns`].
 #[derive(Clone, Copy)]
-struct Shortcut {
+struct FastPath {
     /// A column, or one of the two values below.
-    stage: u32,
+    column: u32,
     looks_inside: bool,
 }
 
-impl Shortcut {
+impl FastPath {
     const LEFTOVER: u32 = u32::MAX - 1;
     const NONE: u32 = u32::MAX;
 }
 
 /// The event in hand, and the means to look deeper into it.
-pub(super) struct Reading<'a> {
+pub(super) struct RowInput<'a> {
     pub source: &'a [u8],
     pub scanner: &'a mut Scanner,
     pub event: &'a Event,
@@ -42,7 +42,7 @@ pub(super) struct Reading<'a> {
     pub datetimes: &'a mut DatetimeReader,
 }
 
-impl Reading<'_> {
+impl RowInput<'_> {
     #[inline]
     pub fn is_guess(&self) -> bool {
         self.is_detected && self.form == Form::Parsed && self.event.datatype != Datatype::Json
@@ -52,7 +52,7 @@ impl Reading<'_> {
 pub(super) struct TableBuilder {
     pub table: Arc<TablePlan>,
     pub rows: RowSources,
-    pub columns: Vec<Stage>,
+    pub columns: Vec<ColumnCells>,
     /// Fields that no column took.
     pub leftovers: Vec<Cell>,
     /// A leftover came later than its place in the record.
@@ -66,8 +66,8 @@ pub(super) struct TableBuilder {
     /// This chunk's system fields, each with its column.
     system: Vec<(Field, Option<usize>)>,
     /// By slot.
-    shortcuts: Vec<Shortcut>,
-    routes: Vec<Option<Route>>,
+    fast_paths: Vec<FastPath>,
+    columns_by_slot: Vec<Option<FieldColumns>>,
     /// A stack of the fields of the objects that are being looked into.
     nested: Vec<Field>,
 }
@@ -75,7 +75,7 @@ pub(super) struct TableBuilder {
 impl TableBuilder {
     pub fn new(table: Arc<TablePlan>) -> Self {
         Self {
-            columns: (0..layout(&table).shape.columns.len()).map(Stage::new).collect(),
+            columns: (0..layout(&table).shape.columns.len()).map(ColumnCells::new).collect(),
             keeps_leftovers: layout(&table).keeps_leftovers(),
             sufficient: layout(&table).sufficient_columns(),
             system: Vec::new(),
@@ -85,15 +85,15 @@ impl TableBuilder {
             is_disordered: false,
             ties: Vec::new(),
             receive_times: 0,
-            shortcuts: Vec::new(),
-            routes: Vec::new(),
+            fast_paths: Vec::new(),
+            columns_by_slot: Vec::new(),
             nested: Vec::new(),
         }
     }
 
     /// Readies it for the next chunk. A table that the last one had no rows for gives its memory back.
     pub fn clear(&mut self) {
-        self.columns.iter_mut().for_each(Stage::clear);
+        self.columns.iter_mut().for_each(ColumnCells::clear);
         self.leftovers.shrink_to(2 * self.leftovers.len());
         self.leftovers.clear();
         self.rows.clear();
@@ -105,15 +105,15 @@ impl TableBuilder {
     /// Adds a row, unless it would hold nothing but a time, or lose an unparsed record.
     /// `routing` is the field that named this table.
     #[inline(always)]
-    pub fn add(&mut self, reading: &mut Reading, routing: Option<Slot>) -> bool {
+    pub fn add(&mut self, input: &mut RowInput, routing: Option<Slot>) -> bool {
         let row = self.rows.len() as u32;
         let first_leftover = self.leftovers.len();
-        let mut fields = &reading.event.fields[..];
+        let mut fields = &input.event.fields[..];
         while let [field, rest @ ..] =
-            place_plain(&self.shortcuts, &mut self.columns, &mut self.leftovers, fields, row)
+            place_plain(&self.fast_paths, &mut self.columns, &mut self.leftovers, fields, row)
         {
             let cell = Cell { row, slot: field.slot, value: field.value };
-            if !self.place(cell, reading) && Some(field.slot) != routing {
+            if !self.place(cell, input) && Some(field.slot) != routing {
                 self.leftovers.push(cell);
             }
             fields = rest;
@@ -121,38 +121,38 @@ impl TableBuilder {
         let has_value = |column: &usize| {
             self.columns[*column].in_row(row).is_some_and(|cell| cell.value.kind != Kind::Null)
         };
-        let is_whole = reading.form == Form::Parsed
-            && (reading.event.envelope.is_empty() || !reading.is_guess())
+        let is_whole = input.form == Form::Parsed
+            && (input.event.envelope.is_empty() || !input.is_guess())
             && self.sufficient.as_ref().is_some_and(|columns| columns.iter().all(has_value));
-        if !is_whole && !self.complete(row, first_leftover, reading) {
+        if !is_whole && !self.complete(row, first_leftover, input) {
             return false;
         }
-        self.rows.push(reading.event, reading.part);
+        self.rows.push(input.event, input.part);
         true
     }
 
     /// Supplies what the event's fields do not, or else takes the row back and returns `false`.
     #[inline(never)]
-    fn complete(&mut self, row: u32, first_leftover: usize, reading: &mut Reading) -> bool {
+    fn complete(&mut self, row: u32, first_leftover: usize, input: &mut RowInput) -> bool {
         let layout = layout(&self.table);
         let gets_column =
-            reading.form == Form::Text && layout.unparsed.is_none() && layout.growth == Growth::Inferred;
-        let text_column = match reading.form {
+            input.form == Form::Text && layout.unparsed.is_none() && layout.growth == Growth::Inferred;
+        let text_column = match input.form {
             Form::Parsed => layout.raw,
             Form::Malformed => layout.malformed,
             Form::Text if gets_column => {
                 // As a leftover it gets a column.
-                let slot = reading.scanner.store.names.slot(Slot::ROOT, MESSAGE.as_bytes());
-                self.leftovers.push(Cell { row, slot, value: reading.event.raw_field() });
+                let slot = input.scanner.store.names.slot(Slot::ROOT, MESSAGE.as_bytes());
+                self.leftovers.push(Cell { row, slot, value: input.event.raw_field() });
                 None
             }
             Form::Text => layout.unparsed,
         };
         if let Some(column) = text_column {
-            supply(&mut self.columns[column], row, || reading.event.raw_field());
+            supply(&mut self.columns[column], row, || input.event.raw_field());
         }
         // An envelope's fields do not show that a guess at the record's format suits the table.
-        let envelope = if reading.is_guess() { &reading.event.envelope[..] } else { &[] };
+        let envelope = if input.is_guess() { &input.event.envelope[..] } else { &[] };
         let counts = |cell: &mut Cell| {
             (cell.value.kind != Kind::Null || layout.times.is_empty())
                 && envelope.iter().all(|field| field.value != cell.value)
@@ -162,48 +162,48 @@ impl TableBuilder {
             || self.keeps_leftovers
                 && self.leftovers[first_leftover..].iter().any(|cell| cell.value.kind != Kind::Null);
         // Fields that a pipeline has added are no stand-in for a text that nothing has read.
-        let edits = &reading.event.edits;
-        let loses_text = reading.form != Form::Parsed
+        let edits = &input.event.edits;
+        let loses_text = input.form != Form::Parsed
             && !(text_column.is_some() || gets_column || edits.is_raw_used || edits.is_raw_removed);
         if !has_content || loses_text {
             self.leftovers.truncate(first_leftover);
             self.columns.iter_mut().for_each(|cells| cells.remove_row(row));
             return false;
         }
-        for (column, mark) in layout.marks.iter().filter(|_| reading.is_detected) {
-            let (_, text) = reading.event.datatype.marks()[*mark];
-            supply(&mut self.columns[*column], row, || reading.scanner.store.scratch.add(text.as_bytes()));
+        for (column, mark) in layout.marks.iter().filter(|_| input.is_detected) {
+            let (_, text) = input.event.datatype.marks()[*mark];
+            supply(&mut self.columns[*column], row, || input.scanner.store.scratch.add(text.as_bytes()));
         }
         let mut time = None;
         for column in &layout.times {
             supply(&mut self.columns[*column], row, || {
                 Value::instant(*time.get_or_insert_with(|| {
-                    let (names, text) = (reading.scanner.names(), reading.scanner.text(reading.source));
-                    event_time(reading.event, names, text, reading.datetimes).unwrap_or_else(|| {
+                    let (names, text) = (input.scanner.names(), input.scanner.text(input.source));
+                    event_time(input.event, names, text, input.datetimes).unwrap_or_else(|| {
                         self.receive_times += 1;
-                        reading.received
+                        input.received
                     })
                 }))
             });
         }
         if !layout.system.is_empty() {
-            self.add_system_fields(row, first_leftover, reading);
+            self.add_system_fields(row, first_leftover, input);
         }
         true
     }
 
     #[inline(never)]
-    fn add_system_fields(&mut self, row: u32, first_leftover: usize, reading: &mut Reading) {
+    fn add_system_fields(&mut self, row: u32, first_leftover: usize, input: &mut RowInput) {
         if self.system.is_empty() {
             self.system.extend(layout(&self.table).system.iter().map(|(field, column)| {
-                let text = field.value.as_deref().unwrap_or(reading.source_name);
-                (reading.scanner.store.make_field(field.name, text), *column)
+                let text = field.value.as_deref().unwrap_or(input.source_name);
+                (input.scanner.store.make_field(field.name, text), *column)
             }));
         }
         for (&(Field { slot, value }, column), (field, _)) in
             self.system.iter().zip(&layout(&self.table).system)
         {
-            let value = reading.event.edits.pipeline.filter(|_| field.name == PIPE).unwrap_or(value);
+            let value = input.event.edits.pipeline.filter(|_| field.name == PIPE).unwrap_or(value);
             match column {
                 Some(column) => supply(&mut self.columns[column], row, || value),
                 None if self.leftovers[first_leftover..].iter().any(|own| own.slot == slot) => {}
@@ -213,24 +213,27 @@ impl TableBuilder {
     }
 
     /// Returns whether the field has been dealt with, which makes it no leftover for the caller.
-    fn place(&mut self, cell: Cell, reading: &mut Reading) -> bool {
+    fn place(&mut self, cell: Cell, input: &mut RowInput) -> bool {
         let slot = cell.slot.index();
-        if self.routes.get(slot).is_none_or(Option::is_none) {
-            self.learn(cell.slot, reading);
+        if self.columns_by_slot.get(slot).is_none_or(Option::is_none) {
+            self.learn(cell.slot, input);
         }
         let mut is_placed = false;
         for index in 0.. {
-            let Some((column, rank)) = columns_of(&self.routes, cell.slot).get(index).copied() else { break };
+            let Some((column, rank)) = columns_of(&self.columns_by_slot, cell.slot).get(index).copied()
+            else {
+                break;
+            };
             is_placed |= self.contend(column, rank, cell);
         }
-        let is_object = cell.value.kind == Kind::Json && reading.source[cell.value.start as usize] == b'{';
-        if !(is_object && self.shortcuts[slot].looks_inside) {
+        let is_object = cell.value.kind == Kind::Json && input.source[cell.value.start as usize] == b'{';
+        if !(is_object && self.fast_paths[slot].looks_inside) {
             return is_placed;
         }
 
         let (first_field, first_leftover) = (self.nested.len(), self.leftovers.len());
-        reading.scanner.read_members(
-            reading.source,
+        input.scanner.read_members(
+            input.source,
             Field { slot: cell.slot, value: cell.value },
             &mut self.nested,
         );
@@ -238,12 +241,12 @@ impl TableBuilder {
         while next < end {
             let (members, leftovers) = (&self.nested[next..], self.leftovers.len());
             let rest =
-                place_plain(&self.shortcuts, &mut self.columns, &mut self.leftovers, members, cell.row);
+                place_plain(&self.fast_paths, &mut self.columns, &mut self.leftovers, members, cell.row);
             is_split |= members.len() - rest.len() > self.leftovers.len() - leftovers;
             let Some(&Field { slot, value }) = rest.first() else { break };
             next = end - rest.len() + 1;
             let inner = Cell { row: cell.row, slot, value };
-            if self.place(inner, reading) {
+            if self.place(inner, input) {
                 is_split = true;
             } else {
                 self.leftovers.push(inner);
@@ -252,7 +255,7 @@ impl TableBuilder {
         self.nested.truncate(first_field);
         if is_placed || !is_split {
             // The object is kept whole, in its column or as one leftover. Fields that it displaced stay.
-            let names = reading.scanner.names();
+            let names = input.scanner.names();
             let inner =
                 self.leftovers.extract_if(first_leftover.., |inner| names.is_inside(inner.slot, cell.slot));
             inner.for_each(drop);
@@ -261,21 +264,22 @@ impl TableBuilder {
     }
 
     #[cold]
-    fn learn(&mut self, slot: Slot, reading: &Reading) {
-        let route = layout(&self.table).route(reading.scanner.names(), slot);
-        if self.shortcuts.len() <= slot.index() {
-            self.shortcuts.resize(slot.index() + 1, Shortcut { stage: Shortcut::NONE, looks_inside: false });
-            self.routes.resize_with(slot.index() + 1, || None);
+    fn learn(&mut self, slot: Slot, input: &RowInput) {
+        let takers = layout(&self.table).columns_for(input.scanner.names(), slot);
+        if self.fast_paths.len() <= slot.index() {
+            self.fast_paths
+                .resize(slot.index() + 1, FastPath { column: FastPath::NONE, looks_inside: false });
+            self.columns_by_slot.resize_with(slot.index() + 1, || None);
         }
-        let stage = match route.columns[..] {
+        let column = match takers.columns[..] {
             // It is a leftover only in the events whose table it did not choose.
-            [] if reading.scanner.names().well_known(WellKnown::TABLE) == Some(slot) => Shortcut::NONE,
-            [] => Shortcut::LEFTOVER,
+            [] if input.scanner.names().well_known(WellKnown::TABLE) == Some(slot) => FastPath::NONE,
+            [] => FastPath::LEFTOVER,
             [(column, _)] => column as u32,
-            _ => Shortcut::NONE,
+            _ => FastPath::NONE,
         };
-        self.shortcuts[slot.index()] = Shortcut { stage, looks_inside: route.looks_inside };
-        self.routes[slot.index()] = Some(route);
+        self.fast_paths[slot.index()] = FastPath { column, looks_inside: takers.looks_inside };
+        self.columns_by_slot[slot.index()] = Some(takers);
     }
 
     /// Offers a field to a column that another may have filled in this row. Returns whether it took it.
@@ -292,7 +296,8 @@ impl TableBuilder {
             return true;
         }
         let is_vacant = holder.slot == Slot::ROOT;
-        let holder_match = columns_of(&self.routes, holder.slot).iter().find(|(held, _)| *held == column);
+        let holder_match =
+            columns_of(&self.columns_by_slot, holder.slot).iter().find(|(held, _)| *held == column);
         let outcome = rank.cmp(&holder_match.map_or(Match::Loose, |(_, rank)| *rank));
         if outcome == Ordering::Less {
             return false;
@@ -314,22 +319,22 @@ impl TableBuilder {
 /// The loop that places most fields. It calls nothing. Returns the rest, from the first that needs more thought.
 #[inline(never)]
 fn place_plain<'a>(
-    shortcuts: &[Shortcut],
-    columns: &mut [Stage],
+    fast_paths: &[FastPath],
+    columns: &mut [ColumnCells],
     leftovers: &mut Vec<Cell>,
     mut fields: &'a [Field],
     row: u32,
 ) -> &'a [Field] {
     while let [Field { slot, value }, rest @ ..] = fields
-        && let Some(shortcut) = shortcuts.get(slot.index())
-        && !(shortcut.looks_inside && value.kind == Kind::Json)
+        && let Some(fast_path) = fast_paths.get(slot.index())
+        && !(fast_path.looks_inside && value.kind == Kind::Json)
     {
         let cell = Cell { row, slot: *slot, value: *value };
-        if let Some(stage) = columns.get_mut(shortcut.stage as usize) {
-            if !stage.try_push(cell) {
+        if let Some(cells) = columns.get_mut(fast_path.column as usize) {
+            if !cells.try_push(cell) {
                 break;
             }
-        } else if shortcut.stage == Shortcut::LEFTOVER && leftovers.len() < leftovers.capacity() {
+        } else if fast_path.column == FastPath::LEFTOVER && leftovers.len() < leftovers.capacity() {
             leftovers.push(cell);
         } else {
             break;
@@ -339,8 +344,8 @@ fn place_plain<'a>(
     fields
 }
 
-fn columns_of(routes: &[Option<Route>], slot: Slot) -> &[(usize, Match)] {
-    routes[slot.index()].as_ref().map_or(&[], |route| &route.columns)
+fn columns_of(columns_by_slot: &[Option<FieldColumns>], slot: Slot) -> &[(usize, Match)] {
+    columns_by_slot[slot.index()].as_ref().map_or(&[], |takers| &takers.columns)
 }
 
 pub(super) fn layout(table: &TablePlan) -> &Layout {
@@ -349,7 +354,7 @@ pub(super) fn layout(table: &TablePlan) -> &Layout {
 
 /// Fills a cell that the event's own fields have left missing or null.
 #[inline]
-fn supply(cells: &mut Stage, row: u32, value: impl FnOnce() -> Value) {
+fn supply(cells: &mut ColumnCells, row: u32, value: impl FnOnce() -> Value) {
     if cells.in_row(row).is_none_or(|own| own.value.kind == Kind::Null) {
         cells.remove_row(row);
         cells.push(Cell { row, slot: Slot::ROOT, value: value() });

@@ -1,15 +1,15 @@
 //! Events as JSON, before any table has a say.
 
-use super::output::Collector;
+use super::output::{Collector, Output};
 use super::process::{Visitor, Walker};
 use super::row_sources::RowSource;
-use super::{Output, Plan};
 use crate::config::ParserKind;
 use crate::event::{Event, write_json_string};
 use crate::flow::{Chunk, TargetSet};
 use crate::metrics::Notice;
 use crate::parse::Form;
 use crate::pipeline::Subject;
+use crate::plan::Plan;
 use crate::table::time::write_epoch_seconds;
 
 #[derive(Default)]

@@ -1,15 +1,18 @@
 //! CSV, TSV and other delimited values. A row ends at LF, CRLF or CR, unless that is in quotes.
 
+mod fast_path;
+
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::marks::{Marks, WINDOW, find};
-use super::regular::{Window, Windows, unquote};
-use super::{Fault, Parsing, untyped};
+use super::byte_search::{Marks, WINDOW, find};
+use super::fault::Fault;
+use super::parsing::{Parsing, untyped};
 use crate::config::Parser;
 use crate::event::{Datatype, Field, Kind, Scratch, Slot, Value};
 use crate::flow::Header;
 use crate::limits;
+use fast_path::{Window, Windows, unquote};
 
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {

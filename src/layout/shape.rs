@@ -4,19 +4,20 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::layout::TIME;
-use super::record::{self, TimeForm, Whole};
-use super::system::PIPE;
+use super::system_fields::PIPE;
+use super::whole_event::{self, TimeForm, Whole};
 use crate::config::Format;
 use crate::encode::RAW_COLUMN;
 use crate::limits;
 use crate::table::mapping::{Entry, Mapping, MappingKind, Source, Step, Transform};
 use crate::table::{Column, KustoType, Schema};
 
-/// The formats that a mapping's kind chooses, the one that carries most first.
-pub(super) const MAPPED_FORMATS: [Format; 4] = [Format::Json, Format::Csv, Format::Parquet, Format::Avro];
+pub const TIME: &str = "_time";
 
-pub(super) struct Shape {
+/// The formats that a mapping's kind chooses, the one that carries most first.
+pub const MAPPED_FORMATS: [Format; 4] = [Format::Json, Format::Csv, Format::Parquet, Format::Avro];
+
+pub struct Shape {
     /// What fields are matched to. For whole events these are the fields that the service reads, under any name.
     pub columns: Vec<Column>,
     /// The schema of the rows.
@@ -96,11 +97,11 @@ impl Shape {
 
     fn whole(fields: Vec<(Column, TimeForm)>, whole: Whole) -> Self {
         let (columns, time_forms) = fields.into_iter().unzip();
-        Self { columns, sent: record::SCHEMA.clone(), whole: Some(Whole { time_forms, ..whole }) }
+        Self { columns, sent: whole_event::SCHEMA.clone(), whole: Some(Whole { time_forms, ..whole }) }
     }
 }
 
-pub(super) fn mapping_kind(format: Format) -> MappingKind {
+pub fn mapping_kind(format: Format) -> MappingKind {
     MappingKind::of_format(&format.to_string())
 }
 

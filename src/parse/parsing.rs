@@ -1,0 +1,115 @@
+//! What the parsers of all formats share while they read one record into an event.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::fault::Fault;
+use super::json;
+use super::name_prediction::Leads;
+use super::slot_list::{SlotList, UsualRow};
+use crate::config::Parser;
+use crate::event::{Datatype, Event, Field, Kind, Slot, Store, Value};
+use crate::flow::Header;
+
+/// What has been learnt under one parser's settings.
+#[derive(Default)]
+pub(super) struct FormatCache {
+    pub syslog: SlotList,
+    pub cef: SlotList,
+    pub clf: SlotList,
+    /// For the parser's `fields`, or else for `header`.
+    pub columns: SlotList,
+    pub header: Option<Arc<Header>>,
+    pub usual_row: UsualRow,
+    pub pairs: Leads,
+    pub extensions: Leads,
+    /// For text that is put together before it becomes a name or a value.
+    pub draft: Vec<u8>,
+}
+
+/// One record on its way into an event. Each format's file adds its methods.
+pub(super) struct Parsing<'a> {
+    /// All the text that spans count from. Scans may look past the record, but take nothing from there.
+    pub source: &'a [u8],
+    pub parser: &'a Parser,
+    pub event: &'a mut Event,
+    /// How many fields the event had before.
+    pub first: usize,
+    pub scanner: &'a mut json::Scanner,
+    pub cache: &'a mut FormatCache,
+}
+
+impl Parsing<'_> {
+    #[inline(always)]
+    pub fn push(&mut self, slot: Slot, value: Value) {
+        self.event.fields.push(Field { slot, value });
+    }
+
+    #[inline(always)]
+    pub fn store(&mut self) -> &mut Store {
+        &mut self.scanner.store
+    }
+
+    pub fn slot(&mut self, name: &[u8]) -> Slot {
+        self.store().names.slot(Slot::ROOT, name)
+    }
+
+    /// Takes back what `read` has added if it fails.
+    #[inline(always)]
+    pub fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
+        let (len, stamp) = (self.event.fields.len(), self.event.stamp);
+        read(self).inspect_err(|_| {
+            self.event.fields.truncate(len);
+            self.event.stamp = stamp;
+        })
+    }
+
+    pub fn json(&mut self, span: Range<usize>) -> Result<Datatype, Fault> {
+        let text = self.source[..span.end].trim_ascii_end();
+        let fault = |problem, at: usize| Fault::Json(json::Malformed { problem, at: at as u32 });
+        if text.get(span.start) != Some(&b'{') {
+            return Err(fault(json::Problem::NotAnObject, span.start));
+        }
+        let end = self.scanner.read_object(text, span.start, Slot::ROOT, &mut self.event.fields);
+        match end.map_err(Fault::Json)? {
+            end if end == text.len() => Ok(Datatype::Json),
+            end => Err(fault(json::Problem::TrailingText, end)),
+        }
+    }
+
+    /// Renames each field in `header` that shares its name with one after it: `host` becomes `syslogHost`.
+    #[inline(always)]
+    pub fn make_way(&mut self, header: Range<usize>, prefix: &str) {
+        if !header.is_empty() {
+            self.rename_rivals(header, prefix);
+        }
+    }
+
+    fn rename_rivals(&mut self, header: Range<usize>, prefix: &str) {
+        let (before, payload) = self.event.fields.split_at_mut(header.end);
+        let header = &mut before[header.start..];
+        let bit = |field: &Field| 1u64 << (field.slot.index() % 64);
+        let likely = header.iter().map(bit).fold(0, |all, bit| all | bit);
+        for rival in payload.iter().filter(|field| likely & bit(field) != 0) {
+            let Some(field) = header.iter_mut().find(|field| field.slot == rival.slot) else { continue };
+            let (names, name) = (&mut self.scanner.store.names, &mut self.cache.draft);
+            name.clear();
+            name.extend(prefix.bytes().chain(names.name(field.slot).bytes()));
+            name[prefix.len()].make_ascii_uppercase();
+            field.slot = names.slot(Slot::ROOT, name);
+        }
+    }
+}
+
+#[inline(always)]
+pub fn untyped(span: Range<usize>) -> Value {
+    Value::new(Kind::Untyped, span.start, span.end)
+}
+
+#[inline(always)]
+pub fn skip_spaces(text: &[u8], mut at: usize) -> usize {
+    while text.get(at) == Some(&b' ') {
+        at += 1;
+    }
+    at
+}

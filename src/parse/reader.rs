@@ -1,0 +1,73 @@
+//! One worker's parsers, and the choice between them for a record.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::fault::Fault;
+use super::json;
+use super::parsing::{FormatCache, Parsing};
+use crate::config::{Parser, ParserKind};
+use crate::event::{Datatype, Event};
+
+/// A worker that has met more parsers than this starts to learn afresh.
+const REMEMBERED_PARSERS: usize = 64;
+
+/// One worker's parsers. They get faster as they learn a stream's names.
+#[derive(Default)]
+pub struct Reader {
+    pub scanner: json::Scanner,
+    caches: Vec<(Arc<Parser>, FormatCache)>,
+    pub(super) fault: Option<Fault>,
+}
+
+impl Reader {
+    /// What was wrong with the last record that was malformed.
+    pub fn fault(&self) -> Fault {
+        self.fault.expect("a record was malformed")
+    }
+
+    /// Appends the fields of one record. If it does not parse, the event stays as it was.
+    #[inline]
+    pub fn read(
+        &mut self,
+        parser: &Arc<Parser>,
+        source: &[u8],
+        span: Range<usize>,
+        event: &mut Event,
+    ) -> Result<Datatype, Fault> {
+        self.parsing(parser, source, event).attempt(|parsing| match parser.kind {
+            ParserKind::Auto => Ok(parsing.detect(span)),
+            ParserKind::None => Ok(Datatype::Uncategorized),
+            ParserKind::Json => parsing.json(span),
+            ParserKind::Csv | ParserKind::Tsv | ParserKind::Delimited => parsing.delimited_line(span),
+            ParserKind::Kv => parsing.kv(span),
+            ParserKind::Clf => parsing.clf(span),
+            ParserKind::Elff => parsing.elff(span, None),
+            ParserKind::Syslog => parsing.syslog(span),
+            ParserKind::Cef => parsing.named_cef(span, Datatype::Cef),
+            ParserKind::Leef => parsing.named_cef(span, Datatype::Leef),
+        })
+    }
+
+    #[inline]
+    pub(super) fn parsing<'a>(
+        &'a mut self,
+        parser: &'a Arc<Parser>,
+        source: &'a [u8],
+        event: &'a mut Event,
+    ) -> Parsing<'a> {
+        let known = self.caches.iter().position(|(known, _)| Arc::ptr_eq(known, parser));
+        let index = known.unwrap_or_else(|| self.remember(parser));
+        let cache = &mut self.caches[index].1;
+        Parsing { source, parser, first: event.fields.len(), event, scanner: &mut self.scanner, cache }
+    }
+
+    #[cold]
+    fn remember(&mut self, parser: &Arc<Parser>) -> usize {
+        if self.caches.len() == REMEMBERED_PARSERS {
+            self.caches.clear();
+        }
+        self.caches.push((parser.clone(), FormatCache::default()));
+        self.caches.len() - 1
+    }
+}
