@@ -1,6 +1,7 @@
 //! The parsers of single values.
 
-use adxflow::pipeline::expr::{Environment, Expr, Val};
+use adxflow::parse::json::Scanner;
+use adxflow::pipeline::expr::{Environment, EventTree, Expr, Lookups, Val};
 use adxflow::table::time::{DatetimeReader, read_timespan, write_datetime, write_timespan};
 use bumpalo::Bump;
 
@@ -10,13 +11,14 @@ pub fn check_expression(text: &str) {
     if text.contains("Lookup") {
         return;
     }
-    let mut environment = Environment::new([("limit".to_owned(), 5.into())].into(), ".".into());
+    let mut environment = Environment { vars: [("limit".to_owned(), 5.into())].into(), lookups: Lookups::default() };
     match Expr::compile(text, &mut environment, &mut |name| name.len()) {
         Err(error) => assert!(!error.to_string().is_empty()),
         Ok(expression) => {
             let fields = [Val::Undefined, Val::Str("é 10.1.2.3,😀=-1e3"), Val::Number(-2.5), Val::Null];
-            let (arena, mut json) = (Bump::new(), Vec::new());
-            expression.eval(&|field| fields[field % fields.len()], &arena).write_json(&mut json);
+            let (mut scanner, arena, mut json) = (Scanner::default(), Bump::new(), Vec::new());
+            let tree = EventTree::empty(&mut scanner, &arena);
+            expression.eval(&|field| fields[field % fields.len()], &tree).write_json(&mut json);
             serde_json::from_slice::<&serde_json::value::RawValue>(&json).expect("the value is JSON");
         }
     }

@@ -49,7 +49,8 @@ impl Collector<'_> {
             run::is_a_collector(&config),
             "it has no source that keeps running: add one, or stop adxflow"
         );
-        let (plan, inputs) = (Plan::compile(&config)?, run::find_inputs(&config)?);
+        let running = self.engine.intake().plan.borrow().clone();
+        let (plan, inputs) = (running.recompile(&config)?, run::find_inputs(&config)?);
         let kept = self.unchanged_sources(&config, &plan)?;
         self.check_sources(&config, &plan)?;
         let targets =

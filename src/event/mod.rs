@@ -1,19 +1,23 @@
-//! The event: reused slots of spans into a chunk. Nothing here allocates for each event.
+//! The event: a reused list of fields, whose values are spans of a chunk. Nothing here allocates for each event.
+//!
+//! An event is a tree. A nested value stays one span until something asks for its members, and is that span until
+//! a function changes something in it.
 
+mod edited;
+mod json;
 mod names;
+mod scratch;
 mod store;
 mod text;
+mod value;
 
-pub use names::{Names, Slot, WellKnown};
-pub use store::{Scratch, Store};
-pub use text::{Kind, Text, Value, append_short, close_json, write_json_string};
-pub(crate) use text::{json_plain_len, json_specials, padded};
-
-#[derive(Clone, Copy, Debug)]
-pub struct Field {
-    pub slot: Slot,
-    pub value: Value,
-}
+pub use json::{append_short, close_json, minify_json, write_json_string};
+pub(crate) use json::{json_plain_len, json_specials, padded};
+pub use names::{BySlot, Names, Slot, WellKnown};
+pub use scratch::Scratch;
+pub use store::Store;
+pub use text::Text;
+pub use value::{Field, Kind, Value};
 
 /// The format that an event was read as. Behind a syslog header, it is the payload's.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -1,9 +1,12 @@
 //! Field names, numbered as they are first seen.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+
+use super::json::{append_short, write_json_string};
 
 /// The number of a field name, or of a path to a nested field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,6 +18,40 @@ impl Slot {
 
     pub fn index(self) -> usize {
         self.0 as usize
+    }
+}
+
+/// What has been decided for each name, so that it is worked out once and not once an event.
+pub struct BySlot<T>(Vec<Option<T>>);
+
+impl<T> Default for BySlot<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> BySlot<T> {
+    #[inline(always)]
+    pub fn get(&self, slot: Slot) -> Option<&T> {
+        self.0.get(slot.index())?.as_ref()
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, slot: Slot) -> Option<&mut T> {
+        self.0.get_mut(slot.index())?.as_mut()
+    }
+
+    #[inline(always)]
+    pub fn get_or_insert_with(&mut self, slot: Slot, decide: impl FnOnce() -> T) -> &mut T {
+        if self.0.len() <= slot.index() {
+            std::hint::cold_path();
+            self.0.resize_with(slot.index() + 1, || None);
+        }
+        self.0[slot.index()].get_or_insert_with(decide)
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut().flatten()
     }
 }
 
@@ -52,23 +89,26 @@ impl WellKnown {
 struct Entry {
     parent: Slot,
     name: Box<str>,
+    /// Its place in [`Names::keys`].
+    key: Range<usize>,
 }
 
 pub struct Names {
     entries: Vec<Entry>,
     index: HashTable<Slot>,
     hasher: RandomState,
-    name_bytes: usize,
+    /// Each name as JSON spells it before a value: `"name":`.
+    keys: Vec<u8>,
     well_known: [Option<Slot>; WellKnown::NAMES.len()],
 }
 
 impl Default for Names {
     fn default() -> Self {
         Self {
-            entries: vec![Entry { parent: Slot::ROOT, name: "".into() }],
+            entries: vec![Entry { parent: Slot::ROOT, name: "".into(), key: 0..0 }],
             index: HashTable::new(),
             hasher: RandomState::default(),
-            name_bytes: 0,
+            keys: Vec::new(),
             well_known: Default::default(),
         }
     }
@@ -76,23 +116,39 @@ impl Default for Names {
 
 impl Names {
     pub fn slot(&mut self, parent: Slot, name: &[u8]) -> Slot {
-        let Self { entries, index, hasher, .. } = self;
-        let hash = hasher.hash_one((parent, name));
+        self.find(parent, name).unwrap_or_else(|| self.add(parent, name))
+    }
+
+    /// The slot that a member gets when its object moves to `parent`.
+    pub fn moved(&mut self, member: Slot, parent: Slot) -> Slot {
+        let name = self.name(member).as_bytes();
+        match self.find(parent, name) {
+            Some(slot) => slot,
+            None => self.add(parent, &Vec::from(name)),
+        }
+    }
+
+    /// `None` if no event has had the name.
+    #[inline]
+    pub fn find(&self, parent: Slot, name: &[u8]) -> Option<Slot> {
         let is_wanted = |slot: &Slot| {
-            let entry = &entries[slot.index()];
+            let entry = &self.entries[slot.index()];
             entry.parent == parent && entry.name.as_bytes() == name
         };
-        if let Some(slot) = index.find(hash, is_wanted) {
-            return *slot;
-        }
+        self.index.find(self.hasher.hash_one((parent, name)), is_wanted).copied()
+    }
 
-        let slot = Slot(entries.len() as u32);
-        entries.push(Entry { parent, name: String::from_utf8_lossy(name).into() });
-        index.insert_unique(hash, slot, |slot| {
+    #[cold]
+    fn add(&mut self, parent: Slot, name: &[u8]) -> Slot {
+        let Self { entries, index, hasher, keys, .. } = self;
+        let (slot, text, key_start) = (Slot(entries.len() as u32), String::from_utf8_lossy(name), keys.len());
+        write_json_string(text.as_bytes(), keys);
+        keys.push(b':');
+        entries.push(Entry { parent, name: text.into(), key: key_start..keys.len() });
+        index.insert_unique(hasher.hash_one((parent, name)), slot, |slot| {
             let entry = &entries[slot.index()];
             hasher.hash_one((entry.parent, entry.name.as_bytes()))
         });
-        self.name_bytes += name.len();
         if parent == Slot::ROOT
             && let Some(known) = WellKnown::NAMES.iter().position(|known| known.as_bytes() == name)
         {
@@ -103,6 +159,13 @@ impl Names {
 
     pub fn name(&self, slot: Slot) -> &str {
         &self.entries[slot.index()].name
+    }
+
+    /// Appends `"name":`.
+    #[inline]
+    pub fn write_key(&self, slot: Slot, out: &mut Vec<u8>) {
+        let key = &self.entries[slot.index()].key;
+        append_short(out, &self.keys[key.start..], key.len());
     }
 
     pub fn parent(&self, slot: Slot) -> Slot {
@@ -133,6 +196,6 @@ impl Names {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.name_bytes + self.entries.len() * size_of::<Entry>()
+        2 * self.keys.len() + self.entries.len() * size_of::<Entry>()
     }
 }

@@ -7,7 +7,7 @@ use super::fault::Fault;
 use super::json;
 use super::parsing::{FormatCache, Parsing};
 use crate::config::{Parser, ParserKind};
-use crate::event::{Datatype, Event};
+use crate::event::{Datatype, Event, Value};
 
 /// A worker that has met more parsers than this starts to learn afresh.
 const REMEMBERED_PARSERS: usize = 64;
@@ -47,6 +47,24 @@ impl Reader {
             ParserKind::Cef => parsing.named_cef(span, Datatype::Cef),
             ParserKind::Leef => parsing.named_cef(span, Datatype::Leef),
         })
+    }
+
+    /// The same for the text of a value. `found` must have no fields yet.
+    pub fn read_value(
+        &mut self,
+        parser: &Arc<Parser>,
+        source: &[u8],
+        text: Value,
+        found: &mut Event,
+    ) -> Result<Datatype, Fault> {
+        if text.is_in_source() {
+            return self.read(parser, source, text.start as usize..text.end as usize, found);
+        }
+        let copy = self.scanner.store.scratch.lend_copy(text);
+        let read = self.read(parser, &copy.bytes, 0..text.len(), found);
+        let values = found.fields.iter_mut().map(|field| &mut field.value).chain(&mut found.stamp);
+        self.scanner.store.scratch.return_copy(copy, values);
+        read
     }
 
     #[inline]

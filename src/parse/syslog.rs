@@ -173,7 +173,7 @@ impl Parsing<'_> {
         if matches!(text[at..], [b'-'] | [b'-', b' ', ..]) {
             at += 1;
         } else if let Some(end) = structured_data::write_json(text, at, json) {
-            let value = Value { kind: Kind::Built, ..self.scanner.store.scratch.add(json) };
+            let value = Value { kind: Kind::Json, ..self.scanner.store.scratch.add(json) };
             self.push_named(Name::StructuredData, value);
             at = end;
         }

@@ -1,12 +1,15 @@
 //! Which of an event's values is its time.
 
-use crate::event::{Datatype, Event, Names, Text, Value, WellKnown};
+use crate::event::{Datatype, Event, Kind, Names, Text, Value, WellKnown};
 use crate::table::time::DatetimeReader;
 
 /// In ticks: the first that parses of the format's own time and the fields that usually hold one.
 #[inline]
 pub fn event_time(event: &Event, names: &Names, text: Text, datetimes: &mut DatetimeReader) -> Option<i64> {
-    let mut read = |value: Value| datetimes.read(text.bytes(value).trim_ascii());
+    let mut read = |value: Value| match value.kind {
+        Kind::Instant => Some(value.ticks()),
+        _ => datetimes.read(text.bytes(value).trim_ascii()),
+    };
     let own = match event.datatype {
         Datatype::Cef => event.get(names, WellKnown::CEF_TIME),
         Datatype::Leef => event.get(names, WellKnown::LEEF_TIME),

@@ -4,14 +4,16 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use regex::Regex;
-use serde::de::IgnoredAny;
 
-use super::compile::Compiler;
+use super::compiler::Compiler;
+use super::editor::Editor;
 use super::expr::{Expr, JsRegex, Val};
-use super::select::Selector;
-use super::{Function, Name, Subject};
+use super::field_name::Name;
+use super::functions::Function;
+use super::selector::Selector;
 use crate::config::MaskRule;
 use crate::event::{Event, Field, Kind, Slot, Value, close_json, write_json_string};
+use crate::parse::json::Scanner;
 
 /// `g0` to `g9`.
 const GROUPS: usize = 10;
@@ -36,28 +38,33 @@ impl Mask {
 
     /// Gives each match in `text` and its replacement, whatever the pattern's flags: a second secret is as secret as
     /// the first.
-    fn replacements<'a>(
-        &'a self,
-        (regex, replacement): &'a Rule,
-        subject: &'a Subject,
-        event: &'a Event,
-        text: &'a str,
-    ) -> impl Iterator<Item = (Range<usize>, &'a str)> {
-        regex.captures_iter(text).map(move |captures| {
+    fn replacements(
+        &self,
+        (regex, replacement): &Rule,
+        editor: &mut Editor,
+        event: &Event,
+        text: &str,
+    ) -> Vec<(Range<usize>, String)> {
+        let evaluator = editor.evaluator(event);
+        let replace = |captures: regex::Captures| {
             let group =
                 |number: usize| captures.get(number).map_or(Val::Undefined, |found| Val::Str(found.as_str()));
             let locals: [_; GROUPS] = std::array::from_fn(|number| (self.groups[number], group(number)));
-            (captures.get_match().range(), subject.eval(replacement, event, &locals).to_str(subject.arena()))
-        })
+            (
+                captures.get_match().range(),
+                evaluator.eval(replacement, &locals).to_str(evaluator.tree.arena).to_owned(),
+            )
+        };
+        regex.captures_iter(text).map(replace).collect()
     }
 
-    fn masked(&self, subject: &mut Subject, event: &Event, mut value: Value) -> Value {
+    fn masked(&self, editor: &mut Editor, event: &Event, mut value: Value) -> Value {
         for rule in &self.rules {
-            if rule.0.is_match(subject.str(value)) {
-                value = subject.with_buffer(|subject, out| {
-                    let text = subject.str(value);
-                    splice(text, self.replacements(rule, subject, event, text), out);
-                    in_place_of(value, subject, out)
+            if rule.0.is_match(editor.str(value)) {
+                value = editor.with_text(value, |editor, text| {
+                    let (found, mut out) = (self.replacements(rule, editor, event, text), Vec::new());
+                    splice(text, found.iter().map(|(span, new)| (span.clone(), &new[..])), &mut out);
+                    in_place_of(value, editor, &out)
                 });
             }
         }
@@ -65,30 +72,32 @@ impl Mask {
     }
 
     /// Masks the copy that a dead letter would keep. It goes value by value, so that it stays JSON for a replay.
-    fn mask_envelope(&self, subject: &mut Subject, event: &mut Event) {
+    fn mask_envelope(&self, editor: &mut Editor, event: &mut Event) {
         let matches =
-            |field: &Field| self.rules.iter().any(|(regex, _)| regex.is_match(subject.str(field.value)));
+            |field: &Field| self.rules.iter().any(|(regex, _)| regex.is_match(editor.str(field.value)));
         if event.edits.envelope.is_none() && !event.envelope.iter().any(matches) {
             return;
         }
-        let masked = subject.with_event(|subject, members| {
+        let masked = editor.with_event(|editor, members| {
             match event.edits.envelope {
-                Some(envelope) => subject.read_members(envelope, Slot::ROOT, &mut members.fields),
+                Some(envelope) => members
+                    .fields
+                    .extend_from_slice(editor.members(Field { slot: Slot::ROOT, value: envelope })),
                 None => members.fields.extend_from_slice(&event.envelope),
             }
-            subject.with_buffer(|subject, out| {
+            editor.with_buffer(|editor, out| {
                 out.push(b'{');
                 for Field { slot, value } in
                     members.fields.iter().filter(|field| field.value.kind != Kind::Null)
                 {
-                    let value = self.masked(subject, event, *value);
-                    write_json_string(subject.names().name(*slot).as_bytes(), out);
+                    let value = self.masked(editor, event, *value);
+                    write_json_string(editor.names().name(*slot).as_bytes(), out);
                     out.push(b':');
-                    subject.text().write_json(value, out);
+                    editor.text().write_json(value, out);
                     out.push(b',');
                 }
                 close_json(b'}', out);
-                subject.add(Kind::Built, out)
+                editor.add(Kind::Json, out)
             })
         });
         event.edits.envelope = Some(masked);
@@ -96,11 +105,13 @@ impl Mask {
 
     /// A rule such as `password=\S+` matches the record but not the field that was cut from it. This makes each
     /// change to the record in those fields too, but for the changes that masking their values will make.
-    fn carry_into_fields(&self, subject: &mut Subject, event: &mut Event) {
-        let (record, mut changes) = (subject.str(event.raw), Vec::new());
+    fn carry_into_fields(&self, editor: &mut Editor, event: &mut Event) {
+        let (record, mut changes) = (&editor.str(event.raw).to_owned(), Vec::new());
         for rule in &self.rules {
-            let found = self.replacements(rule, subject, event, record);
-            changes.extend(found.filter_map(|(found, new)| Change::new(&rule.0, record, found, new)));
+            let found = self.replacements(rule, editor, event, record);
+            changes.extend(
+                found.into_iter().filter_map(|(found, new)| Change::new(&rule.0, record, found, &new)),
+            );
         }
         changes.sort_by_key(|change| change.span.start);
         let mut is_in_a_span = vec![false; changes.len()];
@@ -109,8 +120,8 @@ impl Mask {
             .partition(|index| event.fields[*index].value.is_in_source());
         for index in spans.into_iter().chain(decoded) {
             let Field { slot, value } = event.fields[index];
-            let is_selected = self.fields.selects(subject, slot);
-            let (text, mut edits) = (subject.str(value), Vec::new());
+            let is_selected = self.fields.selects(editor, slot);
+            let (text, mut edits) = (editor.str(value), Vec::new());
             if value.is_in_source() {
                 let Some(start) = value.start.checked_sub(event.raw.start).map(|start| start as usize) else {
                     continue;
@@ -135,7 +146,7 @@ impl Mask {
             if !edits.is_empty() {
                 let mut out = Vec::new();
                 splice(text, edits.into_iter(), &mut out);
-                event.fields[index].value = in_place_of(value, subject, &out);
+                event.fields[index].value = in_place_of(value, editor, &out);
             }
         }
     }
@@ -188,31 +199,32 @@ fn splice<'a>(text: &str, edits: impl Iterator<Item = (Range<usize>, &'a str)>, 
     out.extend_from_slice(&text.as_bytes()[copied..]);
 }
 
-fn in_place_of(value: Value, subject: &mut Subject, text: &[u8]) -> Value {
-    let is_json =
-        matches!(value.kind, Kind::Json | Kind::Built) && serde_json::from_slice::<IgnoredAny>(text).is_ok();
-    subject.add(if is_json { Kind::Built } else { Kind::Decoded }, text)
+fn in_place_of(value: Value, editor: &mut Editor, text: &[u8]) -> Value {
+    let is_json = matches!(value.kind, Kind::Json)
+        && matches!(Scanner::default().read_document(text), Ok(read) if read.kind == Kind::Json && read.len() == text.len());
+    editor.add(if is_json { Kind::Json } else { Kind::Decoded }, text)
 }
 
 impl Function for Mask {
-    fn apply(&self, subject: &mut Subject, event: &mut Event) {
-        self.mask_envelope(subject, event);
-        let record = subject.str(event.raw);
+    fn apply(&self, editor: &mut Editor, event: &mut Event) {
+        event.fields.iter_mut().for_each(|field| field.value = editor.written(field.value));
+        self.mask_envelope(editor, event);
+        let record = editor.str(event.raw);
         if !event.fields.is_empty()
             && self.rules.iter().any(|(regex, _)| regex.is_match(record))
-            && self.fields.selects(subject, subject.slot(Name::RAW))
+            && self.fields.selects(editor, editor.slot(Name::RAW))
         {
-            self.carry_into_fields(subject, event);
+            self.carry_into_fields(editor, event);
         }
         for index in 0..event.fields.len() {
             let field = event.fields[index];
             if field.value.kind != Kind::Null
-                && (field.slot == subject.slot(Name::RAW) || self.fields.selects(subject, field.slot))
+                && (field.slot == editor.slot(Name::RAW) || self.fields.selects(editor, field.slot))
             {
-                event.fields[index].value = self.masked(subject, event, field.value);
+                event.fields[index].value = self.masked(editor, event, field.value);
             }
         }
-        let masked = self.masked(subject, event, event.text());
+        let masked = self.masked(editor, event, event.text());
         if masked != event.text() {
             event.edits.text = Some(masked);
         }

@@ -1,10 +1,10 @@
-//! Fields back into text.
+//! Writes fields back into the text of a record.
 
 use anyhow::{Result, bail};
 
-use super::Subject;
+use super::editor::Editor;
 use crate::config::{Parser, ParserKind};
-use crate::event::{Field, Kind, write_json_string};
+use crate::event::{Field, Kind, Value};
 
 pub(super) enum Serializer {
     Json,
@@ -40,14 +40,24 @@ impl Serializer {
         matches!(self, Self::Positions { .. })
     }
 
-    pub fn write(&self, subject: &Subject, fields: &[Field], out: &mut Vec<u8>) {
-        let text = subject.text();
+    pub fn write(&self, editor: &mut Editor, fields: &mut [Field]) -> Value {
+        if !matches!(self, Self::Json) {
+            fields.iter_mut().for_each(|field| field.value = editor.written(field.value));
+        }
+        editor.with_buffer(|editor, out| {
+            self.append(editor, fields, out);
+            editor.add(Kind::Decoded, out)
+        })
+    }
+
+    fn append(&self, editor: &Editor, fields: &[Field], out: &mut Vec<u8>) {
+        let text = editor.text();
         match *self {
-            Self::Json => write_object(subject, fields, out),
+            Self::Json => text.write_members(Kind::Object, fields, out),
             Self::Pairs => {
                 for (index, field) in fields.iter().enumerate() {
                     out.extend((index > 0).then_some(b' '));
-                    out.extend_from_slice(subject.names().name(field.slot).as_bytes());
+                    out.extend_from_slice(editor.names().name(field.slot).as_bytes());
                     out.push(b'=');
                     write_quoted(text.bytes(field.value), b" ,=", Some(b'"'), Some(b'\\'), out);
                 }
@@ -64,17 +74,6 @@ impl Serializer {
             }
         }
     }
-}
-
-pub(super) fn write_object(subject: &Subject, fields: &[Field], out: &mut Vec<u8>) {
-    out.push(b'{');
-    for (index, field) in fields.iter().enumerate() {
-        out.extend((index > 0).then_some(b','));
-        write_json_string(subject.names().name(field.slot).as_bytes(), out);
-        out.push(b':');
-        subject.text().write_json(field.value, out);
-    }
-    out.push(b'}');
 }
 
 /// With no escape, a quote is doubled. With no quote, each separator is escaped.

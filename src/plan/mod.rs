@@ -40,6 +40,15 @@ pub struct Plan {
 
 impl Plan {
     pub fn compile(config: &Config) -> Result<Self, config::Error> {
+        Self::compile_after(&Program::default(), config)
+    }
+
+    /// For a reload. The lookup tables whose files have not changed are not read again.
+    pub fn recompile(&self, config: &Config) -> Result<Self, config::Error> {
+        Self::compile_after(&self.program, config)
+    }
+
+    fn compile_after(earlier: &Program, config: &Config) -> Result<Self, config::Error> {
         if config.targets.len() > TargetSet::CAPACITY {
             return Err(config::Error::new(format!("there are more than {} targets", TargetSet::CAPACITY)));
         }
@@ -55,7 +64,8 @@ impl Plan {
             targets: targets.collect::<Result<_, _>>()?,
             sources: sources.collect::<Result<_, _>>()?,
             program: Arc::new(
-                Program::compile(config).map_err(|error| config::Error::new(format!("{error:#}")))?,
+                Program::compile(config, earlier)
+                    .map_err(|error| config::Error::new(format!("{error:#}")))?,
             ),
             parsers: Arc::new(config.parsers.clone()),
         })

@@ -20,7 +20,8 @@ use crate::table::time::DatetimeReader;
 struct FastPath {
     /// A column, or one of the two values below.
     column: u32,
-    looks_inside: bool,
+    /// Values from this kind on need more: to be looked into, or to be given their text.
+    slow_kind: Kind,
 }
 
 impl FastPath {
@@ -46,6 +47,12 @@ impl RowInput<'_> {
     #[inline]
     pub fn is_guess(&self) -> bool {
         self.is_detected && self.form == Form::Parsed && self.event.datatype != Datatype::Json
+    }
+
+    /// An object that a function has edited gets its text only here, when a column takes it.
+    #[inline]
+    fn written(&mut self, cell: Cell) -> Cell {
+        Cell { value: self.scanner.store.written(self.source, cell.value), ..cell }
     }
 }
 
@@ -114,7 +121,7 @@ impl TableBuilder {
         {
             let cell = Cell { row, slot: field.slot, value: field.value };
             if !self.place(cell, input) && Some(field.slot) != routing {
-                self.leftovers.push(cell);
+                self.leftovers.push(input.written(cell));
             }
             fields = rest;
         }
@@ -218,25 +225,23 @@ impl TableBuilder {
         if self.columns_by_slot.get(slot).is_none_or(Option::is_none) {
             self.learn(cell.slot, input);
         }
-        let mut is_placed = false;
+        let (mut is_placed, mut written) = (false, cell);
         for index in 0.. {
             let Some((column, rank)) = columns_of(&self.columns_by_slot, cell.slot).get(index).copied()
             else {
                 break;
             };
-            is_placed |= self.contend(column, rank, cell);
+            written = input.written(written);
+            is_placed |= self.contend(column, rank, written);
         }
-        let is_object = cell.value.kind == Kind::Json && input.source[cell.value.start as usize] == b'{';
-        if !(is_object && self.fast_paths[slot].looks_inside) {
+        let looks_inside = self.fast_paths[slot].slow_kind == Kind::Json;
+        if !(looks_inside && input.scanner.text(input.source).is_object(cell.value)) {
             return is_placed;
         }
 
         let (first_field, first_leftover) = (self.nested.len(), self.leftovers.len());
-        input.scanner.read_members(
-            input.source,
-            Field { slot: cell.slot, value: cell.value },
-            &mut self.nested,
-        );
+        let object = Field { slot: cell.slot, value: cell.value };
+        self.nested.extend_from_slice(input.scanner.members(input.source, object));
         let (mut next, end, mut is_split) = (first_field, self.nested.len(), false);
         while next < end {
             let (members, leftovers) = (&self.nested[next..], self.leftovers.len());
@@ -249,7 +254,7 @@ impl TableBuilder {
             if self.place(inner, input) {
                 is_split = true;
             } else {
-                self.leftovers.push(inner);
+                self.leftovers.push(input.written(inner));
             }
         }
         self.nested.truncate(first_field);
@@ -268,7 +273,7 @@ impl TableBuilder {
         let takers = layout(&self.table).columns_for(input.scanner.names(), slot);
         if self.fast_paths.len() <= slot.index() {
             self.fast_paths
-                .resize(slot.index() + 1, FastPath { column: FastPath::NONE, looks_inside: false });
+                .resize(slot.index() + 1, FastPath { column: FastPath::NONE, slow_kind: Kind::Json });
             self.columns_by_slot.resize_with(slot.index() + 1, || None);
         }
         let column = match takers.columns[..] {
@@ -278,7 +283,8 @@ impl TableBuilder {
             [(column, _)] => column as u32,
             _ => FastPath::NONE,
         };
-        self.fast_paths[slot.index()] = FastPath { column, looks_inside: takers.looks_inside };
+        self.fast_paths[slot.index()] =
+            FastPath { column, slow_kind: if takers.looks_inside { Kind::Json } else { Kind::Object } };
         self.columns_by_slot[slot.index()] = Some(takers);
     }
 
@@ -327,7 +333,7 @@ fn place_plain<'a>(
 ) -> &'a [Field] {
     while let [Field { slot, value }, rest @ ..] = fields
         && let Some(fast_path) = fast_paths.get(slot.index())
-        && !(fast_path.looks_inside && value.kind == Kind::Json)
+        && value.kind < fast_path.slow_kind
     {
         let cell = Cell { row, slot: *slot, value: *value };
         if let Some(cells) = columns.get_mut(fast_path.column as usize) {

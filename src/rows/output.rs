@@ -8,7 +8,7 @@ use crate::event::{Edits, Event, Text};
 use crate::flow::{Chunk, Destination, Header, Letter, LetterWriter, Letters, Syntax, Tally};
 use crate::limits;
 use crate::metrics::{Notice, shown};
-use crate::pipeline::Subject;
+use crate::pipeline::Editor;
 use crate::plan::{Plan, TargetPlan};
 use crate::table::Rows;
 
@@ -115,9 +115,9 @@ impl<'a> Collector<'a> {
 
     /// Rejects a record that no target or pipeline gets to see.
     #[cold]
-    pub fn refuse(&mut self, part: usize, subject: &mut Subject, event: &mut Event, reason: &str) {
-        self.plan.program.mask_refused(subject, event);
-        self.reject(RowSource::of(event, part), subject.text(), None, reason);
+    pub fn refuse(&mut self, part: usize, editor: &mut Editor, event: &mut Event, reason: &str) {
+        self.plan.program.mask_refused(editor, event);
+        self.reject(RowSource::of(event, part), editor.text(), None, reason);
         event.edits = Edits::default();
         self.tallies[part].rejected += 1;
     }

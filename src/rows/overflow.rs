@@ -1,6 +1,6 @@
 //! The overflow column: an object of the fields that no other column took, nested as they came.
 
-use crate::event::{Kind, Names, Slot, Text, Value, write_json_string};
+use crate::event::{Kind, Names, Slot, Text, Value};
 use crate::table::Cell;
 
 /// Brings the fields of each row together, and within it those of each nested object.
@@ -40,9 +40,7 @@ struct ObjectWriter<'a> {
 
 impl ObjectWriter<'_> {
     fn write(&mut self, own: Option<&Cell>, fields: &[Cell], out: &mut Vec<u8>) {
-        let own_object = own.filter(|own| {
-            matches!(own.value.kind, Kind::Json | Kind::Built) && self.text.bytes(own.value)[0] == b'{'
-        });
+        let own_object = own.filter(|own| self.text.is_object(own.value));
         match own_object {
             Some(object) => {
                 // Reopened, for the leftovers to join it.
@@ -78,7 +76,6 @@ impl ObjectWriter<'_> {
 
     fn write_name(&self, slot: Slot, out: &mut Vec<u8>) {
         out.extend((out.last() != Some(&b'{')).then_some(b','));
-        write_json_string(self.names.name(slot).as_bytes(), out);
-        out.push(b':');
+        self.names.write_key(slot, out);
     }
 }

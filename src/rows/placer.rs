@@ -13,7 +13,7 @@ use crate::flow::{Part, TableAccess};
 use crate::metrics::{Notice, shown};
 use crate::parse::json::Scanner;
 use crate::parse::{Form, Reader};
-use crate::pipeline::Subject;
+use crate::pipeline::Editor;
 use crate::plan::{Named, Plan, TablePlan, TargetPlan, Widening};
 
 #[derive(Default)]
@@ -102,7 +102,7 @@ impl<'a> Placer<'a> {
     #[inline]
     pub fn place(
         &mut self,
-        subject: &mut Subject,
+        editor: &mut Editor,
         event: &Event,
         part_index: usize,
         form: Form,
@@ -113,12 +113,12 @@ impl<'a> Placer<'a> {
         let (mut table, mut routing) = (fallback.table, None);
         if !fallback.is_requested
             && let Some(value) =
-                event.get(subject.names(), WellKnown::TABLE).filter(|value| value.kind != Kind::Null)
+                event.get(editor.names(), WellKnown::TABLE).filter(|value| value.kind != Kind::Null)
         {
-            let name = str::from_utf8(subject.text().bytes(value)).unwrap_or_default();
+            let name = str::from_utf8(editor.text().bytes(value)).unwrap_or_default();
             match fallback.target.named(name, &part.origin.access) {
                 Named::Unknown => self.collector.note(Notice::UnknownTable(shown(name)), 1),
-                named => (table, routing) = (named, subject.names().well_known(WellKnown::TABLE)),
+                named => (table, routing) = (named, editor.names().well_known(WellKnown::TABLE)),
             }
         }
 
@@ -126,15 +126,15 @@ impl<'a> Placer<'a> {
         let destination = match table {
             Named::Table(table) if table.layout.is_some() => {
                 let mut input = RowInput {
-                    source: subject.source,
-                    scanner: &mut subject.reader.scanner,
+                    source: editor.source,
+                    scanner: &mut editor.reader.scanner,
                     event,
                     source_name: &chunk.rules.name,
                     form,
                     is_detected,
                     part: part_index,
                     received: part.received,
-                    datetimes: subject.datetimes.get_mut(),
+                    datetimes: editor.datetimes.get_mut(),
                 };
                 let builder = self.builders.of(table);
                 let mut is_added = builder.add(&mut input, routing);
@@ -157,9 +157,9 @@ impl<'a> Placer<'a> {
             }
             Named::Unknown => None,
         };
-        let reason = why_no_row(form, subject.reader, event.raw, destination.is_some());
+        let reason = why_no_row(form, editor.reader, event.raw, destination.is_some());
         let destination = destination.or(Some(&fallback.target.held));
-        self.collector.reject(RowSource::of(event, part_index), subject.text(), destination, &reason);
+        self.collector.reject(RowSource::of(event, part_index), editor.text(), destination, &reason);
         false
     }
 

@@ -8,7 +8,7 @@ use crate::event::{Event, write_json_string};
 use crate::flow::{Chunk, TargetSet};
 use crate::metrics::Notice;
 use crate::parse::Form;
-use crate::pipeline::Subject;
+use crate::pipeline::Editor;
 use crate::plan::Plan;
 use crate::table::time::write_epoch_seconds;
 
@@ -44,13 +44,13 @@ impl<'a> Visitor<'a> for Printer<'a> {
         &mut self.collector
     }
 
-    fn visit(&mut self, subject: &mut Subject, event: &mut Event, form: Form) {
+    fn visit(&mut self, editor: &mut Editor, event: &mut Event, form: Form) {
         if form == Form::Malformed {
             self.collector.reject(
                 RowSource::of(event, self.part),
-                subject.text(),
+                editor.text(),
                 None,
-                &subject.reader.fault().describe(event.raw),
+                &editor.reader.fault().describe(event.raw),
             );
         }
         let (plan, chunk, mut last) = (self.plan, self.collector.chunk, 0..0);
@@ -58,11 +58,11 @@ impl<'a> Visitor<'a> for Printer<'a> {
         plan.program.run(
             plan.program.entrance(&chunk.rules.name),
             TargetSet::ALL,
-            subject,
+            editor,
             event,
-            &mut |subject: &mut Subject, event: &mut Event, target, _: Option<&str>| {
+            &mut |editor: &mut Editor, event: &mut Event, target, _: Option<&str>| {
                 let start = self.lines.len();
-                self.write_event(subject, event);
+                self.write_event(editor, event);
                 // An event that several targets get alike is shown once.
                 if last_target.replace(target).is_some_and(|before| before < target)
                     && self.lines[last.clone()] == self.lines[start..]
@@ -78,9 +78,9 @@ impl<'a> Visitor<'a> for Printer<'a> {
 }
 
 impl Printer<'_> {
-    fn write_event(&mut self, subject: &Subject, event: &Event) {
+    fn write_event(&mut self, editor: &Editor, event: &Event) {
         let (chunk, line) = (self.collector.chunk, &mut *self.lines);
-        let (names, text) = (subject.names(), subject.text());
+        let (names, text) = (editor.names(), editor.text());
         let start = line.len();
         let member = |name: &str, line: &mut Vec<u8>| {
             line.push(if line.len() == start { b'{' } else { b',' });
@@ -105,7 +105,7 @@ impl Printer<'_> {
         }
         if lacks("_time") {
             member("_time", line);
-            write_epoch_seconds(subject.time(event), line);
+            write_epoch_seconds(editor.time(event), line);
         }
         if lacks("_raw") && !event.edits.is_raw_removed {
             member("_raw", line);

@@ -10,7 +10,7 @@ use crate::limits;
 use crate::metrics::Notice;
 use crate::parse::json::{Malformed, Problem};
 use crate::parse::{Fault, Form, Reader, Records};
-use crate::pipeline::{Entrance, Memory, Subject};
+use crate::pipeline::{Cache, Editor, Entrance};
 use crate::plan::{Plan, Widening};
 
 /// One thread's state. It holds only what makes the next chunk faster.
@@ -26,20 +26,20 @@ pub struct Worker {
 pub(super) struct Walker {
     reader: Reader,
     event: Event,
-    memory: Memory,
+    cache: Cache,
 }
 
 /// Takes the records of one part.
 pub(super) trait Visitor<'a> {
     fn collector(&mut self) -> &mut Collector<'a>;
-    fn visit(&mut self, subject: &mut Subject, event: &mut Event, form: Form);
+    fn visit(&mut self, editor: &mut Editor, event: &mut Event, form: Form);
 }
 
 impl Walker {
     pub fn start_chunk(&mut self, chunk: &mut Chunk) {
         chunk.repair_text();
         self.reader.scanner.start_text();
-        self.memory.start_text();
+        self.cache.start_text();
     }
 
     pub fn has_outgrown_its_limit(&self) -> bool {
@@ -51,33 +51,33 @@ impl Walker {
     pub fn walk<'a>(&mut self, index: usize, visitor: &mut impl Visitor<'a>) {
         let chunk = visitor.collector().chunk;
         let part = &chunk.parts[index];
-        let Self { reader, event, memory } = self;
-        let mut subject = Subject::new(chunk, index, reader, memory);
-        subject.reader.read_envelope(chunk, index, event);
+        let Self { reader, event, cache } = self;
+        let mut editor = Editor::new(chunk, index, reader, cache);
+        editor.reader.read_envelope(chunk, index, event);
         if part.is_oversized {
             event.raw = Value::new(Kind::Text, chunk.envelope(index).end, part.end);
-            return visitor.collector().refuse(index, &mut subject, event, &too_long());
+            return visitor.collector().refuse(index, &mut editor, event, &too_long());
         }
         visitor.collector().note(Notice::Title, part.titles as u64);
         let mut records = Records::new(chunk, index);
-        while let Some(form) = records.read(subject.reader, event) {
+        while let Some(form) = records.read(editor.reader, event) {
             if !event.envelope.is_empty() {
-                subject.reader.add_envelope(chunk, event);
+                editor.reader.add_envelope(chunk, event);
             }
             if !records.new_headers.is_empty() {
                 visitor.collector().new_headers.append(&mut records.new_headers);
             }
             match form {
                 _ if event.raw.len() > limits::RECORD_BYTES => {
-                    visitor.collector().refuse(index, &mut subject, event, &too_long())
+                    visitor.collector().refuse(index, &mut editor, event, &too_long())
                 }
                 Form::Malformed
                     if let fault @ Fault::Json(Malformed { problem: Problem::TooDeep, .. }) =
-                        subject.reader.fault() =>
+                        editor.reader.fault() =>
                 {
-                    visitor.collector().refuse(index, &mut subject, event, &fault.to_string());
+                    visitor.collector().refuse(index, &mut editor, event, &fault.to_string());
                 }
-                _ => visitor.visit(&mut subject, event, form),
+                _ => visitor.visit(&mut editor, event, form),
             }
         }
     }
@@ -143,7 +143,7 @@ impl Worker {
     /// Builders outlive a chunk, but not the plan that they were made for.
     fn follow(&mut self, plan: &Arc<Plan>) {
         if !self.plan.as_ref().is_some_and(|known| Arc::ptr_eq(known, plan)) {
-            self.walker.memory = Memory::default();
+            self.walker.cache = Cache::default();
             (self.plan, self.builders) = (Some(plan.clone()), Builders::default());
         }
     }
@@ -167,14 +167,14 @@ impl<'a> Visitor<'a> for PartPass<'_, 'a> {
     }
 
     #[inline]
-    fn visit(&mut self, subject: &mut Subject, event: &mut Event, form: Form) {
+    fn visit(&mut self, editor: &mut Editor, event: &mut Event, form: Form) {
         let mut is_accepted = true;
         if self.is_idle {
             for fallback in self.fallbacks {
-                is_accepted &= self.placer.place(subject, event, self.part, form, fallback);
+                is_accepted &= self.placer.place(editor, event, self.part, form, fallback);
             }
         } else {
-            is_accepted = self.run_program(subject, event, form);
+            is_accepted = self.run_program(editor, event, form);
         }
         let tally = &mut self.placer.collector.tallies[self.part];
         *if is_accepted { &mut tally.accepted } else { &mut tally.rejected } += 1;
@@ -184,7 +184,7 @@ impl<'a> Visitor<'a> for PartPass<'_, 'a> {
 impl PartPass<'_, '_> {
     /// Returns `false` if anything that came out became a dead letter.
     #[inline(never)]
-    fn run_program(&mut self, subject: &mut Subject, event: &mut Event, form: Form) -> bool {
+    fn run_program(&mut self, editor: &mut Editor, event: &mut Event, form: Form) -> bool {
         let Self { plan, placer, part, fallbacks, ready, entrance, .. } = self;
         // One record can give a target several rows, and a held record comes back whole. So it is all or none.
         let (mut is_accepted, mut is_taken) = (true, false);
@@ -195,13 +195,13 @@ impl PartPass<'_, '_> {
         plan.program.run(
             *entrance,
             *ready,
-            subject,
+            editor,
             event,
-            &mut |subject: &mut Subject, event: &mut Event, target, table: Option<&str>| {
+            &mut |editor: &mut Editor, event: &mut Event, target, table: Option<&str>| {
                 let form = if event.edits.is_extracted { Form::Parsed } else { form };
                 for fallback in fallbacks.iter().filter(|fallback| fallback.index == target) {
                     is_accepted &= placer.place(
-                        subject,
+                        editor,
                         event,
                         *part,
                         form,

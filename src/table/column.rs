@@ -228,12 +228,14 @@ fn convert_words<'a, T>(
     from_word: impl Fn(Word, usize) -> Option<T>,
     values: &mut [T],
 ) -> &'a [Cell] {
-    let (buffer, kinds) = text.buffer_like(cells[0].value);
+    let (buffer, first) = text.buffer_of(cells[0].value);
     let mut rest = cells.iter();
     while let Some(Cell { row, value, .. }) = rest.as_slice().first()
-        && kinds.contains(value.kind)
+        && value.is_written()
         && let len @ 1..=Word::BYTES = value.len()
-        && let Some(bytes) = buffer.get(value.start as usize..value.start as usize + Word::BYTES)
+        // A value in the other buffer lies past the end of this one.
+        && let start = (value.start ^ first) as usize
+        && let Some(bytes) = buffer.get(start..start + Word::BYTES)
         && let Some(converted) = from_word(Word::starting(bytes.try_into().expect("a word"), len), len)
     {
         values[*row as usize] = converted;

@@ -25,13 +25,12 @@ impl TypeGuess {
         }
         let seen = match value.kind {
             Kind::Bool => KustoType::Bool,
-            Kind::Literal if matches!(text.bytes(value), b"true" | b"false") => KustoType::Bool,
-            Kind::Json | Kind::Built => Dynamic,
+            Kind::Json => Dynamic,
             Kind::Untyped | Kind::Decoded if is_canonical_number(text.bytes(value)) => {
                 self.number_type(text.bytes(value))
             }
             Kind::Untyped if LogTime::read(text.bytes(value)).is_some() => KustoType::Datetime,
-            Kind::Number | Kind::Literal => self.number_type(text.bytes(value)),
+            Kind::Number => self.number_type(text.bytes(value)),
             _ if DatetimeReader::new(None).is_rfc3339(text.bytes(value)) => KustoType::Datetime,
             _ => KustoType::String,
         };

@@ -100,6 +100,16 @@ fn a_pipeline_does_not_allocate_for_each_event() {
 }
 
 #[test]
+fn edits_of_nested_values_do_not_allocate_for_each_event() {
+    let functions = json!([
+        {"eval": {"add": {"user.id": "d[0]", "d": "{of: user, parts: s.split('a')}"}, "remove": ["d.of.name"]}},
+        {"rename": {"more": "user.more"}},
+        {"unroll": {"field": "d.parts"}},
+    ]);
+    assert_no_growth("json", functions, "", &[JSON]);
+}
+
+#[test]
 fn patterns_do_not_allocate_for_each_event() {
     let functions = json!([{"timestamp": {"regex": "took (\\d+)"}}, {"parser": {"type": "grok", "pattern": "%{WORD:s} %{INT:n} %{GREEDYDATA:message}"}}]);
     assert_no_growth("none", functions, "", &["took @ ms for u@"]);

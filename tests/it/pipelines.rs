@@ -1,5 +1,8 @@
 //! Pipelines and routes.
 
+mod paths;
+mod random_edits;
+
 use serde_json::{Value, json};
 
 use crate::harness::{Sandbox, numbers};

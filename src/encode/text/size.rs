@@ -39,7 +39,7 @@ fn json_bytes(cells: &Cells) -> usize {
         _ => cells.present(),
     };
     let escape_bytes = |byte| match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 1,
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 1,
         _ => 5,
     };
     let escapes = if let Values::String(array) = cells.values {

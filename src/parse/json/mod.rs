@@ -5,6 +5,7 @@
 
 mod cursor;
 mod framing;
+mod members;
 mod records;
 mod recovery;
 mod scanner;

@@ -6,9 +6,12 @@
 
 use super::syntax::{Malformed, Problem, skip_space};
 use super::value::{SHORT_BYTES, plain_value, read_name, read_value, short_value};
-use crate::event::{Field, Kind, Names, Slot, Store, Text, Value};
+use crate::event::{BySlot, Field, Kind, Names, Slot, Store, Text, Value};
 use crate::limits;
 use crate::parse::name_prediction::{Anchor, Lead, Leads, Recall};
+
+/// Room for more members than this is given back after a chunk.
+const KEPT_MEMBERS: usize = 256;
 
 /// One worker's JSON reader. It gets faster as it learns a stream's names.
 #[derive(Default)]
@@ -16,22 +19,28 @@ pub struct Scanner {
     pub store: Store,
     leads: Leads,
     recall: Recall,
-    /// By slot, for the objects that [`Scanner::read_members`] has been asked about.
-    opened: Vec<Option<Opened>>,
+    /// The last object and the last array of each name that [`Scanner::members`] has been asked about. From then
+    /// on, the members of such an object are kept from the scan of its record.
+    pub(super) objects: BySlot<Opened>,
+    pub(super) arrays: BySlot<Opened>,
 }
 
-/// The members of the last object of one name, kept from the scan of its record so that it is not scanned twice.
+/// A nested value with its members, so that it is not scanned twice.
 #[derive(Default)]
-struct Opened {
-    object: Value,
-    members: Vec<Field>,
+pub(super) struct Opened {
+    pub value: Value,
+    pub members: Vec<Field>,
 }
 
 impl Scanner {
     /// Forgets the values of the last text. The names stay.
     pub fn start_text(&mut self) {
-        self.store.scratch.clear();
-        self.opened.iter_mut().flatten().for_each(|opened| opened.object = Value::NULL);
+        self.store.clear();
+        for opened in self.objects.values_mut().chain(self.arrays.values_mut()) {
+            opened.value = Value::NULL;
+            opened.members.clear();
+            opened.members.shrink_to(KEPT_MEMBERS);
+        }
     }
 
     pub fn names(&self) -> &Names {
@@ -39,12 +48,13 @@ impl Scanner {
     }
 
     /// What the values read from `source` point into.
+    #[inline]
     pub fn text<'a>(&'a self, source: &'a [u8]) -> Text<'a> {
-        self.store.scratch.text(source)
+        self.store.text(source)
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.store.names.memory_bytes() + self.store.scratch.memory_bytes()
+        self.store.memory_bytes()
     }
 
     /// Reads a text that is one JSON value of any type.
@@ -75,20 +85,6 @@ impl Scanner {
         fields: &mut Vec<Field>,
     ) -> Result<usize, Malformed> {
         self.scan::<true>(text, open, Slot::ROOT, fields, 1)
-    }
-
-    /// Appends the members of an object that has been read from the text that was last started.
-    #[inline]
-    pub fn read_members(&mut self, text: &[u8], object: Field, members: &mut Vec<Field>) {
-        if self.opened.len() <= object.slot.index() {
-            self.opened.resize_with(object.slot.index() + 1, || None);
-        }
-        let opened = self.opened[object.slot.index()].get_or_insert_default();
-        if opened.object == object.value {
-            return members.extend_from_slice(&opened.members);
-        }
-        self.read_object(text, object.value.start as usize, object.slot, members)
-            .expect("it was checked whole");
     }
 
     /// The object is the innermost of `depth` containers.
@@ -123,16 +119,16 @@ impl Scanner {
                 }
             };
             let value;
-            (value, at) = match self.opened.get_mut(slot.index()).and_then(Option::as_mut) {
+            (value, at) = match self.objects.get_mut(slot) {
                 Some(opened)
                     if KEEPS_MEMBERS && text.get(at) == Some(&b'{') && depth < limits::NESTING_DEPTH =>
                 {
                     let mut members = std::mem::take(opened).members;
                     members.clear();
                     let end = self.scan::<true>(text, at, slot, &mut members, depth + 1)?;
-                    let object = Value::new(Kind::Json, at, end);
-                    self.opened[slot.index()] = Some(Opened { object, members });
-                    (object, end)
+                    let value = Value::new(Kind::Json, at, end);
+                    *self.objects.get_or_insert_with(slot, Opened::default) = Opened { value, members };
+                    (value, end)
                 }
                 _ => read_value(&mut self.store.scratch, text, at, depth)?,
             };

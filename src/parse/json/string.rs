@@ -64,7 +64,7 @@ impl Scratch {
             match text.get(at) {
                 Some(b'"') => {
                     self.used = used;
-                    return Ok((Value::new(Kind::Decoded, first, used), at + 1));
+                    return Ok((self.since(first), at + 1));
                 }
                 Some(b'\\') => {
                     let (character, next) = self.unicode_escape(text, at)?;

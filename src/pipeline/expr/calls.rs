@@ -4,11 +4,15 @@ use std::ops::RangeInclusive;
 
 use bumpalo::Bump;
 
-use super::matching::{Pattern, PatternMethod};
+use super::constant::Constant;
+use super::error::CompileError;
+use super::js_regex::JsRegex;
+use super::methods::Method;
 use super::node::{Node, Operation};
 use super::parser::{Parsed, Parser};
-use super::shortcut::Method;
-use super::{CompileError, JsRegex, Val, functions, json, methods, time};
+use super::regex_methods::{Pattern, PatternMethod};
+use super::value::Val;
+use super::{functions, methods, time};
 
 /// With a dot after them, these names are not fields.
 const NAMESPACES: [&str; 8] = ["Array", "C", "Date", "JSON", "Math", "Number", "Object", "String"];
@@ -17,11 +21,11 @@ const STATEMENTS: [&str; 9] = ["const", "delete", "for", "if", "let", "return", 
 impl Parser<'_> {
     /// Whatever starts with a name.
     pub fn name(&mut self) -> Parsed {
-        let place = self.scanner.place();
-        if self.scanner.peek() == "function" {
-            return Err(self.scanner.unexpected("a value"));
+        let place = self.lexer.place();
+        if self.lexer.peek() == "function" {
+            return Err(self.lexer.unexpected("a value"));
         }
-        let name = self.scanner.name("a value")?;
+        let name = self.lexer.name("a value")?;
         let value = match name {
             "true" => Val::Bool(true),
             "false" => Val::Bool(false),
@@ -34,15 +38,15 @@ impl Parser<'_> {
                 return Ok(Node::Field((self.field)(&name)));
             }
             "new" => {
-                let path = format!("new {}", self.scanner.name("`Date`")?);
+                let path = format!("new {}", self.lexer.name("`Date`")?);
                 return self.function(&path, place);
             }
             _ if STATEMENTS.contains(&name) => {
                 let cause = format!("`{name}` is not supported; read a field of that name as `__e.{name}`");
-                return Err(self.scanner.error(cause, place));
+                return Err(self.lexer.error(cause, place));
             }
-            _ if self.scanner.peek() == "(" => return self.function(name, place),
-            _ if NAMESPACES.contains(&name) && self.scanner.peek() == "." => {
+            _ if self.lexer.peek() == "(" => return self.function(name, place),
+            _ if NAMESPACES.contains(&name) && self.lexer.peek() == "." => {
                 return self.library(name, place);
             }
             _ => return Ok(Node::Field((self.field)(name))),
@@ -52,8 +56,8 @@ impl Parser<'_> {
 
     fn library(&mut self, namespace: &str, place: usize) -> Parsed {
         let mut path = namespace.to_owned();
-        while self.scanner.eat(".") {
-            path = format!("{path}.{}", self.scanner.name("a name")?);
+        while self.lexer.eat(".") {
+            path = format!("{path}.{}", self.lexer.name("a name")?);
             match path.as_str() {
                 "C.vars" => return self.variable(place),
                 "C.env" => {
@@ -72,9 +76,9 @@ impl Parser<'_> {
     fn variable(&mut self, place: usize) -> Parsed {
         let name = self.constant_key("the name after `C.vars`")?;
         match self.environment.vars.get(&name) {
-            Some(value) => Ok(Node::of(json::read(&value.to_string(), &Bump::new()))),
+            Some(value) => Ok(Node::Constant(Constant::of_variable(value))),
             None => {
-                Err(self.scanner.error(format!("there is no variable `{name}`; define it in `vars`"), place))
+                Err(self.lexer.error(format!("there is no variable `{name}`; define it in `vars`"), place))
             }
         }
     }
@@ -86,9 +90,9 @@ impl Parser<'_> {
         let key = arguments.get(1).map(|key| self.constant_text(key, "the key column", place)).transpose()?;
         let table = self.environment.lookups.table(&file, &key.unwrap_or_default());
         let table = self.located(table, place)?;
-        self.scanner.expect(".")?;
-        let place = self.scanner.place();
-        self.scanner.expect("match")?;
+        self.lexer.expect(".")?;
+        let place = self.lexer.place();
+        self.lexer.expect("match")?;
         let mut arguments = self.arguments("match", 1..=2, place)?;
         let column = arguments.split_off(1).pop().map(|column| {
             let name = self.constant_text(&column, "the column to return", place)?;
@@ -101,6 +105,10 @@ impl Parser<'_> {
         if path == "Date.now" {
             let none = self.arguments(path, 0..=0, place)?;
             return self.apply(Operation::Now, none);
+        }
+        if path == "JSON.parse" {
+            let text = self.arguments(path, 1..=1, place)?;
+            return self.apply(Operation::ParseJson, text);
         }
         let (counts, function) =
             functions::find(path).ok_or_else(|| self.unknown("function", path, place))?;
@@ -121,7 +129,7 @@ impl Parser<'_> {
     }
 
     pub fn method(&mut self, receiver: Node, name: &str, place: usize) -> Parsed {
-        let mut ahead = self.scanner;
+        let mut ahead = self.lexer;
         let has_regex = ahead.eat("(") && ahead.peek() == "/";
         match PatternMethod::of_string(name) {
             Some(method) if has_regex || method.needs_regex() => {
@@ -139,9 +147,9 @@ impl Parser<'_> {
     }
 
     fn pattern_method(&mut self, receiver: Node, method: PatternMethod, name: &str, place: usize) -> Parsed {
-        self.scanner.expect("(")?;
-        let pattern_place = self.scanner.place();
-        let regex = if self.scanner.peek() == "/" {
+        self.lexer.expect("(")?;
+        let pattern_place = self.lexer.place();
+        let regex = if self.lexer.peek() == "/" {
             self.regex()?
         } else {
             let source = self.expression()?;
@@ -149,10 +157,10 @@ impl Parser<'_> {
             self.located(JsRegex::new(&source, ""), pattern_place)?
         };
         if name == "replaceAll" && !regex.is_global {
-            return Err(self.scanner.error("`replaceAll` needs the flag `g`", pattern_place));
+            return Err(self.lexer.error("`replaceAll` needs the flag `g`", pattern_place));
         }
-        if self.scanner.peek() != ")" {
-            self.scanner.expect(",")?;
+        if self.lexer.peek() != ")" {
+            self.lexer.expect(",")?;
         }
         let mut operands = vec![receiver];
         operands.extend(self.list(")", Self::expression)?);
@@ -162,12 +170,12 @@ impl Parser<'_> {
 
     /// `/source/.test(text)` or `/source/.exec(text)`.
     pub fn regex_call(&mut self) -> Parsed {
-        let place = self.scanner.place();
+        let place = self.lexer.place();
         let regex = self.regex()?;
-        let name = if self.scanner.eat(".") { self.scanner.take() } else { "" };
+        let name = if self.lexer.eat(".") { self.lexer.take() } else { "" };
         let method = PatternMethod::of_regex(name).ok_or_else(|| {
             let uses = "`test`, `exec`, `match`, `search`, `replace`, `replaceAll` and `split`";
-            self.scanner.error(format!("a regular expression works only with {uses}"), place)
+            self.lexer.error(format!("a regular expression works only with {uses}"), place)
         })?;
         let arguments = self.arguments(name, 1..=1, place)?;
         self.apply_pattern(method, regex, arguments)
@@ -175,16 +183,16 @@ impl Parser<'_> {
 
     /// A match is a plain array, so `.groups.name` right after one becomes the group's number.
     fn apply_pattern(&mut self, method: PatternMethod, regex: JsRegex, operands: Vec<Node>) -> Parsed {
-        let (place, mut ahead) = (self.scanner.place(), self.scanner);
+        let (place, mut ahead) = (self.lexer.place(), self.lexer);
         let mut group = None;
         if method.gives_groups(&regex) && matches!(ahead.take(), "." | "?.") && ahead.eat("groups") {
-            self.scanner = ahead;
+            self.lexer = ahead;
             let name = self.constant_key("the name after `groups`")?;
             let number = regex.regex.capture_names().position(|known| known == Some(&name));
             group =
-                Some(number.ok_or_else(|| self.scanner.error(format!("there is no group `{name}`"), place))?);
-        } else if matches!(ahead.peek(), "index" | "input") && matches!(self.scanner.peek(), "." | "?.") {
-            return Err(self.scanner.error("a match has no `index` or `input` here; use `search`", place));
+                Some(number.ok_or_else(|| self.lexer.error(format!("there is no group `{name}`"), place))?);
+        } else if matches!(ahead.peek(), "index" | "input") && matches!(self.lexer.peek(), "." | "?.") {
+            return Err(self.lexer.error("a match has no `index` or `input` here; use `search`", place));
         }
         let found = self.apply(Operation::Match(method, Box::new(Pattern::new(regex))), operands)?;
         match group {
@@ -194,13 +202,13 @@ impl Parser<'_> {
     }
 
     fn regex(&mut self) -> Parsed<JsRegex> {
-        let place = self.scanner.place();
-        let (source, flags) = self.scanner.regex()?;
+        let place = self.lexer.place();
+        let (source, flags) = self.lexer.regex()?;
         self.located(JsRegex::new(source, flags), place)
     }
 
     fn arguments(&mut self, name: &str, counts: RangeInclusive<usize>, place: usize) -> Parsed<Vec<Node>> {
-        self.scanner.expect("(")?;
+        self.lexer.expect("(")?;
         let arguments = self.list(")", Self::expression)?;
         self.check_count(name, arguments.len(), counts, place)?;
         Ok(arguments)
@@ -219,35 +227,34 @@ impl Parser<'_> {
             (least, most) if least == most => format!("{least} arguments"),
             (least, most) => format!("{least} to {most} arguments"),
         };
-        Err(self.scanner.error(format!("`{name}` takes {wanted}, not {given}"), place))
+        Err(self.lexer.error(format!("`{name}` takes {wanted}, not {given}"), place))
     }
 
     fn check_constants(&self, arguments: &[Node], check: fn(&str) -> Parsed<()>, place: usize) -> Parsed<()> {
         let arena = Bump::new();
         let mut constants = arguments.iter().filter_map(Node::constant);
-        self.located(constants.try_for_each(|constant| check(constant.value(&arena).to_str(&arena))), place)
+        self.located(constants.try_for_each(|constant| check(constant.value().to_str(&arena))), place)
     }
 
     fn constant_key(&mut self, what: &str) -> Parsed<String> {
         match self.accessor()? {
             Some((key, place)) => self.constant_text(&key, what, place),
-            None => Err(self.scanner.unexpected(what)),
+            None => Err(self.lexer.unexpected(what)),
         }
     }
 
     pub fn constant_text(&self, node: &Node, what: &str, place: usize) -> Parsed<String> {
-        let arena = Bump::new();
-        let text = node.constant().and_then(|constant| constant.value(&arena).as_str()).map(str::to_owned);
-        text.ok_or_else(|| self.scanner.error(format!("{what} must be a constant string"), place))
+        let text = node.constant().and_then(|constant| constant.value().as_str()).map(str::to_owned);
+        text.ok_or_else(|| self.lexer.error(format!("{what} must be a constant string"), place))
     }
 
     fn located<T>(&self, result: Parsed<T>, place: usize) -> Parsed<T> {
-        result.map_err(|error| self.scanner.locate(error, place))
+        result.map_err(|error| self.lexer.locate(error, place))
     }
 
     fn unknown(&self, kind: &str, name: &str, place: usize) -> CompileError {
         let cause =
             format!("the {kind} `{name}` is not supported (docs/expressions.md lists those that are)");
-        self.scanner.error(cause, place)
+        self.lexer.error(cause, place)
     }
 }

@@ -9,10 +9,12 @@ use ipnet::IpNet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use sha2::Digest;
 
+use super::arguments::Arguments;
+use super::error::CompileError;
 use super::methods::{Signature, repeat};
-use super::node::Arguments;
-use super::text::{self, Builder, MAX_STRING_BYTES, is_space};
-use super::{CompileError, Val, json, number, time};
+use super::text::{self, MAX_STRING_BYTES, StringBuilder, is_space};
+use super::value::Val;
+use super::{date, number, time};
 
 const URI_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -38,7 +40,6 @@ pub fn find(path: &str) -> Option<Signature> {
         "Number.isFinite" => (1..=1, |call| is_number(call, f64::is_finite)),
         "Number.isInteger" => (1..=1, |call| is_number(call, |number| number.fract() == 0.0)),
         "Array.isArray" => (1..=1, |call| Some(Val::Bool(call.value(0).is_array()))),
-        "JSON.parse" => (1..=1, |call| json::parse(call.text(0)?, call.arena)),
         "JSON.stringify" => (1..=1, stringify),
         "Math.abs" => (1..=1, |call| math(call, f64::abs)),
         "Math.ceil" => (1..=1, |call| math(call, f64::ceil)),
@@ -56,7 +57,7 @@ pub fn find(path: &str) -> Option<Signature> {
         "encodeURIComponent" => (1..=1, |call| encode_uri(call.text(0)?, call)),
         "decodeURIComponent" => (1..=1, |call| decode_uri(call.text(0)?, call)),
         "new Date" => (0..=1, time::new_date),
-        "Date.parse" => (1..=1, |call| Some(Val::Number(time::parse(call.text(0)?)))),
+        "Date.parse" => (1..=1, |call| Some(Val::Number(date::parse(call.text(0)?)))),
         "C.Time.strftime" => (2..=3, time::strftime),
         "C.Time.strptime" => (2..=3, time::strptime),
         "C.Time.adjustTZ" => (2..=3, time::adjust_zone),
@@ -110,9 +111,10 @@ fn greatest(call: Arguments<'_>, sign: f64) -> f64 {
 }
 
 fn stringify(call: Arguments<'_>) -> Option<Val<'_>> {
-    let mut out = Builder::new(64, call.arena);
-    json::write(call.optional(0)?, &mut |piece| out.push(piece));
-    out.finish().map(Val::Str)
+    let mut out = Vec::with_capacity(256);
+    call.optional(0)?.write_json(&mut out);
+    let text = str::from_utf8(&out).ok().filter(|text| text.len() <= MAX_STRING_BYTES)?;
+    Some(Val::Str(call.arena.alloc_str(text)))
 }
 
 /// In hexadecimal. A positive length keeps that many digits from the left, and a negative one from the right.
@@ -165,7 +167,7 @@ fn cidr_match(call: Arguments<'_>) -> Option<Val<'_>> {
 }
 
 fn encode_uri<'a>(text: &str, call: Arguments<'a>) -> Option<Val<'a>> {
-    let mut out = Builder::new(text.len(), call.arena);
+    let mut out = StringBuilder::new(text.len(), call.arena);
     write!(out, "{}", utf8_percent_encode(text, URI_ESCAPED)).ok()?;
     out.finish().map(Val::Str)
 }
@@ -192,7 +194,7 @@ fn decode_base64(call: Arguments<'_>) -> Option<Val<'_>> {
     let engine = if text.contains(['-', '_']) { &URL_SAFE_NO_PAD } else { &STANDARD_NO_PAD };
     let bytes = call.arena.alloc_slice_fill_copy(base64::decoded_len_estimate(text.len()), 0);
     let size = engine.decode_slice(text, bytes).ok()?;
-    let mut out = Builder::new(size, call.arena);
+    let mut out = StringBuilder::new(size, call.arena);
     out.push(&String::from_utf8_lossy(&bytes[..size]));
     out.finish().map(Val::Str)
 }

@@ -12,12 +12,12 @@ use super::jit::{self, Alphabet};
 pub struct Groups {
     /// By alphabet.
     native: [OnceLock<Option<pcre2::bytes::Regex>>; 2],
-    rooms: Pool<Room>,
+    locations: Pool<Locations>,
 }
 
 /// One worker's.
 #[derive(Debug, Default)]
-struct Room {
+struct Locations {
     native: [Option<pcre2::bytes::CaptureLocations>; 2],
     linear: Option<regex::CaptureLocations>,
 }
@@ -42,7 +42,7 @@ impl Found<'_> {
 
 impl Default for Groups {
     fn default() -> Self {
-        Self { native: Default::default(), rooms: Pool::new(Room::default) }
+        Self { native: Default::default(), locations: Pool::new(Locations::default) }
     }
 }
 
@@ -55,17 +55,18 @@ impl Groups {
         from: usize,
         read: impl FnOnce(Found) -> T,
     ) -> Option<T> {
-        let mut room = self.rooms.get();
+        let mut locations = self.locations.get();
         if from == 0
             && text.len() <= jit::LONGEST_TEXT
             && let alphabet = Alphabet::of(text)
             && let Some(native) = self.native[alphabet as usize].get_or_init(|| jit::compile(regex, alphabet))
-            && let groups = room.native[alphabet as usize].get_or_insert_with(|| native.capture_locations())
+            && let groups =
+                locations.native[alphabet as usize].get_or_insert_with(|| native.capture_locations())
             && let Ok(found) = native.captures_read(groups, text.as_bytes())
         {
             return found.map(|_| read(Found::Native(groups)));
         }
-        let groups = room.linear.get_or_insert_with(|| regex.capture_locations());
+        let groups = locations.linear.get_or_insert_with(|| regex.capture_locations());
         regex.captures_read_at(groups, text, from)?;
         Some(read(Found::Linear(groups)))
     }

@@ -1,6 +1,6 @@
 //! JavaScript's regular expressions, translated for an engine that runs in linear time.
 
-use super::CompileError;
+use super::error::CompileError;
 use super::text::{take_char, take_escape};
 
 const DIGIT: &str = "0-9";

@@ -2,13 +2,43 @@
 
 use std::ops::RangeInclusive;
 
-use super::node::{Arguments, Function};
+use super::arguments::{Arguments, Function};
 use super::operators::{are_identical, concatenate};
-use super::text::{self, Builder, MAX_STRING_BYTES, is_space};
-use super::{Val, matching, number, time};
+use super::regex_methods::{self, found_at, position, split_limit};
+use super::text::{self, MAX_STRING_BYTES, StringBuilder, is_space};
+use super::value::{Val, list};
+use super::{date, number};
 
 /// How many arguments a call may have, and what it does.
 pub type Signature = (RangeInclusive<usize>, Function);
+
+/// The methods that have a fast path.
+#[derive(Clone, Copy, Debug)]
+pub enum Method {
+    StartsWith,
+    EndsWith,
+    Includes,
+    ChangeCase(Case),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Case {
+    Lower,
+    Upper,
+}
+
+impl Method {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "startsWith" => Self::StartsWith,
+            "endsWith" => Self::EndsWith,
+            "includes" => Self::Includes,
+            "toLowerCase" => Self::ChangeCase(Case::Lower),
+            "toUpperCase" => Self::ChangeCase(Case::Upper),
+            _ => return None,
+        })
+    }
+}
 
 pub fn find(name: &str) -> Option<Signature> {
     Some(match name {
@@ -41,18 +71,9 @@ pub fn find(name: &str) -> Option<Signature> {
         "toFixed" => (0..=1, to_fixed),
         "hasOwnProperty" => (1..=1, has_own_property),
         "getTime" => (0..=0, |call| millis(call).map(Val::Number)),
-        "toISOString" => (0..=0, |call| time::to_iso(millis(call)?, call.arena).map(Val::Str)),
+        "toISOString" => (0..=0, |call| date::to_iso(millis(call)?, call.arena).map(Val::Str)),
         _ => return None,
     })
-}
-
-/// A byte offset in `subject` as the result of a search.
-pub fn position(subject: &str, offset: Option<usize>) -> Val<'static> {
-    found_at(offset.map(|offset| text::length(&subject[..offset])))
-}
-
-fn found_at(index: Option<usize>) -> Val<'static> {
-    Val::Number(index.map_or(-1.0, |index| index as f64))
 }
 
 fn clamped(index: i64) -> usize {
@@ -137,16 +158,12 @@ fn at(call: Arguments<'_>) -> Option<Val<'_>> {
     subject.item(usize::try_from(origin.checked_add(index)?).ok()?, call.arena)
 }
 
-pub fn split_limit(limit: Option<Val<'_>>) -> usize {
-    limit.map_or(usize::MAX, |limit| number::to_int32(limit.to_number()) as u32 as usize)
-}
-
 fn split(call: Arguments<'_>) -> Option<Val<'_>> {
     let (subject, limit, arena) = (call.string()?, split_limit(call.optional(2)), call.arena);
     let pieces = match call.optional(1).map(|separator| separator.to_str(arena)) {
-        None => text::list([Val::Str(subject)].into_iter().take(limit), arena),
-        Some("") => text::list(subject.matches(|_| true).map(Val::Str).take(limit), arena),
-        Some(separator) => text::list(subject.split(separator).map(Val::Str).take(limit), arena),
+        None => list([Val::Str(subject)].into_iter().take(limit), arena),
+        Some("") => list(subject.matches(|_| true).map(Val::Str).take(limit), arena),
+        Some(separator) => list(subject.split(separator).map(Val::Str).take(limit), arena),
     };
     pieces.map(Val::Array)
 }
@@ -162,13 +179,13 @@ fn concat(call: Arguments<'_>) -> Option<Val<'_>> {
     }
     let lists =
         call.values.iter().map(|value| value.items(call.arena).unwrap_or(std::slice::from_ref(value)));
-    text::list(lists.flatten().copied(), call.arena).map(Val::Array)
+    list(lists.flatten().copied(), call.arena).map(Val::Array)
 }
 
 fn replace(call: Arguments<'_>, limit: usize) -> Option<Val<'_>> {
     let subject = call.string()?;
     let matches = subject.match_indices(call.text(1)?).map(|(start, found)| start..start + found.len());
-    matching::replace(subject, matches.take(limit), call.text(2)?, None, call.arena)
+    regex_methods::replace(subject, matches.take(limit), call.text(2)?, None, call.arena)
 }
 
 #[inline(always)]
@@ -185,7 +202,7 @@ fn change_case(call: Arguments<'_>, ascii: fn(&mut str), unicode: fn(&str) -> St
 pub fn repeat<'a>(piece: &str, count: i64, arena: &'a bumpalo::Bump) -> Option<&'a str> {
     let size =
         piece.len().checked_mul(usize::try_from(count).ok()?).filter(|&size| size <= MAX_STRING_BYTES)?;
-    let mut out = Builder::new(size, arena);
+    let mut out = StringBuilder::new(size, arena);
     (0..size.checked_div(piece.len()).unwrap_or(0)).for_each(|_| out.push(piece));
     out.finish()
 }

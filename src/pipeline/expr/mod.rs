@@ -3,57 +3,45 @@
 //! There are no loops or callbacks, patterns take linear time, and whatever an evaluation builds lives in the caller's
 //! arena. Where JavaScript would throw, that one operation gives `undefined` and the rest goes on.
 
+mod arguments;
 mod calls;
+mod constant;
+mod date;
 #[cfg(test)]
 mod differential;
+mod environment;
 mod error;
+mod event_tree;
+mod fast_path;
 mod functions;
 mod groups;
 mod jit;
 mod js_regex;
-mod json;
+mod lexer;
 mod lookup;
-mod matching;
 mod methods;
 mod node;
 mod number;
 mod operators;
 mod parser;
-mod scanner;
-mod shortcut;
+mod regex_methods;
 #[cfg(test)]
 mod tests;
 mod text;
 mod time;
 mod value;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
-use bumpalo::Bump;
-
+use constant::Constant;
+pub use environment::Environment;
 pub use error::CompileError;
+pub use event_tree::EventTree;
+pub use fast_path::Written;
+use fast_path::{Choice, Join, Test, Wanted};
 pub use groups::{Found, Groups};
 pub use js_regex::JsRegex;
 pub use lookup::{LookupTable, Lookups};
-use node::{Constant, Node, Scope};
-pub use shortcut::Written;
-use shortcut::{Choice, Join, Test, Wanted};
+use node::{Node, Scope};
 pub use value::Val;
-
-/// What expressions can see besides the event.
-pub struct Environment {
-    /// The values of `C.vars`.
-    pub vars: BTreeMap<String, serde_json::Value>,
-    pub lookups: Lookups,
-}
-
-impl Environment {
-    /// Lookup files are found relative to `folder`.
-    pub fn new(vars: BTreeMap<String, serde_json::Value>, folder: PathBuf) -> Self {
-        Self { vars, lookups: Lookups::new(folder) }
-    }
-}
 
 /// A compiled expression.
 #[derive(Debug)]
@@ -80,23 +68,23 @@ impl Expr {
 
     /// `field` gives the value of a name by the number that it got in [`Expr::compile`].
     #[inline]
-    pub fn eval<'a>(&'a self, field: &dyn Fn(usize) -> Val<'a>, arena: &'a Bump) -> Val<'a> {
-        self.tree.eval(&Scope::new(field, arena))
+    pub fn eval<'a>(&'a self, field: &dyn Fn(usize) -> Val<'a>, event: &'a EventTree) -> Val<'a> {
+        self.tree.eval(&Scope::new(field, event))
     }
 
-    /// Whether the result is truthy, if a shortcut can tell.
+    /// Whether the result is truthy, if a fast path can tell.
     #[inline(always)]
     pub fn quick_truth<'a>(&self, field: &impl Fn(usize) -> Written<'a>) -> Option<bool> {
         self.test.as_ref()?.holds(field)
     }
 
-    /// Which of its constants is the result, if a shortcut can tell.
+    /// Which of its constants is the result, if a fast path can tell.
     #[inline(always)]
     pub fn quick_choice<'a>(&self, field: &impl Fn(usize) -> Written<'a>) -> Option<usize> {
         self.choice.as_ref()?.pick(field)
     }
 
-    /// Writes the result to the empty `out` if it is a string that a shortcut can make, and else leaves that empty.
+    /// Writes the result to the empty `out` if it is a string that a fast path can make, and else leaves that empty.
     #[inline(always)]
     pub fn quick_text<'a>(&self, field: &impl Fn(usize) -> Written<'a>, out: &mut Vec<u8>) -> bool {
         let is_written = self.join.as_ref().and_then(|join| join.write(field, out)).is_some();
@@ -110,12 +98,12 @@ impl Expr {
         self.constants.len()
     }
 
-    pub fn constant<'a>(&'a self, place: usize, arena: &'a Bump) -> Val<'a> {
-        self.constants[place].value(arena)
+    pub fn constant(&self, place: usize) -> Val<'_> {
+        self.constants[place].value()
     }
 
     /// Whether the result is truthy, if that is the same for every event.
     pub fn constant_truth(&self) -> Option<bool> {
-        self.tree.constant().map(|constant| constant.value(&Bump::new()).is_truthy())
+        self.tree.constant().map(|constant| constant.value().is_truthy())
     }
 }

@@ -4,98 +4,21 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::matching::{Pattern, PatternMethod};
+use super::arguments::{Arguments, Function};
+use super::constant::Constant;
+use super::event_tree::EventTree;
+use super::lookup::LookupTable;
+use super::methods::Method;
 use super::operators::{self, Arithmetic, Comparison, Unary};
-use super::shortcut::Method;
+use super::regex_methods::{Pattern, PatternMethod};
 use super::text::MAX_STRING_BYTES;
-use super::{LookupTable, Val, json};
+use super::value::{Val, list};
+use crate::parse::json::Scanner;
 
 /// An evaluation that has grown the arena by this much builds nothing more.
 const MAX_ARENA_GROWTH: usize = 16 * MAX_STRING_BYTES;
 /// Larger results are not kept, so that a short text cannot fill memory when it compiles.
 const MAX_FOLDED_BYTES: usize = 256 << 10;
-
-pub type Function = for<'a> fn(Arguments<'a>) -> Option<Val<'a>>;
-
-/// What a function is called with. For a method, the first value is its receiver.
-#[derive(Clone, Copy)]
-pub struct Arguments<'a> {
-    pub values: &'a [Val<'a>],
-    pub arena: &'a Bump,
-}
-
-impl<'a> Arguments<'a> {
-    pub fn value(self, at: usize) -> Val<'a> {
-        self.values.get(at).copied().unwrap_or(Val::Undefined)
-    }
-
-    pub fn optional(self, at: usize) -> Option<Val<'a>> {
-        Some(self.value(at)).filter(|value| !matches!(value, Val::Undefined))
-    }
-
-    pub fn text(self, at: usize) -> Option<&'a str> {
-        self.value(at).text(self.arena)
-    }
-
-    /// The text of a value that is neither missing nor null.
-    pub fn present_text(self, at: usize) -> Option<&'a str> {
-        if self.value(at).is_nullish() { None } else { self.text(at) }
-    }
-
-    pub fn number(self, at: usize) -> f64 {
-        self.value(at).to_number()
-    }
-
-    pub fn integer(self, at: usize, default: i64) -> i64 {
-        self.optional(at).map_or(default, |value| value.to_number() as i64)
-    }
-
-    /// The receiver of a method that only strings have.
-    pub fn string(self) -> Option<&'a str> {
-        self.value(0).as_str()
-    }
-}
-
-/// A value that is known before any event.
-#[derive(Debug)]
-pub enum Constant {
-    Plain(Val<'static>),
-    Str(Box<str>),
-    Digits(Box<str>),
-    Json(Box<str>),
-    Array(Box<[Constant]>),
-}
-
-impl Constant {
-    pub fn new(value: Val<'_>) -> Self {
-        match value {
-            Val::Undefined => Constant::Plain(Val::Undefined),
-            Val::Null => Constant::Plain(Val::Null),
-            Val::Bool(truth) => Constant::Plain(Val::Bool(truth)),
-            Val::Number(number) => Constant::Plain(Val::Number(number)),
-            Val::Date(millis) => Constant::Plain(Val::Date(millis)),
-            Val::Str(text) => Constant::Str(text.into()),
-            Val::Digits(digits) => Constant::Digits(digits.into()),
-            Val::Json(text) => Constant::Json(text.into()),
-            Val::Array(items) => Constant::Array(items.iter().copied().map(Constant::new).collect()),
-        }
-    }
-
-    #[inline]
-    pub fn value<'a>(&'a self, arena: &'a Bump) -> Val<'a> {
-        match self {
-            Constant::Plain(value) => *value,
-            Constant::Str(text) => Val::Str(text),
-            Constant::Digits(digits) => Val::Digits(digits),
-            Constant::Json(text) => Val::Json(text),
-            Constant::Array(items) => Self::array(items, arena),
-        }
-    }
-
-    fn array<'a>(items: &'a [Constant], arena: &'a Bump) -> Val<'a> {
-        Val::Array(arena.alloc_slice_fill_iter(items.iter().map(|item| item.value(arena))))
-    }
-}
 
 #[derive(Debug)]
 pub enum Operation {
@@ -113,8 +36,9 @@ pub enum Operation {
     /// Takes keys and values in turn.
     Object,
     Now,
+    ParseJson,
     Call(Function),
-    /// A call that has a shortcut.
+    /// A call that has a fast path.
     Method(Method, Function),
     Match(PatternMethod, Box<Pattern>),
     /// Gives the key's cell in this column or, without one, whether the table has the key.
@@ -128,16 +52,18 @@ pub enum Node {
     Apply { operation: Operation, operands: Vec<Node>, height: usize },
 }
 
-pub struct Scope<'a, 'f> {
+pub struct Scope<'a, 'f, 't> {
     field: &'f dyn Fn(usize) -> Val<'a>,
+    tree: &'a EventTree<'t>,
     arena: &'a Bump,
     arena_limit: usize,
 }
 
-impl<'a, 'f> Scope<'a, 'f> {
+impl<'a, 'f, 't> Scope<'a, 'f, 't> {
     #[inline]
-    pub fn new(field: &'f dyn Fn(usize) -> Val<'a>, arena: &'a Bump) -> Self {
-        Self { field, arena, arena_limit: arena.allocated_bytes().saturating_add(MAX_ARENA_GROWTH) }
+    pub fn new(field: &'f dyn Fn(usize) -> Val<'a>, tree: &'a EventTree<'t>) -> Self {
+        let arena = tree.arena;
+        Self { field, tree, arena, arena_limit: arena.allocated_bytes().saturating_add(MAX_ARENA_GROWTH) }
     }
 }
 
@@ -165,9 +91,15 @@ impl Node {
         if !is_constant {
             return node;
         }
-        let arena = Bump::new();
-        let value = node.eval(&Scope::new(&|_| Val::Undefined, &arena));
-        if arena.allocated_bytes() <= MAX_FOLDED_BYTES { Node::of(value) } else { node }
+        node.eval_alone().map_or(node, Node::Constant)
+    }
+
+    /// Its value for an event with no fields, unless that is large.
+    pub fn eval_alone(&self) -> Option<Constant> {
+        let (mut scanner, arena) = (Scanner::default(), Bump::new());
+        let tree = EventTree::empty(&mut scanner, &arena);
+        let value = self.eval(&Scope::new(&|_| Val::Undefined, &tree));
+        (arena.allocated_bytes() <= MAX_FOLDED_BYTES).then(|| Constant::new(value))
     }
 
     pub fn height(&self) -> usize {
@@ -180,9 +112,9 @@ impl Node {
 
     /// Inlined, so that comparing a field with a constant does not recurse.
     #[inline]
-    pub fn eval<'a>(&'a self, scope: &Scope<'a, '_>) -> Val<'a> {
+    pub fn eval<'a>(&'a self, scope: &Scope<'a, '_, '_>) -> Val<'a> {
         match self {
-            Node::Constant(constant) => constant.value(scope.arena),
+            Node::Constant(constant) => constant.value(),
             Node::Field(number) => (scope.field)(*number),
             Node::Apply { operation, operands, .. } => operation.eval(operands, scope),
         }
@@ -191,7 +123,7 @@ impl Node {
 
 impl Operation {
     #[inline(never)]
-    fn eval<'a>(&'a self, operands: &'a [Node], scope: &Scope<'a, '_>) -> Val<'a> {
+    fn eval<'a>(&'a self, operands: &'a [Node], scope: &Scope<'a, '_, '_>) -> Val<'a> {
         match (self, operands) {
             (Operation::Compare(comparison), [left, right]) => {
                 Val::Bool(comparison.holds(left.eval(scope), right.eval(scope), scope.arena))
@@ -217,7 +149,7 @@ impl Operation {
 
     /// The operations that may fail or build something.
     #[inline(never)]
-    fn call<'a>(&'a self, operands: &'a [Node], scope: &Scope<'a, '_>) -> Option<Val<'a>> {
+    fn call<'a>(&'a self, operands: &'a [Node], scope: &Scope<'a, '_, '_>) -> Option<Val<'a>> {
         let arena = scope.arena;
         let values = &*arena.alloc_slice_fill_iter(operands.iter().map(|operand| operand.eval(scope)));
         if arena.allocated_bytes() > scope.arena_limit {
@@ -228,14 +160,18 @@ impl Operation {
             (Operation::Index, &[object, key]) => operators::index(object, key, arena),
             (Operation::Template, _) => operators::concatenate(values, arena),
             (Operation::Array, _) => Some(Val::Array(values)),
-            (Operation::Object, _) => json::object(values, arena).map(Val::Json),
+            (Operation::Object, _) => {
+                let members = values.as_chunks().0.iter().map(|[name, value]| (name.to_str(arena), *value));
+                list(members, arena).map(Val::Object)
+            }
+            (Operation::ParseJson, _) => scope.tree.parse_json(arguments.text(0)?),
             (Operation::Now, _) => Some(Val::Number(jiff::Timestamp::now().as_millisecond() as f64)),
             (Operation::Call(function) | Operation::Method(_, function), _) => function(arguments),
             (Operation::Match(method, pattern), _) => pattern.call(*method, arguments),
             (Operation::Lookup(table, column), _) => {
                 let row = arguments.present_text(0).and_then(|key| table.row(key));
                 match column {
-                    Some(column) => Some(Val::Str(row?.get(*column)?)),
+                    Some(column) => Some(Val::Str(table.cell(row?, *column))),
                     None => Some(Val::Bool(row.is_some())),
                 }
             }
@@ -247,7 +183,7 @@ impl Operation {
 /// The first operand that `decides`, or else the last.
 fn first_where<'a>(
     operands: &'a [Node],
-    scope: &Scope<'a, '_>,
+    scope: &Scope<'a, '_, '_>,
     decides: impl Fn(Val<'a>) -> bool,
 ) -> Val<'a> {
     let mut value = Val::Undefined;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use bumpalo::Bump;
 
-use super::text::{Builder, is_space};
+use super::text::{StringBuilder, is_space};
 
 const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 const ZEROS: &str = "000000000000000000000";
@@ -108,7 +108,7 @@ pub fn write(number: f64, emit: &mut dyn FnMut(&str)) {
 }
 
 pub fn to_text(number: f64, arena: &Bump) -> Option<&str> {
-    let mut out = Builder::new(24, arena);
+    let mut out = StringBuilder::new(24, arena);
     write(number, &mut |piece| out.push(piece));
     out.finish()
 }
@@ -134,7 +134,7 @@ pub fn to_fixed(number: f64, places: usize, arena: &Bump) -> Option<&str> {
     let sign = if number < 0.0 { "-" } else { "" };
     let magnitude = if places == 0 { number.abs().round() } else { number.abs() };
     let is_half = magnitude * 2f64.powi(places as i32 + 1) % 2.0 == 1.0;
-    let mut out = Builder::new(24, arena);
+    let mut out = StringBuilder::new(24, arena);
     write!(out, "{sign}{magnitude:.*}", places + usize::from(is_half)).ok()?;
     let text = out.finish()?;
     if !is_half {

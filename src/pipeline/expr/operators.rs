@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 
 use bumpalo::Bump;
 
-use super::Val;
 use super::number::{self, to_int32};
-use super::text::Builder;
+use super::text::StringBuilder;
+use super::value::Val;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Unary {
@@ -63,7 +63,11 @@ pub fn are_identical(left: Val<'_>, right: Val<'_>) -> bool {
         (Val::Str(left), Val::Str(right)) => left == right,
         (Val::Undefined, Val::Undefined) | (Val::Null, Val::Null) => true,
         (Val::Bool(left), Val::Bool(right)) => left == right,
-        (Val::Json(left), Val::Json(right)) => std::ptr::eq(left, right),
+        (Val::Container(left), Val::Container(right)) => match left.event_value() {
+            Some(value) => right.event_value() == Some(value),
+            None => std::ptr::addr_eq(left, right),
+        },
+        (Val::Object(left), Val::Object(right)) => !left.is_empty() && std::ptr::eq(left, right),
         (Val::Array(left), Val::Array(right)) => !left.is_empty() && std::ptr::eq(left, right),
         _ => left.as_number().is_some_and(|left| Some(left) == right.as_number()),
     }
@@ -88,7 +92,8 @@ fn is_text_equal(text: &str, other: Val<'_>) -> bool {
 
 #[inline]
 fn order<'a>(left: Val<'a>, right: Val<'a>, arena: &'a Bump) -> Option<Ordering> {
-    let is_textual = |value| matches!(value, Val::Str(_) | Val::Json(_) | Val::Array(_));
+    let is_textual =
+        |value| matches!(value, Val::Str(_) | Val::Array(_) | Val::Object(_) | Val::Container(_));
     if is_textual(left) && is_textual(right) {
         return Some(left.text(arena)?.encode_utf16().cmp(right.text(arena)?.encode_utf16()));
     }
@@ -140,7 +145,8 @@ pub fn add<'a>(left: Val<'a>, right: Val<'a>, arena: &'a Bump) -> Option<Val<'a>
 }
 
 pub fn concatenate<'a>(parts: &[Val<'a>], arena: &'a Bump) -> Option<Val<'a>> {
-    let mut out = Builder::new(parts.iter().map(|part| part.as_str().map_or(24, str::len)).sum(), arena);
+    let mut out =
+        StringBuilder::new(parts.iter().map(|part| part.as_str().map_or(24, str::len)).sum(), arena);
     for part in parts {
         out.push(part.text(arena)?);
     }

@@ -1,9 +1,11 @@
 //! The grammar of expressions: operators by precedence, and literals. Names and calls are in `calls`.
 
+use super::environment::Environment;
+use super::error::CompileError;
+use super::lexer::Lexer;
 use super::node::{Node, Operation};
 use super::operators::{Arithmetic, Comparison, Unary};
-use super::scanner::Scanner;
-use super::{CompileError, Environment, Val};
+use super::value::Val;
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
 /// Bounds the recursion of both compiling and evaluating.
@@ -13,7 +15,7 @@ const POWER_PRECEDENCE: u8 = 11;
 pub type Parsed<T = Node> = Result<T, CompileError>;
 
 pub struct Parser<'t> {
-    pub scanner: Scanner<'t>,
+    pub lexer: Lexer<'t>,
     pub environment: &'t mut Environment,
     pub field: &'t mut dyn FnMut(&str) -> usize,
     depth: usize,
@@ -25,10 +27,10 @@ pub fn parse(text: &str, environment: &mut Environment, field: &mut dyn FnMut(&s
             "the expression is longer than {MAX_TEXT_BYTES} bytes; move long lists to a lookup file"
         )));
     }
-    let mut parser = Parser { scanner: Scanner::new(text), environment, field, depth: 0 };
+    let mut parser = Parser { lexer: Lexer::new(text), environment, field, depth: 0 };
     let node = parser.expression()?;
-    parser.scanner.eat(";");
-    if parser.scanner.peek().is_empty() { Ok(node) } else { Err(parser.scanner.unexpected("an operator")) }
+    parser.lexer.eat(";");
+    if parser.lexer.peek().is_empty() { Ok(node) } else { Err(parser.lexer.unexpected("an operator")) }
 }
 
 fn infix(token: &str) -> Option<(u8, Operation)> {
@@ -71,10 +73,8 @@ impl Parser<'_> {
         if levels <= MAX_NESTING {
             return Ok(());
         }
-        let place = self.scanner.place();
-        Err(self
-            .scanner
-            .error(format!("the expression is nested over {MAX_NESTING} deep; split it up"), place))
+        let place = self.lexer.place();
+        Err(self.lexer.error(format!("the expression is nested over {MAX_NESTING} deep; split it up"), place))
     }
 
     fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
@@ -87,11 +87,11 @@ impl Parser<'_> {
 
     pub fn expression(&mut self) -> Parsed {
         let test = self.nested(|parser| parser.binary(0))?;
-        if !self.scanner.eat("?") {
+        if !self.lexer.eat("?") {
             return Ok(test);
         }
         let yes = self.nested(Self::expression)?;
-        self.scanner.expect(":")?;
+        self.lexer.expect(":")?;
         let no = self.nested(Self::expression)?;
         self.apply(Operation::Conditional, vec![test, yes, no])
     }
@@ -99,8 +99,8 @@ impl Parser<'_> {
     /// Operands joined by operators that bind tighter than `floor`.
     fn binary(&mut self, floor: u8) -> Parsed {
         let mut left = self.unary()?;
-        while let Some((precedence, operation)) = infix(self.scanner.peek()).filter(|found| found.0 > floor) {
-            self.scanner.take();
+        while let Some((precedence, operation)) = infix(self.lexer.peek()).filter(|found| found.0 > floor) {
+            self.lexer.take();
             // Only `**` groups from the right.
             let right = self.nested(|parser| parser.binary(precedence.min(POWER_PRECEDENCE - 1)))?;
             left = self.apply(operation, vec![left, right])?;
@@ -109,7 +109,7 @@ impl Parser<'_> {
     }
 
     fn unary(&mut self) -> Parsed {
-        let unary = match self.scanner.peek() {
+        let unary = match self.lexer.peek() {
             "!" => Unary::Not,
             "-" => Unary::Negate,
             "+" => Unary::Plus,
@@ -117,11 +117,11 @@ impl Parser<'_> {
             "typeof" => Unary::TypeOf,
             _ => return self.postfix(),
         };
-        self.scanner.take();
+        self.lexer.take();
         let operand = self.nested(Self::unary)?;
-        if self.scanner.peek() == "**" {
-            let place = self.scanner.place();
-            return Err(self.scanner.error("put brackets round what stands before `**`", place));
+        if self.lexer.peek() == "**" {
+            let place = self.lexer.place();
+            return Err(self.lexer.error("put brackets round what stands before `**`", place));
         }
         self.apply(Operation::Unary(unary), vec![operand])
     }
@@ -130,7 +130,7 @@ impl Parser<'_> {
         let mut node = self.primary()?;
         loop {
             let Some((key, place)) = self.accessor()? else { return Ok(node) };
-            node = if self.scanner.peek() == "(" {
+            node = if self.lexer.peek() == "(" {
                 let name = self.constant_text(&key, "a method's name", place)?;
                 self.method(node, &name, place)?
             } else {
@@ -142,42 +142,42 @@ impl Parser<'_> {
     /// Reads `.name` or `[key]` if one is next, and gives the key and its place. Every read is safe, so `?.`
     /// means the same as `.`.
     pub fn accessor(&mut self) -> Parsed<Option<(Node, usize)>> {
-        let is_optional = self.scanner.eat("?.");
-        if self.scanner.eat("[") {
-            let place = self.scanner.place();
+        let is_optional = self.lexer.eat("?.");
+        if self.lexer.eat("[") {
+            let place = self.lexer.place();
             let key = self.expression()?;
-            self.scanner.expect("]")?;
+            self.lexer.expect("]")?;
             return Ok(Some((key, place)));
         }
-        if !is_optional && !self.scanner.eat(".") {
+        if !is_optional && !self.lexer.eat(".") {
             return Ok(None);
         }
-        let place = self.scanner.place();
-        Ok(Some((Node::of(Val::Str(self.scanner.name("a name")?)), place)))
+        let place = self.lexer.place();
+        Ok(Some((Node::of(Val::Str(self.lexer.name("a name")?)), place)))
     }
 
     fn primary(&mut self) -> Parsed {
-        if let Some(number) = self.scanner.number()? {
+        if let Some(number) = self.lexer.number()? {
             return Ok(Node::of(Val::Number(number)));
         }
-        match self.scanner.peek() {
+        match self.lexer.peek() {
             "'" => self.string('\''),
             "\"" => self.string('"'),
             "`" => self.string('`'),
             "/" => self.regex_call(),
             "(" => {
-                self.scanner.take();
+                self.lexer.take();
                 let inner = self.expression()?;
-                self.scanner.expect(")")?;
+                self.lexer.expect(")")?;
                 Ok(inner)
             }
             "[" => {
-                self.scanner.take();
+                self.lexer.take();
                 let items = self.list("]", Self::expression)?;
                 self.apply(Operation::Array, items)
             }
             "{" => {
-                self.scanner.take();
+                self.lexer.take();
                 let members = self.list("}", Self::object_member)?;
                 self.apply(Operation::Object, members.into_iter().flatten().collect())
             }
@@ -188,10 +188,10 @@ impl Parser<'_> {
     /// Items between commas, up to and with `close`.
     pub fn list<T>(&mut self, close: &str, item: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut items = Vec::new();
-        while !self.scanner.eat(close) {
+        while !self.lexer.eat(close) {
             items.push(item(self)?);
-            if !self.scanner.eat(",") {
-                self.scanner.expect(close)?;
+            if !self.lexer.eat(",") {
+                self.lexer.expect(close)?;
                 break;
             }
         }
@@ -199,20 +199,20 @@ impl Parser<'_> {
     }
 
     fn object_member(&mut self) -> Parsed<[Node; 2]> {
-        let key = match self.scanner.peek() {
+        let key = match self.lexer.peek() {
             "'" | "\"" => self.primary()?,
-            _ => Node::of(Val::Str(self.scanner.name("a key")?)),
+            _ => Node::of(Val::Str(self.lexer.name("a key")?)),
         };
-        self.scanner.expect(":")?;
+        self.lexer.expect(":")?;
         Ok([key, self.expression()?])
     }
 
     fn string(&mut self, quote: char) -> Parsed {
-        let start = self.scanner.place();
-        self.scanner.take();
+        let start = self.lexer.place();
+        self.lexer.take();
         let mut parts = Vec::new();
         loop {
-            let (text, is_closed) = self.scanner.string_part(quote, start)?;
+            let (text, is_closed) = self.lexer.string_part(quote, start)?;
             if !text.is_empty() {
                 parts.push(Node::of(Val::Str(&text)));
             }
@@ -220,7 +220,7 @@ impl Parser<'_> {
                 return self.apply(Operation::Template, parts);
             }
             parts.push(self.expression()?);
-            self.scanner.expect("}")?;
+            self.lexer.expect("}")?;
         }
     }
 }

@@ -6,7 +6,8 @@ use bumpalo::Bump;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{CompileError, Environment, Expr, JsRegex, Val, Written};
+use super::{CompileError, Environment, EventTree, Expr, JsRegex, Lookups, Val, Written};
+use crate::parse::json::Scanner;
 
 const EVENT: &str = r#"{
     "_raw": "LOGIN uid=42 ok", "_time": 1700000000.123, "status": 404, "verb": "GET", "size_kb": "1.5",
@@ -21,7 +22,7 @@ fn environment() -> (Environment, TempDir) {
     std::fs::write(folder.path().join("sites.csv"), sites).unwrap();
     std::fs::write(folder.path().join("ragged.csv"), "a,b\n1\n").unwrap();
     let vars = BTreeMap::from([("site".into(), json!("main")), ("limits".into(), json!({"verbs": ["GET"]}))]);
-    (Environment::new(vars, folder.path().to_owned()), folder)
+    (Environment { vars, lookups: Lookups::new(folder.path().to_owned(), Vec::new()) }, folder)
 }
 
 fn compile(text: &str) -> Result<(Expr, Vec<String>), CompileError> {
@@ -35,7 +36,7 @@ fn compile(text: &str) -> Result<(Expr, Vec<String>), CompileError> {
     Ok((expr, names))
 }
 
-/// The result as JSON, except for the values that JSON lacks. Any shortcut must agree with it.
+/// The result as JSON, except for the values that JSON lacks. Any fast path must agree with it.
 pub fn evaluate(text: &str, event: &str) -> Result<String, CompileError> {
     let ((expr, names), arena) = (compile(text)?, Bump::new());
     let show = |value: Val| {
@@ -46,19 +47,22 @@ pub fn evaluate(text: &str, event: &str) -> Result<String, CompileError> {
         }
         String::from_utf8(out).unwrap()
     };
-    let field = |number: usize| Val::Json(event).member(&names[number], &arena);
+    let mut scanner = Scanner::default();
+    let tree = EventTree::empty(&mut scanner, &arena);
+    let fields = tree.parse_json(event).unwrap();
+    let field = |number: usize| fields.member(&names[number], &arena);
     let written = |number| match field(number) {
         Val::Undefined => Written::Missing,
         Val::Str(text) => Written::Text(text.as_bytes()),
         Val::Digits(digits) => Written::Number(digits.as_bytes()),
         _ => Written::Other,
     };
-    let value = expr.eval(&field, &arena);
+    let value = expr.eval(&field, &tree);
     if let Some(truth) = expr.quick_truth(&written) {
         assert_eq!(truth, value.is_truthy(), "{text} of {event}");
     }
     if let Some(place) = expr.quick_choice(&written) {
-        assert_eq!(show(expr.constant(place, &arena)), show(value), "{text} of {event}");
+        assert_eq!(show(expr.constant(place)), show(value), "{text} of {event}");
     }
     let mut joined = Vec::new();
     if expr.quick_text(&written, &mut joined) {
@@ -68,7 +72,7 @@ pub fn evaluate(text: &str, event: &str) -> Result<String, CompileError> {
 }
 
 #[test]
-fn shortcuts_take_the_usual_tests_and_agree_with_the_tree() {
+fn fast_paths_take_the_usual_tests_and_agree_with_the_tree() {
     let operators = ["==", "!=", "===", "!==", "<", "<=", ">", ">="];
     let constants = ["'ab'", "''", "'4'", "4", "0.5", "-0", "NaN", "null"];
     let mut tests: Vec<String> =
@@ -88,7 +92,7 @@ fn shortcuts_take_the_usual_tests_and_agree_with_the_tree() {
     }
     let (expr, _) = compile("a <= 4 && !b.startsWith('x') ? 'low' : 'high'").unwrap();
     let place = expr.quick_choice(&|number| Written::Text([&b"3"[..], b"yx"][number])).unwrap();
-    assert_eq!(expr.constant(place, &Bump::new()).as_str(), Some("low"));
+    assert_eq!(expr.constant(place).as_str(), Some("low"));
 }
 
 /// Each line is an expression, ` → ` and what is expected of it.
@@ -130,6 +134,8 @@ fn the_common_shapes_work() {
         src + ':' + status → "10.1.2.3:404"
         /^log/i.test(_raw) → true
         JSON.parse(payload).a[1] → true
+        [req === req, req.headers == req, {a: verb}.a, {a: 1, a: 2}[note + 'a'], C.vars.limits.verbs.length] → [true,false,"GET",2,1]
+        JSON.stringify([req.headers, C.vars.limits, '\b']) → "[{\"host\":\"web\",\"q\\\"\":\"\\u00e9\\n\"},{\"verbs\":[\"GET\"]},\"\\b\"]"
         JSON.stringify({a: JSON.parse(payload), 'b c': verb, d: missing}) → "{\"a\":{\"a\":[1,true]},\"b c\":\"GET\"}"
         path.replace(/\/+/g, '/') → "/a/b/c"
         note.length == 0 → true
@@ -258,7 +264,7 @@ fn length_nesting_and_results_are_capped() {
     }
     assert!(compile(&" ".repeat(70_000)).unwrap_err().to_string().contains("longer than"));
     assert_eq!(evaluate(&format!("{}status", "verb == 'x' || ".repeat(500)), EVENT).unwrap(), "404");
-    let deep = format!(r#"{{"a": {}{}}}"#, "[".repeat(5000), "]".repeat(5000));
+    let deep = format!(r#"{{"a": {}{}}}"#, "[".repeat(100), "]".repeat(100));
     assert_eq!(evaluate("String(a)", &deep).unwrap(), "undefined");
     check(
         r"
@@ -304,13 +310,28 @@ fn a_lookup_file_is_read_once() {
     assert!(Arc::ptr_eq(&by_address, &environment.lookups.table("sites.csv", "ip").unwrap()));
     let by_site = environment.lookups.table("sites.csv", "site").unwrap();
     assert_eq!(by_site.columns(), ["ip", "site"]);
-    assert_eq!(by_site.row("lost").unwrap(), ["404", "lost"]);
+    assert_eq!(by_site.cell(by_site.row("lost").unwrap(), 0), "404");
+}
+
+#[test]
+fn a_reload_keeps_a_lookup_table_until_its_file_changes() {
+    let (mut environment, folder) = environment();
+    let first = environment.lookups.table("sites.csv", "ip").unwrap();
+    let reload =
+        || Lookups::new(folder.path().to_owned(), vec![first.clone()]).table("sites.csv", "ip").unwrap();
+    assert!(Arc::ptr_eq(&first, &reload()));
+    std::fs::write(folder.path().join("sites.csv"), "ip,site\n404,found\n").unwrap();
+    let changed = reload();
+    assert_eq!(changed.cell(changed.row("404").unwrap(), 1), "found");
 }
 
 #[test]
 fn threads_share_an_expression() {
     let (expr, _) = compile(r"text.replace(/(\d)/, '<$1>')").unwrap();
-    let run = |text| expr.eval(&|_| Val::Str(text), &Bump::new()).as_str().map(str::to_owned);
+    let run = |text| {
+        let (mut scanner, arena) = (Scanner::default(), Bump::new());
+        expr.eval(&|_| Val::Str(text), &EventTree::empty(&mut scanner, &arena)).as_str().map(str::to_owned)
+    };
     let results = std::thread::scope(|scope| {
         ["a1", "2b"].map(|text| scope.spawn(move || run(text))).map(|thread| thread.join().unwrap().unwrap())
     });

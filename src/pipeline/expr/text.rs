@@ -4,15 +4,12 @@ use std::fmt;
 
 use bumpalo::Bump;
 
-use super::Val;
-
 pub const MAX_STRING_BYTES: usize = 16 << 20;
-const MAX_LIST_ITEMS: usize = 1 << 20;
 
 /// A string that is being built. One that grows too long comes to nothing rather than being cut short.
-pub struct Builder<'a>(Option<bumpalo::collections::String<'a>>);
+pub struct StringBuilder<'a>(Option<bumpalo::collections::String<'a>>);
 
-impl<'a> Builder<'a> {
+impl<'a> StringBuilder<'a> {
     pub fn new(capacity: usize, arena: &'a Bump) -> Self {
         Self(Some(bumpalo::collections::String::with_capacity_in(capacity.min(MAX_STRING_BYTES), arena)))
     }
@@ -37,7 +34,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-impl fmt::Write for Builder<'_> {
+impl fmt::Write for StringBuilder<'_> {
     fn write_str(&mut self, piece: &str) -> fmt::Result {
         self.push(piece);
         Ok(())
@@ -45,15 +42,9 @@ impl fmt::Write for Builder<'_> {
 }
 
 pub fn collect(chars: impl Iterator<Item = char>, arena: &Bump) -> Option<&str> {
-    let mut out = Builder::new(chars.size_hint().0, arena);
+    let mut out = StringBuilder::new(chars.size_hint().0, arena);
     chars.for_each(|c| out.push_char(c));
     out.finish()
-}
-
-/// An array of `items`, unless there are too many.
-pub fn list<'a>(items: impl Iterator<Item = Val<'a>>, arena: &'a Bump) -> Option<&'a [Val<'a>]> {
-    let items = bumpalo::collections::Vec::from_iter_in(items.take(MAX_LIST_ITEMS + 1), arena);
-    (items.len() <= MAX_LIST_ITEMS).then(|| items.into_bump_slice())
 }
 
 pub fn is_space(c: char) -> bool {
@@ -122,7 +113,7 @@ pub fn take_unicode_escape(rest: &mut &str) -> Option<char> {
     Some(char::from_u32(first).unwrap_or(char::REPLACEMENT_CHARACTER))
 }
 
-/// The character that `\n` and its like stand for, in strings, JSON and regular expressions.
+/// The character that `\n` and its like stand for, in strings and regular expressions.
 pub fn control_escape(letter: char) -> Option<char> {
     Some(match letter {
         'n' => '\n',

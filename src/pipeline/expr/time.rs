@@ -1,19 +1,13 @@
-//! Dates, and the `C.Time` functions with their d3 formats.
+//! `new Date`, and the `C.Time` functions with their d3 formats.
 
-use std::fmt::Write;
-
-use bumpalo::Bump;
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
-use super::node::Arguments;
-use super::text::Builder;
-use super::{CompileError, Val};
-
-fn timestamp(millis: f64) -> Option<Timestamp> {
-    Timestamp::from_millisecond(millis.is_finite().then_some(millis as i64)?).ok()
-}
+use super::arguments::Arguments;
+use super::date::{parse, timestamp};
+use super::error::CompileError;
+use super::value::Val;
 
 /// Rounded to microseconds, since a float holds 0.123 s as a little less.
 fn from_seconds(seconds: Val<'_>) -> Option<Timestamp> {
@@ -23,23 +17,6 @@ fn from_seconds(seconds: Val<'_>) -> Option<Timestamp> {
         _ => (seconds.to_number() * 1e6).round(),
     };
     Timestamp::from_microsecond(micros.is_finite().then_some(micros as i64)?).ok()
-}
-
-pub fn to_iso(millis: f64, arena: &Bump) -> Option<&str> {
-    let mut out = Builder::new(24, arena);
-    write!(out, "{:.3}", timestamp(millis)?).ok()?;
-    out.finish()
-}
-
-/// Milliseconds from ISO 8601 or RFC 2822, or NaN. Without an offset a time is local, and a bare date UTC.
-pub fn parse(text: &str) -> f64 {
-    let without_offset = || {
-        let zone = if text.contains(':') { TimeZone::system() } else { TimeZone::UTC };
-        zone.to_timestamp(text.parse::<civil::DateTime>()?)
-    };
-    let rfc2822 = |_| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text);
-    let parsed = text.parse::<Timestamp>().or_else(|_| without_offset()).or_else(rfc2822);
-    parsed.map_or(f64::NAN, |time| time.as_millisecond() as f64)
 }
 
 pub fn new_date(call: Arguments<'_>) -> Option<Val<'_>> {

@@ -2,12 +2,14 @@
 
 use bumpalo::Bump;
 
-use super::text::{self, Builder};
-use super::{json, number, time};
+use super::text::{self, MAX_STRING_BYTES, StringBuilder};
+use super::{date, number};
+use crate::event::{Value, close_json, write_json_string};
 use crate::table::read_digits;
 
 /// Arrays nested deeper than this have no text, so that an event cannot exhaust the stack.
 const MAX_JOIN_DEPTH: usize = 32;
+const MAX_LIST_ITEMS: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Val<'a> {
@@ -18,11 +20,44 @@ pub enum Val<'a> {
     /// A JSON number as written, which stays exact if it is only passed on.
     Digits(&'a str),
     Str(&'a str),
-    /// A valid JSON object or array as text, looked into lazily.
-    Json(&'a str),
     Array(&'a [Val<'a>]),
+    Object(&'a [(&'a str, Val<'a>)]),
+    Container(&'a dyn Container),
     /// Milliseconds since 1970, or NaN. Its text and its JSON are ISO 8601, in UTC.
     Date(f64),
+}
+
+/// An object or an array that lives in the event or in the config. An expression reads it where it is.
+pub trait Container: std::fmt::Debug {
+    /// `None` for an object.
+    fn array_len(&self) -> Option<usize>;
+
+    fn is_array(&self) -> bool {
+        self.array_len().is_some()
+    }
+
+    fn item(&self, index: usize) -> Option<Val<'_>>;
+
+    /// Of an object.
+    fn member(&self, name: &str) -> Option<Val<'_>>;
+
+    /// Its first level as a [`Val::Array`] or a [`Val::Object`], unless that is too long.
+    fn open<'a>(&'a self, arena: &'a Bump) -> Option<Val<'a>>;
+
+    /// What it is in the event, if it is from there.
+    fn event_value(&self) -> Option<Value> {
+        None
+    }
+
+    fn write_json(&self, out: &mut Vec<u8>) {
+        self.open(&Bump::new()).unwrap_or(Val::Null).write_json(out);
+    }
+}
+
+/// The `items` in the arena, unless there are too many.
+pub fn list<T>(items: impl Iterator<Item = T>, arena: &Bump) -> Option<&[T]> {
+    let items = bumpalo::collections::Vec::from_iter_in(items.take(MAX_LIST_ITEMS + 1), arena);
+    (items.len() <= MAX_LIST_ITEMS).then(|| items.into_bump_slice())
 }
 
 impl<'a> Val<'a> {
@@ -33,7 +68,7 @@ impl<'a> Val<'a> {
             Val::Bool(truth) => truth,
             Val::Number(_) | Val::Digits(_) => self.to_number().abs() > 0.0,
             Val::Str(text) => !text.is_empty(),
-            Val::Json(_) | Val::Array(_) | Val::Date(_) => true,
+            Val::Array(_) | Val::Object(_) | Val::Container(_) | Val::Date(_) => true,
         }
     }
 
@@ -56,7 +91,9 @@ impl<'a> Val<'a> {
             Val::Number(number) | Val::Date(number) => number,
             Val::Digits(digits) => fast_float2::parse(digits).unwrap_or(f64::NAN),
             Val::Str(text) => number::parse(text),
-            Val::Json(_) | Val::Array(_) => self.text(&Bump::new()).map_or(f64::NAN, number::parse),
+            Val::Array(_) | Val::Object(_) | Val::Container(_) => {
+                self.text(&Bump::new()).map_or(f64::NAN, number::parse)
+            }
         }
     }
 
@@ -65,23 +102,61 @@ impl<'a> Val<'a> {
         self.text(arena).unwrap_or_default()
     }
 
-    /// Appends valid JSON, on one line. NaN, the infinities and `Undefined` are null.
+    /// Appends JSON, on one line. NaN, the infinities and `Undefined` are null, and an undefined member is left out.
+    /// It gives up once `out` is too long for a string.
     pub fn write_json(self, out: &mut Vec<u8>) {
-        json::write(self, &mut |piece| out.extend_from_slice(piece.as_bytes()));
+        match self {
+            _ if out.len() > MAX_STRING_BYTES => {}
+            Val::Bool(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
+            Val::Number(number) if number.is_finite() => {
+                number::write(number, &mut |piece| out.extend_from_slice(piece.as_bytes()))
+            }
+            Val::Undefined | Val::Null | Val::Number(_) => out.extend_from_slice(b"null"),
+            Val::Digits(digits) => out.extend_from_slice(digits.as_bytes()),
+            Val::Str(text) => write_json_string(text.as_bytes(), out),
+            Val::Date(millis) => {
+                date::to_iso(millis, &Bump::new()).map_or(Val::Null, Val::Str).write_json(out)
+            }
+            Val::Container(container) => container.write_json(out),
+            Val::Array(items) => {
+                out.push(b'[');
+                for item in items {
+                    item.write_json(out);
+                    out.push(b',');
+                }
+                close_json(b']', out);
+            }
+            Val::Object(members) => {
+                out.push(b'{');
+                for (name, value) in members.iter().filter(|(_, value)| !matches!(value, Val::Undefined)) {
+                    write_json_string(name.as_bytes(), out);
+                    out.push(b':');
+                    value.write_json(out);
+                    out.push(b',');
+                }
+                close_json(b'}', out);
+            }
+        }
     }
 
     /// `value[name]`, or `Undefined` where there is none.
     pub fn member(self, name: &str, arena: &'a Bump) -> Val<'a> {
         let length = match self {
-            Val::Json(object) if !json::is_array(object) => {
-                return json::member(object, name, arena).unwrap_or(Val::Undefined);
+            Val::Container(object) if !object.is_array() => {
+                return object.member(name).unwrap_or(Val::Undefined);
+            }
+            Val::Object(members) => {
+                return members
+                    .iter()
+                    .rfind(|(own, _)| *own == name)
+                    .map_or(Val::Undefined, |(_, value)| *value);
             }
             _ if name != "length" => {
                 let index = name.parse().ok().filter(|&index| itoa::Buffer::new().format(index) == name);
                 return index.and_then(|index| self.item(index, arena)).unwrap_or(Val::Undefined);
             }
             Val::Str(string) => text::length(string),
-            Val::Json(array) => json::children(array).count(),
+            Val::Container(array) => array.array_len().unwrap_or_default(),
             Val::Array(items) => items.len(),
             _ => return Val::Undefined,
         };
@@ -93,9 +168,7 @@ impl<'a> Val<'a> {
             Val::Str(string) => text::slice(string, index, index.checked_add(1)?, arena)
                 .filter(|unit| !unit.is_empty())
                 .map(Val::Str),
-            Val::Json(array) if json::is_array(array) => {
-                Some(json::read(json::children(array).nth(index)?, arena))
-            }
+            Val::Container(array) => array.item(index),
             Val::Array(items) => items.get(index).copied(),
             _ => None,
         }
@@ -105,9 +178,7 @@ impl<'a> Val<'a> {
     pub(super) fn items(self, arena: &'a Bump) -> Option<&'a [Val<'a>]> {
         match self {
             Val::Array(items) => Some(items),
-            Val::Json(array) if json::is_array(array) => {
-                text::list(json::children(array).map(|item| json::read(item, arena)), arena)
-            }
+            Val::Container(array) if array.is_array() => array.open(arena)?.items(arena),
             _ => None,
         }
     }
@@ -123,19 +194,25 @@ impl<'a> Val<'a> {
             // A 64-bit id keeps all its digits.
             Val::Digits(digits) if digits != "-0" && !digits.contains(['.', 'e', 'E']) => digits,
             Val::Number(_) | Val::Digits(_) => number::to_text(self.to_number(), arena)?,
-            Val::Date(millis) => time::to_iso(millis, arena).unwrap_or("Invalid Date"),
-            Val::Json(_) if !self.is_array() => "[object Object]",
-            Val::Json(_) | Val::Array(_) => self.join(",", arena)?,
+            Val::Date(millis) => date::to_iso(millis, arena).unwrap_or("Invalid Date"),
+            _ if self.is_array() => self.join(",", arena)?,
+            _ => "[object Object]",
         })
     }
 
     pub(super) fn join(self, separator: &str, arena: &'a Bump) -> Option<&'a str> {
-        let mut out = Builder::new(64, arena);
+        let mut out = StringBuilder::new(64, arena);
         self.join_into(&mut out, separator, MAX_JOIN_DEPTH, arena)?;
         out.finish()
     }
 
-    fn join_into(self, out: &mut Builder<'a>, separator: &str, depth: usize, arena: &'a Bump) -> Option<()> {
+    fn join_into(
+        self,
+        out: &mut StringBuilder<'a>,
+        separator: &str,
+        depth: usize,
+        arena: &'a Bump,
+    ) -> Option<()> {
         for (index, &item) in self.items(arena)?.iter().enumerate() {
             out.push(if index == 0 { "" } else { separator });
             if item.is_array() {
@@ -148,7 +225,7 @@ impl<'a> Val<'a> {
     }
 
     pub(super) fn is_array(self) -> bool {
-        matches!(self, Val::Array(_)) || matches!(self, Val::Json(text) if json::is_array(text))
+        matches!(self, Val::Array(_)) || matches!(self, Val::Container(container) if container.is_array())
     }
 
     pub(super) fn is_nullish(self) -> bool {
@@ -156,7 +233,7 @@ impl<'a> Val<'a> {
     }
 
     pub(super) fn is_object(self) -> bool {
-        matches!(self, Val::Json(_) | Val::Array(_) | Val::Date(_))
+        matches!(self, Val::Array(_) | Val::Object(_) | Val::Container(_) | Val::Date(_))
     }
 
     /// The number, if the value is one without conversion.
@@ -174,7 +251,7 @@ impl<'a> Val<'a> {
             Val::Bool(_) => "boolean",
             Val::Number(_) | Val::Digits(_) => "number",
             Val::Str(_) => "string",
-            Val::Null | Val::Json(_) | Val::Array(_) | Val::Date(_) => "object",
+            Val::Null | Val::Array(_) | Val::Object(_) | Val::Container(_) | Val::Date(_) => "object",
         }
     }
 }

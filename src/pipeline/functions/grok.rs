@@ -27,8 +27,8 @@ fn write_out(mut rest: &str) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::expr::JsRegex;
     use super::*;
+    use crate::pipeline::expr::JsRegex;
 
     #[test]
     fn every_pattern_compiles() {

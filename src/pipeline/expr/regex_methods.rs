@@ -2,9 +2,12 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::node::Arguments;
-use super::text::{self, Builder};
-use super::{Groups, JsRegex, Val, methods};
+use super::arguments::Arguments;
+use super::groups::Groups;
+use super::js_regex::JsRegex;
+use super::number;
+use super::text::{self, StringBuilder};
+use super::value::{Val, list};
 
 #[derive(Clone, Copy, Debug)]
 pub enum PatternMethod {
@@ -71,11 +74,9 @@ impl Pattern {
         let subject = if is_method_of_regex { arguments.text(0) } else { arguments.string() }?;
         match method {
             PatternMethod::Test => Some(Val::Bool(regex.is_match(subject))),
-            PatternMethod::Search => {
-                Some(methods::position(subject, regex.find(subject).map(|found| found.start())))
-            }
+            PatternMethod::Search => Some(position(subject, regex.find(subject).map(|found| found.start()))),
             PatternMethod::Match if self.compiled.is_global => {
-                let all = text::list(self.matches(subject).map(|found| Val::Str(&subject[found])), arena)?;
+                let all = list(self.matches(subject).map(|found| Val::Str(&subject[found])), arena)?;
                 Some(if all.is_empty() { Val::Null } else { Val::Array(all) })
             }
             PatternMethod::Match | PatternMethod::Exec => {
@@ -140,7 +141,7 @@ impl Pattern {
         });
         let items =
             pieces.flat_map(|(piece, groups)| [Val::Str(piece)].into_iter().chain(groups.iter().copied()));
-        text::list(items.take(methods::split_limit(arguments.optional(1))), arena).map(Val::Array)
+        list(items.take(split_limit(arguments.optional(1))), arena).map(Val::Array)
     }
 }
 
@@ -156,7 +157,7 @@ pub fn replace<'a>(
     if matches.peek().is_none() {
         return Some(Val::Str(subject));
     }
-    let (mut out, mut copied) = (Builder::new(subject.len() + replacement.len(), arena), 0);
+    let (mut out, mut copied) = (StringBuilder::new(subject.len() + replacement.len(), arena), 0);
     for found in matches {
         out.push(&subject[copied..found.start]);
         let mut rest = replacement;
@@ -195,4 +196,17 @@ fn expand<'a>(
             (group.map_or("", |(start, end)| &subject[start..end]), length)
         }
     })
+}
+
+/// A byte offset in `subject` as the result of a search.
+pub fn position(subject: &str, offset: Option<usize>) -> Val<'static> {
+    found_at(offset.map(|offset| text::length(&subject[..offset])))
+}
+
+pub fn found_at(index: Option<usize>) -> Val<'static> {
+    Val::Number(index.map_or(-1.0, |index| index as f64))
+}
+
+pub fn split_limit(limit: Option<Val<'_>>) -> usize {
+    limit.map_or(usize::MAX, |limit| number::to_int32(limit.to_number()) as u32 as usize)
 }

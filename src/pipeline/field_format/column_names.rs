@@ -12,12 +12,23 @@ use crate::table::{Column, KustoType, library, read_long};
 const ASIM: &str = include_str!("asim.txt");
 const CSL: &str = include_str!("csl.txt");
 
-pub(super) struct Mapping {
+pub(super) struct ColumnNames {
     /// Those of all the format's built-in tables.
     pub columns: Vec<Column>,
+    /// By column.
+    contents: Vec<Content>,
     /// By a field's dotted path.
     offers: HashMap<String, Vec<Offer>>,
     ignores_case_of_columns: bool,
+}
+
+/// What a value must be to fill a column.
+#[derive(Clone, Copy)]
+enum Content {
+    Any,
+    Int,
+    Long,
+    Address,
 }
 
 /// A column that a field may fill.
@@ -37,7 +48,7 @@ pub(super) enum Rank {
     OtherCase,
 }
 
-impl Mapping {
+impl ColumnNames {
     pub fn new(format: FieldFormat, configured: &BTreeMap<String, String>) -> Result<Self> {
         let (lines, tables) = match format {
             FieldFormat::Asim => (ASIM, "ASim"),
@@ -66,7 +77,12 @@ impl Mapping {
             let offer = column.map(|column| Offer::new(column, Rank::Configured));
             offers.insert(field.clone(), Vec::from_iter(offer));
         }
-        Ok(Self { columns, offers, ignores_case_of_columns: format == FieldFormat::Csl })
+        Ok(Self {
+            contents: columns.iter().map(Content::of).collect(),
+            columns,
+            offers,
+            ignores_case_of_columns: format == FieldFormat::Csl,
+        })
     }
 
     pub fn offers(&self, path: &str) -> Vec<Offer> {
@@ -82,14 +98,26 @@ impl Mapping {
         self.offers.keys().any(|known| known.strip_prefix(path).is_some_and(|rest| rest.starts_with('.')))
     }
 
-    pub fn fits(&self, column: usize, text: &str) -> bool {
-        let Column { name, kind } = &self.columns[column];
-        let number = || read_long(text.as_bytes().trim_ascii());
-        match kind {
-            KustoType::Int => number().is_some_and(|number| i32::try_from(number).is_ok()),
-            KustoType::Long => number().is_some(),
+    #[inline]
+    pub fn fits(&self, column: usize, text: &[u8]) -> bool {
+        let number = || read_long(text.trim_ascii());
+        match self.contents[column] {
+            Content::Any => true,
+            Content::Int => number().is_some_and(|number| i32::try_from(number).is_ok()),
+            Content::Long => number().is_some(),
+            Content::Address => str::from_utf8(text).is_ok_and(|text| text.parse::<IpAddr>().is_ok()),
+        }
+    }
+}
+
+impl Content {
+    fn of(column: &Column) -> Self {
+        match column.kind {
+            KustoType::Int => Self::Int,
+            KustoType::Long => Self::Long,
             // Splunk's `src` and `dest` may as well be host names.
-            _ => !name.ends_with("IpAddr") || text.parse::<IpAddr>().is_ok(),
+            _ if column.name.ends_with("IpAddr") => Self::Address,
+            _ => Self::Any,
         }
     }
 }

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::compile::Compiler;
-use super::expr::{Expr, Val};
-use super::extract::Patterns;
-use super::select::Sieve;
-use super::serialize::{Serializer, write_object};
-use super::{Function, Name, Subject, grok};
+use super::regex_extract::Patterns;
+use super::{Function, grok};
 use crate::config::{Parser, ParserFunction, ParserKind, ParserMode};
 use crate::event::{Datatype, Event, Field, Kind, Value};
-use crate::parse::Fault;
+use crate::pipeline::compiler::Compiler;
+use crate::pipeline::editor::Editor;
+use crate::pipeline::expr::{Expr, Val};
+use crate::pipeline::field_name::Name;
+use crate::pipeline::selector::Sieve;
+use crate::pipeline::serialize::Serializer;
 
-pub(super) struct ParserStep {
-    reading: Reading,
+pub struct ParserStep {
+    fields_from: FieldSource,
     serializer: Option<Serializer>,
     /// The order in which a positional format is written.
     order: Vec<Name>,
@@ -26,7 +27,7 @@ pub(super) struct ParserStep {
     filter: Option<(Expr, [Name; 3])>,
 }
 
-enum Reading {
+enum FieldSource {
     Format(Arc<Parser>),
     Patterns(Patterns),
     /// The event's own fields.
@@ -48,18 +49,18 @@ impl ParserStep {
         }
         let serializer = (given.mode != ParserMode::Extract).then(|| Serializer::of(&parser)).transpose()?;
         let order = parser.fields.iter().map(|name| compiler.name(name)).collect();
-        let reading = if has_patterns {
+        let fields_from = if has_patterns {
             let grok =
                 given.pattern.iter().map(|pattern| grok::expand(pattern)).collect::<Result<Vec<_>>>()?;
-            Reading::Patterns(Patterns::new(compiler, &[&given.regex[..], &grok].concat())?)
+            FieldSource::Patterns(Patterns::new(compiler, &[&given.regex[..], &grok].concat())?)
         } else if given.mode == ParserMode::Serialize {
             ensure!(
                 given.source_field.is_none(),
                 "`mode: serialize` writes the event's fields, and reads no `source_field`"
             );
-            Reading::Event
+            FieldSource::Event
         } else {
-            Reading::Format(Arc::new(parser))
+            FieldSource::Format(Arc::new(parser))
         };
         let filter = given
             .fields_filter
@@ -68,16 +69,12 @@ impl ParserStep {
             .transpose()
             .context("`fields_filter`")?;
         Ok(Self {
-            reading,
+            fields_from,
             serializer,
             order,
             source: compiler.name_or_raw(&given.source_field),
             destination: given.destination_field.as_deref().map(|name| compiler.name(name)),
-            sieve: Sieve {
-                keep: compiler.selector(&given.keep),
-                remove: compiler.selector(&given.remove),
-                is_exclusive: !given.keep.is_empty(),
-            },
+            sieve: compiler.sieve(&given.keep, &given.remove, !given.keep.is_empty()),
             filter: filter
                 .filter(|_| given.keep.is_empty())
                 .map(|filter| (filter, ["index", "name", "value"].map(|name| compiler.name(name)))),
@@ -85,19 +82,20 @@ impl ParserStep {
     }
 
     /// Returns `false` if the text is missing or does not parse, which leaves the event as it was.
-    fn read(&self, subject: &mut Subject, event: &Event, found: &mut Event) -> bool {
-        let text = subject.get(event, self.source).filter(|text| text.kind != Kind::Null);
-        match (&self.reading, text) {
-            (Reading::Event, _) => found.fields.extend_from_slice(&event.fields),
+    fn read(&self, editor: &mut Editor, event: &Event, found: &mut Event) -> bool {
+        let text = editor.get_written(event, self.source).filter(|text| text.kind != Kind::Null);
+        match (&self.fields_from, text) {
+            (FieldSource::Event, _) => found.fields.extend_from_slice(&event.fields),
             (_, None) => return false,
-            (Reading::Patterns(patterns), Some(text)) => patterns.extract(subject, text, &mut found.fields),
-            (Reading::Format(parser), Some(text)) => {
-                let read = if text.is_in_source() {
-                    subject.reader.read(parser, subject.source, text.start as usize..text.end as usize, found)
-                } else {
-                    subject
-                        .with_text(text, |subject, copy| subject.read_apart(parser, copy.as_bytes(), found))
-                };
+            (FieldSource::Patterns(patterns), Some(text)) => {
+                patterns.extract(editor, text, &mut found.fields)
+            }
+            (FieldSource::Format(parser), Some(text)) => {
+                let read = editor.reader.read_value(parser, editor.source, text, found);
+                if !text.is_as_it_came() {
+                    let texts = found.fields.iter_mut().filter(|field| field.value.is_text());
+                    texts.for_each(|field| field.value.kind = Kind::Decoded);
+                }
                 return read.is_ok_and(|datatype| datatype != Datatype::Uncategorized);
             }
         }
@@ -105,18 +103,22 @@ impl ParserStep {
     }
 
     /// Takes out the fields that are not wanted. A positional format keeps their places.
-    fn choose(&self, subject: &mut Subject, event: &Event, fields: &mut Vec<Field>) {
+    fn choose(&self, editor: &mut Editor, event: &Event, fields: &mut Vec<Field>) {
         let keeps_places = self.serializer.as_ref().is_some_and(Serializer::is_positional);
+        if !keeps_places && self.filter.is_none() {
+            return self.sieve.sift(editor, fields);
+        }
         let mut index = 0.0;
         fields.retain_mut(|field| {
-            let left = self.sieve.sift(subject, *field).filter(|value| {
+            let left = self.sieve.sift_one(editor, *field).filter(|value| {
                 self.filter.as_ref().is_none_or(|(filter, [index_name, name, value_name])| {
+                    let evaluator = editor.evaluator(event);
                     let locals = [
                         (*index_name, Val::Number(index)),
-                        (*name, Val::Str(subject.names().name(field.slot))),
-                        (*value_name, subject.val(*value)),
+                        (*name, Val::Str(evaluator.tree.name(field.slot))),
+                        (*value_name, evaluator.tree.read(Field { value: *value, ..*field })),
                     ];
-                    subject.eval(filter, event, &locals).is_truthy()
+                    evaluator.eval(filter, &locals).is_truthy()
                 })
             });
             index += 1.0;
@@ -127,7 +129,7 @@ impl ParserStep {
 
     /// Whether the source has parsed this very text already.
     fn is_redundant(&self, event: &Event) -> bool {
-        matches!(&self.reading, Reading::Format(parser) if parser.kind == ParserKind::Auto)
+        matches!(&self.fields_from, FieldSource::Format(parser) if parser.kind == ParserKind::Auto)
             && self.source == Name::RAW
             && self.destination.is_none()
             && event.edits.text.is_none()
@@ -136,61 +138,43 @@ impl ParserStep {
 }
 
 impl Function for ParserStep {
-    fn apply(&self, subject: &mut Subject, event: &mut Event) {
+    fn apply(&self, editor: &mut Editor, event: &mut Event) {
         if self.is_redundant(event) {
             return;
         }
-        subject.with_event(|subject, found| {
-            if !self.read(subject, event, found) {
+        editor.with_event(|editor, found| {
+            if !self.read(editor, event, found) {
                 return;
             }
             if self.serializer.is_some() && !self.order.is_empty() {
                 let listed = found.fields.len();
                 for name in &self.order {
-                    let value = subject.get(found, *name).unwrap_or(Value::NULL);
-                    found.fields.push(Field { slot: subject.slot(*name), value });
+                    let value = editor.get(found, *name).unwrap_or(Value::NULL);
+                    found.fields.push(Field { slot: editor.slot(*name), value });
                 }
                 found.fields.drain(..listed);
             }
             if !self.sieve.is_empty() || self.filter.is_some() {
-                self.choose(subject, event, &mut found.fields);
+                self.choose(editor, event, &mut found.fields);
             }
             event.edits.is_extracted |= self.source == Name::RAW && self.serializer.is_none();
             match (&self.serializer, self.destination) {
                 (Some(serializer), destination) => {
-                    let text = subject
-                        .build(Kind::Decoded, |subject, out| serializer.write(subject, &found.fields, out));
-                    subject.set(event, destination.unwrap_or(self.source), Some(text));
+                    let text = serializer.write(editor, &mut found.fields);
+                    editor.set(event, destination.unwrap_or(self.source), Some(text));
                 }
                 (None, Some(destination)) => {
-                    let object =
-                        subject.build(Kind::Built, |subject, out| write_object(subject, &found.fields, out));
-                    subject.set(event, destination, Some(object));
+                    let object = editor.store().edited.add(Kind::Object, &found.fields);
+                    editor.set(event, destination, Some(object));
+                }
+                (None, None) if let FieldSource::Patterns(patterns) = &self.fields_from => {
+                    patterns.add_to(editor, event, &found.fields, true);
                 }
                 (None, None) => {
-                    subject.set_all(event, &found.fields);
+                    editor.set_all(event, &found.fields);
                     event.stamp = found.stamp.or(event.stamp);
                 }
             }
         });
-    }
-}
-
-impl Subject<'_> {
-    /// Parses a text that is not part of the chunk.
-    pub(super) fn read_apart(
-        &mut self,
-        parser: &Arc<Parser>,
-        text: &[u8],
-        found: &mut Event,
-    ) -> Result<Datatype, Fault> {
-        // Those are places in the chunk.
-        let lone_surrogates = std::mem::take(&mut self.reader.scanner.store.scratch.lone_surrogates);
-        let read = self.reader.read(parser, text, 0..text.len(), found);
-        self.reader.scanner.store.scratch.lone_surrogates = lone_surrogates;
-        for value in found.fields.iter_mut().map(|field| &mut field.value).chain(&mut found.stamp) {
-            *value = self.adopt(text, *value);
-        }
-        read
     }
 }

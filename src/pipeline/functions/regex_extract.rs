@@ -2,15 +2,21 @@
 
 use anyhow::{Result, ensure};
 
-use super::compile::Compiler;
-use super::expr::{Found, Groups, JsRegex};
-use super::{Function, Name, Subject};
+use super::Function;
 use crate::event::{Event, Field, Kind, Value};
+use crate::pipeline::compiler::Compiler;
+use crate::pipeline::editor::Editor;
+use crate::pipeline::expr::{Found, Groups, JsRegex};
+use crate::pipeline::field_name::{Name, with_dots};
 
 /// How often a pattern with the `g` flag, or with names from the text, is tried on one text.
 const MAX_MATCHES: usize = 100;
 
-pub(super) struct Patterns(Vec<Pattern>);
+pub struct Patterns {
+    patterns: Vec<Pattern>,
+    /// The names of groups that may be paths.
+    paths: Vec<Name>,
+}
 
 struct Pattern {
     regex: regex::Regex,
@@ -28,24 +34,43 @@ enum Key {
 
 impl Patterns {
     pub fn new(compiler: &mut Compiler, texts: &[String]) -> Result<Self> {
-        texts.iter().map(|text| Pattern::new(compiler, text)).collect::<Result<_>>().map(Self)
+        let patterns: Vec<_> =
+            texts.iter().map(|text| Pattern::new(compiler, text)).collect::<Result<_>>()?;
+        let paths = patterns.iter().flat_map(|pattern| &pattern.groups).filter_map(|(_, key)| match key {
+            Key::Fixed(name) if with_dots(&compiler.names[name.0]).contains('.') => Some(*name),
+            _ => None,
+        });
+        Ok(Self { paths: paths.collect(), patterns })
     }
 
-    pub fn extract(&self, subject: &mut Subject, text: Value, fields: &mut Vec<Field>) {
-        let kind = if text.is_in_source() { Kind::Untyped } else { Kind::Decoded };
-        subject.with_text(text, |subject, copy| {
-            for pattern in &self.0 {
+    /// Gives the event the fields that were found.
+    pub fn add_to(&self, editor: &mut Editor, event: &mut Event, found: &[Field], overwrites: bool) {
+        for Field { slot, value } in found.iter().copied() {
+            match self.paths.iter().find(|path| editor.slot(**path) == slot) {
+                Some(path) if overwrites || editor.get(event, *path).is_none() => {
+                    editor.set(event, *path, Some(value))
+                }
+                None if overwrites || event.position(slot).is_none() => {
+                    editor.set_slot(event, slot, Some(value))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn extract(&self, editor: &mut Editor, text: Value, fields: &mut Vec<Field>) {
+        let kind = if text.is_as_it_came() { Kind::Untyped } else { Kind::Decoded };
+        editor.with_text(text, |editor, copy| {
+            for pattern in &self.patterns {
                 pattern.for_each_match(copy, |captures| {
                     for (group, key) in &pattern.groups {
                         let slot = match *key {
-                            Key::Fixed(name) => Some(subject.slot(name)),
+                            Key::Fixed(name) => Some(editor.slot(name)),
                             Key::InGroup(name) => {
-                                captures.get(name).map(|(start, end)| subject.slot_of(&copy[start..end]))
+                                captures.get(name).map(|(start, end)| editor.slot_of(&copy[start..end]))
                             }
                         };
-                        let value = captures.get(*group).map(|(start, end)| {
-                            Value::new(kind, text.start as usize + start, text.start as usize + end)
-                        });
+                        let value = captures.get(*group).map(|(start, end)| text.part(kind, start, end));
                         fields.extend(slot.zip(value).map(|(slot, value)| Field { slot, value }));
                     }
                 });
@@ -97,7 +122,7 @@ impl Pattern {
 }
 
 /// The `regex_extract` function.
-pub(super) struct Extract {
+pub struct Extract {
     patterns: Patterns,
     source: Name,
     overwrites: bool,
@@ -119,16 +144,12 @@ impl Extract {
 }
 
 impl Function for Extract {
-    fn apply(&self, subject: &mut Subject, event: &mut Event) {
-        let Some(text) = subject.get(event, self.source) else { return };
-        subject.with_event(|subject, found| {
-            self.patterns.extract(subject, text, &mut found.fields);
-            event.edits.is_raw_used |= self.source == Name::RAW && !found.fields.is_empty();
-            for field in &found.fields {
-                if self.overwrites || event.fields.iter().all(|own| own.slot != field.slot) {
-                    subject.set_slot(event, field.slot, Some(field.value));
-                }
-            }
+    fn apply(&self, editor: &mut Editor, event: &mut Event) {
+        let Some(text) = editor.get_written(event, self.source) else { return };
+        editor.with_list(|editor, found| {
+            self.patterns.extract(editor, text, found);
+            event.edits.is_raw_used |= self.source == Name::RAW && !found.is_empty();
+            self.patterns.add_to(editor, event, found, self.overwrites);
         });
     }
 }

@@ -1,7 +1,8 @@
 //! Reads the words, punctuation and literals of an expression's text.
 
+use super::error::CompileError;
+use super::number;
 use super::text::{is_space, take_char, take_escape};
-use super::{CompileError, number};
 
 /// Longer ones first, so that `==` is never read as two `=`.
 const PUNCTUATION: [&str; 19] = [
@@ -14,12 +15,12 @@ fn is_name_part(c: char) -> bool {
 }
 
 #[derive(Clone, Copy)]
-pub struct Scanner<'t> {
+pub struct Lexer<'t> {
     text: &'t str,
     rest: &'t str,
 }
 
-impl<'t> Scanner<'t> {
+impl<'t> Lexer<'t> {
     pub fn new(text: &'t str) -> Self {
         Self { text, rest: text }
     }

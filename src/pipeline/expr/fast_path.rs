@@ -1,13 +1,15 @@
 //! Most filters compare fields with constants, and most evals choose between constants by such a test or join texts.
-//! These are answered from the fields' bytes. Whatever a shortcut is unsure of is left to the tree.
+//! These are answered from the fields' bytes. Whatever a fast path is unsure of is left to the tree.
 
 use bumpalo::Bump;
 use memchr::memmem::Finder;
 
-use super::Val;
-use super::node::{Constant, Node, Operation, Scope};
+use super::constant::Constant;
+use super::methods::{Case, Method};
+use super::node::{Node, Operation};
 use super::operators::{Comparison, Unary};
 use super::text::MAX_STRING_BYTES;
+use super::value::Val;
 use crate::table::read_digits;
 
 /// A field as it stands in the event.
@@ -17,34 +19,6 @@ pub enum Written<'a> {
     Text(&'a [u8]),
     Number(&'a [u8]),
     Other,
-}
-
-/// The methods that have a shortcut.
-#[derive(Clone, Copy, Debug)]
-pub enum Method {
-    StartsWith,
-    EndsWith,
-    Includes,
-    ChangeCase(Case),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Case {
-    Lower,
-    Upper,
-}
-
-impl Method {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "startsWith" => Self::StartsWith,
-            "endsWith" => Self::EndsWith,
-            "includes" => Self::Includes,
-            "toLowerCase" => Self::ChangeCase(Case::Lower),
-            "toUpperCase" => Self::ChangeCase(Case::Upper),
-            _ => return None,
-        })
-    }
 }
 
 /// What is wanted of an expression.
@@ -107,7 +81,7 @@ impl Test {
             },
             _ => return None,
         };
-        let if_missing = match node.eval(&Scope::new(&|_| Val::Undefined, &Bump::new())) {
+        let if_missing = match node.eval_alone()?.value() {
             Val::Bool(truth) => Some(truth),
             other => (wanted == Wanted::Truthiness).then(|| other.is_truthy()),
         };
@@ -142,7 +116,7 @@ impl Probe {
     fn of(operation: &Operation, constant: &Constant) -> Option<Self> {
         use Comparison::{Equal, Identical, NotEqual, NotIdentical};
         let arena = Bump::new();
-        Some(match (operation, constant.value(&arena)) {
+        Some(match (operation, constant.value()) {
             (Operation::Method(method, _), Val::Str(text)) => match method {
                 Method::StartsWith => Self::StartsWith(text.as_bytes().into()),
                 Method::EndsWith => Self::EndsWith(text.as_bytes().into()),
@@ -215,7 +189,7 @@ impl Choice {
             Self::Constant(constants.len() - 1)
         };
         Some(match node {
-            Node::Constant(own) => constant(own.value(&Bump::new())),
+            Node::Constant(own) => constant(own.value()),
             Node::Apply { operation: Operation::Conditional, operands, .. } => Self::Tested(
                 Test::of(&operands[0], Wanted::Truthiness)?,
                 Box::new([Self::of(&operands[2], constants)?, Self::of(&operands[1], constants)?]),
@@ -241,10 +215,10 @@ impl Choice {
 
 /// A text that is made of constants and of fields that are text.
 #[derive(Debug)]
-pub struct Join(Vec<Piece>);
+pub struct Join(Vec<JoinPart>);
 
 #[derive(Debug)]
-enum Piece {
+enum JoinPart {
     Constant(Box<[u8]>),
     Field(usize, Option<Case>),
 }
@@ -258,15 +232,15 @@ impl Join {
     fn add(&mut self, node: &Node) -> Option<()> {
         self.0.push(match node {
             Node::Constant(Constant::Str(text)) if text.is_empty() => return Some(()),
-            Node::Constant(Constant::Str(text)) => Piece::Constant(text.as_bytes().into()),
+            Node::Constant(Constant::Str(text)) => JoinPart::Constant(text.as_bytes().into()),
             Node::Constant(_) => return None,
-            Node::Field(number) => Piece::Field(*number, None),
+            Node::Field(number) => JoinPart::Field(*number, None),
             Node::Apply { operation, operands, .. } => match (operation, &operands[..]) {
                 (Operation::Add | Operation::Template, _) => {
                     return operands.iter().try_for_each(|part| self.add(part));
                 }
                 (Operation::Method(Method::ChangeCase(case), _), [Node::Field(number)]) => {
-                    Piece::Field(*number, Some(*case))
+                    JoinPart::Field(*number, Some(*case))
                 }
                 _ => return None,
             },
@@ -279,9 +253,9 @@ impl Join {
     pub fn write<'a>(&self, field: &impl Fn(usize) -> Written<'a>, out: &mut Vec<u8>) -> Option<()> {
         for piece in &self.0 {
             let (text, case) = match piece {
-                Piece::Constant(text) => (&text[..], None),
-                Piece::Field(number, case) if let Written::Text(text) = field(*number) => (text, *case),
-                Piece::Field(..) => return None,
+                JoinPart::Constant(text) => (&text[..], None),
+                JoinPart::Field(number, case) if let Written::Text(text) = field(*number) => (text, *case),
+                JoinPart::Field(..) => return None,
             };
             match case {
                 _ if out.len() + text.len() > MAX_STRING_BYTES => return None,

@@ -4,11 +4,13 @@ use anyhow::Result;
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 
-use super::expr::{Groups, JsRegex};
-use super::{Function, Name, Subject};
+use super::Function;
 use crate::config;
-use crate::event::{Event, Kind};
-use crate::table::time::{DatetimeReader, write_datetime};
+use crate::event::{Event, Value};
+use crate::pipeline::editor::Editor;
+use crate::pipeline::expr::{Groups, JsRegex};
+use crate::pipeline::field_name::Name;
+use crate::table::time::DatetimeReader;
 use crate::ticks::ticks_of;
 
 /// A time is looked for only near the start of a long text.
@@ -16,7 +18,7 @@ const SEARCHED_BYTES: usize = 150;
 /// Finds the spellings that need no `format`.
 const USUAL_TIMES: &str = r"/\d{4}[-\/]\d\d[-\/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d)?|\d\d\/\w{3}\/\d{4}(?::\d\d){3}(?: [-+]\d{4})?/";
 
-pub(super) struct Timestamp {
+pub struct Timestamp {
     source: Name,
     regex: Option<regex::Regex>,
     groups: Groups,
@@ -67,15 +69,17 @@ impl Timestamp {
 }
 
 impl Function for Timestamp {
-    fn apply(&self, subject: &mut Subject, event: &mut Event) {
-        let Some(text) = subject.get(event, self.source).map(|value| subject.str(value)) else { return };
+    fn apply(&self, editor: &mut Editor, event: &mut Event) {
+        let Some(text) = editor.get_written(event, self.source).map(|value| editor.str(value)) else {
+            return;
+        };
         let ticks = match &self.zone {
             Some(zone) => self.ticks(text, &mut DatetimeReader::new(zone.clone())),
-            None => self.ticks(text, &mut subject.datetimes.borrow_mut()),
+            None => self.ticks(text, &mut editor.datetimes.borrow_mut()),
         };
         if let Some(ticks) = ticks {
-            event.stamp = Some(subject.build(Kind::Decoded, |_, out| write_datetime(ticks, out)));
-            let own = subject.slot(Name::TIME);
+            event.stamp = Some(Value::instant(ticks));
+            let own = editor.slot(Name::TIME);
             event.fields.retain(|field| field.slot != own);
         }
     }

@@ -5,57 +5,32 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::expr::{Environment, Expr};
-use super::extract::Extract;
+use super::compiler::Compiler;
+use super::expr::{Environment, Expr, Lookups};
 use super::field_format::Normalizer;
-use super::fields::{Eval, Lookup, Numerify, Rename};
-use super::formula::Formula;
+use super::functions::Function;
+use super::functions::eval::Eval;
+use super::functions::lookup::Lookup;
+use super::functions::numerify::Numerify;
+use super::functions::parser::ParserStep;
+use super::functions::regex_extract::Extract;
+use super::functions::rename::Rename;
+use super::functions::timestamp::Timestamp;
 use super::mask::Mask;
-use super::parser::ParserStep;
-use super::select::Selector;
-use super::timestamp::Timestamp;
-use super::{Action, Chain, Ending, Function, Pipeline, Program, Route, Step};
+use super::program::{Action, Chain, CompiledRoute, Ending, Pipeline, Program, Step};
 use crate::config::{self, Config};
 use crate::flow::TargetSet;
 use crate::table::check_name;
 
-/// The number of a field's name in [`Program::names`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Name(pub usize);
-
-impl Name {
-    pub const RAW: Name = Name(0);
-    pub const TIME: Name = Name(1);
-
-    /// Whether it has a value even where the event has no such field.
-    #[inline]
-    pub fn is_supplied(self) -> bool {
-        self == Self::RAW || self == Self::TIME
-    }
-}
-
-pub(super) struct Compiler<'a> {
-    pub config: &'a Config,
-    pub environment: Environment,
-    names: Vec<String>,
-    /// How many counters, selectors, normalizers and constants there are. Each worker keeps a place for each.
-    places: usize,
-    masks: Vec<Arc<Mask>>,
-}
-
 impl Program {
-    pub fn compile(config: &Config) -> Result<Self> {
-        let environment = Environment::new(config.vars.clone(), std::path::PathBuf::new());
-        let mut compiler = Compiler {
-            config,
-            environment,
-            names: vec!["_raw".into(), "_time".into()],
-            places: 0,
-            masks: Vec::new(),
-        };
+    /// `earlier` is the program that it replaces, whose lookup tables it keeps if their files have not changed.
+    pub fn compile(config: &Config, earlier: &Program) -> Result<Self> {
+        let lookups = Lookups::new(std::path::PathBuf::new(), earlier.lookup_tables.clone());
+        let mut compiler = Compiler::new(config, Environment { vars: config.vars.clone(), lookups });
+        let mut program = Self::default();
         let mut pipelines = HashMap::new();
         for pipeline in &config.pipelines {
-            pipelines.insert(&pipeline.name, Arc::new(compiler.pipeline(pipeline)?));
+            pipelines.insert(&pipeline.name, Arc::new(compiler.pipeline(pipeline, &mut program.masks)?));
         }
         let chain = |names: &[String], owner: String| -> Result<Chain> {
             let find = |name| {
@@ -67,7 +42,6 @@ impl Program {
             names.iter().map(find).collect()
         };
 
-        let mut program = Self::default();
         for source in config.sources.iter().filter(|source| !source.pipelines.is_empty()) {
             program
                 .sources
@@ -84,65 +58,22 @@ impl Program {
             let pipelines = chain(&route.pipelines, owner.clone())?;
             program.routes.push(compiler.route(route, pipelines).context(owner)?);
         }
-        Ok(Self { names: compiler.names, masks: compiler.masks, ..program })
+        Ok(Self { names: compiler.names, lookup_tables: compiler.environment.lookups.tables, ..program })
     }
 }
 
 impl Compiler<'_> {
-    pub fn name(&mut self, name: &str) -> Name {
-        Name(number(&mut self.names, name))
-    }
-
-    /// `_raw` if unset.
-    pub fn name_or_raw(&mut self, name: &Option<String>) -> Name {
-        name.as_ref().map_or(Name::RAW, |name| self.name(name))
-    }
-
-    pub fn expr(&mut self, text: &str) -> Result<Expr> {
-        Ok(self.expr_and_raw_use(text)?.0)
-    }
-
-    /// The expression, and whether it reads `_raw`.
-    pub fn expr_and_raw_use(&mut self, text: &str) -> Result<(Expr, bool)> {
-        let mut reads_raw = false;
-        let expr = Expr::compile(text, &mut self.environment, &mut |name| {
-            reads_raw |= name == "_raw";
-            number(&mut self.names, name)
-        })?;
-        Ok((expr, reads_raw))
-    }
-
-    pub fn formula(&mut self, expr: Expr) -> Formula {
-        let first_constant = self.places;
-        self.places += expr.constant_count();
-        Formula { expr, first_constant }
-    }
-
-    pub fn selector(&mut self, patterns: &[String]) -> Selector {
-        Selector::new(patterns, self.place())
-    }
-
-    /// Every field if unset.
-    pub fn selector_or_all(&mut self, patterns: &Option<Vec<String>>) -> Selector {
-        self.selector(patterns.as_deref().unwrap_or(&["*".to_owned()]))
-    }
-
-    pub fn place(&mut self) -> usize {
-        self.places += 1;
-        self.places - 1
-    }
-
     fn filter(&mut self, text: &Option<String>) -> Result<Option<Expr>> {
         let filter = text.as_deref().map(|text| self.expr(text)).transpose().context("`filter`")?;
         Ok(filter.filter(|filter| filter.constant_truth() != Some(true)))
     }
 
-    fn route(&mut self, route: &config::Route, pipelines: Chain) -> Result<Route> {
+    fn route(&mut self, route: &config::Route, pipelines: Chain) -> Result<CompiledRoute> {
         route.table.as_deref().map(check_name).transpose()?;
         let place = |name: &String| self.config.targets.iter().position(|target| target.name == *name);
         let targets =
             route.targets.as_ref().map_or(TargetSet::ALL, |names| names.iter().filter_map(place).collect());
-        Ok(Route {
+        Ok(CompiledRoute {
             filter: self.filter(&route.filter)?,
             pipelines,
             targets,
@@ -151,19 +82,23 @@ impl Compiler<'_> {
         })
     }
 
-    fn pipeline(&mut self, pipeline: &config::Pipeline) -> Result<Pipeline> {
+    fn pipeline(&mut self, pipeline: &config::Pipeline, masks: &mut Vec<Arc<Mask>>) -> Result<Pipeline> {
         let mut steps = Vec::new();
         for (index, function) in
             pipeline.functions.iter().enumerate().filter(|(_, function)| !function.disabled)
         {
             let place = || format!("pipeline `{}`, function {}", pipeline.name, index + 1);
             let (filter, is_final) = (self.filter(&function.filter).with_context(place)?, function.is_final);
-            steps.push(Step { filter, is_final, action: self.action(&function.action).with_context(place)? });
+            steps.push(Step {
+                filter,
+                is_final,
+                action: self.action(&function.action, masks).with_context(place)?,
+            });
         }
         Ok(Pipeline { name: pipeline.name.clone(), name_place: self.place(), steps })
     }
 
-    fn action(&mut self, action: &config::Action) -> Result<Action> {
+    fn action(&mut self, action: &config::Action, masks: &mut Vec<Arc<Mask>>) -> Result<Action> {
         use config::Action as Given;
         let function: Arc<dyn Function> = match action {
             Given::Drop {} => return Ok(Action::Drop),
@@ -182,7 +117,7 @@ impl Compiler<'_> {
             }
             Given::Mask { rules, fields } => {
                 let mask = Arc::new(Mask::new(self, rules, fields)?);
-                self.masks.push(mask.clone());
+                masks.push(mask.clone());
                 mask
             }
             Given::RegexExtract { regex, source_field, overwrite } => {
@@ -198,11 +133,4 @@ impl Compiler<'_> {
         };
         Ok(Action::Change(function))
     }
-}
-
-fn number(names: &mut Vec<String>, name: &str) -> usize {
-    names.iter().position(|known| known == name).unwrap_or_else(|| {
-        names.push(name.to_owned());
-        names.len() - 1
-    })
 }

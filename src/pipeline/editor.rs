@@ -1,0 +1,313 @@
+//! What functions work with: an [`Editor`] reads and writes an event's fields, and lends buffers so that nothing is
+//! allocated for each event. `nested` and `evaluator` add its methods for nested values and for expressions.
+
+use std::any::Any;
+use std::cell::{OnceCell, RefCell};
+use std::ops::BitOr;
+
+use bumpalo::Bump;
+
+use super::field_name::{Name, with_dots};
+use crate::event::{Event, Field, Kind, Names, Slot, Store, Text, Value};
+use crate::flow::{Chunk, Part};
+use crate::parse::{Reader, event_time};
+use crate::table::time::DatetimeReader;
+
+/// What one worker has worked out for one program, and its spare buffers.
+#[derive(Default)]
+pub struct Cache {
+    /// By [`Name`].
+    pub(super) slots: Vec<Slot>,
+    /// By [`Name`], for those that may lead into a nested value.
+    pub(super) paths: Vec<Option<Box<str>>>,
+    /// By slot, up to the last scratch field.
+    is_scratch: Vec<bool>,
+    /// By slot: the index of [`Editor::index`].
+    pub(super) positions: Vec<u32>,
+    /// By a sampler's place.
+    counts: Vec<u64>,
+    /// By place: see [`Editor::with_state`].
+    states: Vec<Option<Box<dyn Any + Send>>>,
+    pub(super) arena: Bump,
+    /// By a constant's place: its value, once this chunk has needed it.
+    constants: Vec<Option<Option<Value>>>,
+    /// The fields along the path that was last followed, each with its position in its parent.
+    pub(super) steps: Vec<(usize, Field)>,
+    buffers: Vec<Vec<u8>>,
+    lists: Vec<Vec<Field>>,
+    events: Vec<Event>,
+}
+
+impl Cache {
+    /// Forgets the values of the last chunk.
+    pub fn start_text(&mut self) {
+        self.constants.clear();
+    }
+}
+
+pub struct Editor<'a> {
+    pub source: &'a [u8],
+    pub reader: &'a mut Reader,
+    pub cache: &'a mut Cache,
+    pub datetimes: RefCell<DatetimeReader>,
+    /// When the event came, in ticks.
+    pub received: i64,
+    /// Where in `source` this part starts, and the part as a string. Checking it once beats checking each value.
+    part: (usize, OnceCell<&'a str>),
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(chunk: &'a Chunk, index: usize, reader: &'a mut Reader, cache: &'a mut Cache) -> Self {
+        let Part { end, received, .. } = chunk.parts[index];
+        let mut datetimes = DatetimeReader::new(chunk.rules.zone.clone());
+        datetimes.arrived_at(received);
+        let part = (chunk.start_of(index), OnceCell::new());
+        Self { source: &chunk.text[..end], reader, cache, datetimes: RefCell::new(datetimes), received, part }
+    }
+
+    #[inline]
+    pub(super) fn start_event(&mut self, names: &[String]) {
+        self.cache.arena.reset();
+        if self.cache.slots.is_empty() {
+            self.learn(names);
+        }
+    }
+
+    #[cold]
+    fn learn(&mut self, names: &[String]) {
+        self.cache.slots = names.iter().map(|name| self.slot_of(name)).collect();
+        let path = |name: &String| Some(with_dots(name)).filter(|path| path.contains('.')).map(Box::from);
+        self.cache.paths = names.iter().map(path).collect();
+        for (_, slot) in names.iter().zip(&self.cache.slots).filter(|(name, _)| name.starts_with("__")) {
+            let is_scratch = &mut self.cache.is_scratch;
+            is_scratch.resize(is_scratch.len().max(slot.index() + 1), false);
+            is_scratch[slot.index()] = true;
+        }
+        self.cache.positions = vec![0; self.cache.slots.iter().max().map_or(0, |last| last.index() + 1)];
+    }
+
+    #[inline]
+    pub fn names(&self) -> &Names {
+        &self.reader.scanner.store.names
+    }
+
+    #[inline]
+    pub fn text(&self) -> Text<'_> {
+        self.reader.scanner.text(self.source)
+    }
+
+    pub(super) fn slot(&self, name: Name) -> Slot {
+        self.cache.slots[name.0]
+    }
+
+    pub(super) fn slot_of(&mut self, name: &str) -> Slot {
+        self.reader.scanner.store.names.slot(Slot::ROOT, name.as_bytes())
+    }
+
+    #[inline]
+    pub(super) fn store(&mut self) -> &mut Store {
+        &mut self.reader.scanner.store
+    }
+
+    /// The value of a top-level field, whatever dots its name has.
+    #[inline]
+    pub(super) fn get_top_level(&self, event: &Event, name: Name) -> Option<Value> {
+        let own = event.position(self.slot(name)).map(|position| event.fields[position].value);
+        own.or_else(|| (name == Name::RAW && !event.edits.is_raw_removed).then(|| event.text()))
+    }
+
+    /// `_raw` and `_time` are fields only where the record had them. Otherwise they stay the event's text and time.
+    pub(super) fn set_slot(&mut self, event: &mut Event, slot: Slot, value: Option<Value>) {
+        let own = event.position(slot).map(|position| &mut event.fields[position]);
+        match (own, value) {
+            (Some(own), Some(value)) => own.value = value,
+            (Some(_), None) => event.fields.retain(|field| field.slot != slot),
+            (None, _) if slot == self.slot(Name::RAW) => {
+                event.edits.is_raw_removed = value.is_none_or(|value| value.kind == Kind::Null);
+                let text = value.filter(|value| value.kind != Kind::Null).map(|value| self.written(value));
+                event.edits.text = text.or(event.edits.text);
+            }
+            (None, _) if slot == self.slot(Name::TIME) => event.stamp = value,
+            (None, _) => event.fields.extend(value.map(|value| Field { slot, value })),
+        }
+    }
+
+    /// As [`Editor::set_slot`] for each, but with no search for most of those that are new.
+    pub(super) fn set_all(&mut self, event: &mut Event, fields: &[Field]) {
+        let bit = |slot: Slot| 1u128 << (slot.index() % 128);
+        let own = event.fields.iter().map(|field| field.slot);
+        let mut likely =
+            own.chain([Name::RAW, Name::TIME].map(|name| self.slot(name))).map(bit).fold(0, BitOr::bitor);
+        for field in fields {
+            if likely & bit(field.slot) == 0 {
+                event.fields.push(*field);
+            } else {
+                self.set_slot(event, field.slot, Some(field.value));
+            }
+            likely |= bit(field.slot);
+        }
+    }
+
+    /// A value that is the same for every event, and so is made once for a chunk.
+    #[inline(always)]
+    pub(super) fn constant(
+        &mut self,
+        place: usize,
+        make: impl FnOnce(&mut Self) -> Option<Value>,
+    ) -> Option<Value> {
+        if let Some(Some(known)) = self.cache.constants.get(place) {
+            return *known;
+        }
+        std::hint::cold_path();
+        let value = make(self);
+        let constants = &mut self.cache.constants;
+        constants.resize(constants.len().max(place + 1), None);
+        *constants[place].insert(value)
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, kind: Kind, bytes: &[u8]) -> Value {
+        Value { kind, ..self.reader.scanner.store.scratch.add(bytes) }
+    }
+
+    pub(super) fn add_text(&mut self, text: &str) -> Value {
+        self.add(Kind::Decoded, text.as_bytes())
+    }
+
+    /// Makes a value of what `write` appends.
+    #[inline]
+    pub(super) fn build(&mut self, kind: Kind, write: impl FnOnce(Text, &mut Vec<u8>)) -> Value {
+        self.reader.scanner.store.build(self.source, kind, write)
+    }
+
+    /// The value with a text to read, which an edited object or array has not had yet.
+    #[inline]
+    pub(super) fn written(&mut self, value: Value) -> Value {
+        self.reader.scanner.store.written(self.source, value)
+    }
+
+    /// Lends what this worker keeps at a place that the compiler gave out. It lasts until the plan changes, and may
+    /// hold only what can be worked out again, such as a decision for each name.
+    #[inline]
+    pub(super) fn with_state<S: Default + Send + 'static, T>(
+        &mut self,
+        place: usize,
+        work: impl FnOnce(&mut Self, &mut S) -> T,
+    ) -> T {
+        if self.cache.states.len() <= place {
+            self.cache.states.resize_with(place + 1, || None);
+        }
+        let mut state = self.cache.states[place].take().unwrap_or_else(|| Box::<S>::default());
+        let result = work(self, state.downcast_mut().expect("a place has one owner"));
+        self.cache.states[place] = Some(state);
+        result
+    }
+
+    /// Lends an empty list of fields.
+    #[inline]
+    pub(super) fn with_list<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<Field>) -> T) -> T {
+        let mut list = self.cache.lists.pop().unwrap_or_default();
+        list.clear();
+        let result = work(self, &mut list);
+        self.cache.lists.push(list);
+        result
+    }
+
+    /// Lends an empty buffer.
+    #[inline(always)]
+    pub(super) fn with_buffer<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<u8>) -> T) -> T {
+        let mut buffer = self.cache.buffers.pop().unwrap_or_default();
+        buffer.clear();
+        let result = work(self, &mut buffer);
+        self.cache.buffers.push(buffer);
+        result
+    }
+
+    /// Lends a value's text, so that `work` may add to the scratch text meanwhile.
+    pub(super) fn with_text<T>(&mut self, value: Value, work: impl FnOnce(&mut Self, &str) -> T) -> T {
+        if let Some(text) = self.str_in_source(value) {
+            return work(self, text);
+        }
+        self.with_buffer(|editor, copy| {
+            copy.extend_from_slice(editor.text().bytes(value));
+            work(editor, as_str(copy))
+        })
+    }
+
+    /// Lends an event with no fields.
+    pub(super) fn with_event<T>(&mut self, work: impl FnOnce(&mut Self, &mut Event) -> T) -> T {
+        let mut event = self.cache.events.pop().unwrap_or_default();
+        event.fields.clear();
+        event.stamp = None;
+        let result = work(self, &mut event);
+        self.cache.events.push(event);
+        result
+    }
+
+    #[inline(always)]
+    pub(super) fn with_copy_unless(
+        &mut self,
+        is_last_use: bool,
+        event: &mut Event,
+        mut work: impl FnMut(&mut Editor, &mut Event),
+    ) {
+        if is_last_use {
+            return work(self, event);
+        }
+        self.with_event(|editor, copy| {
+            copy.fields.extend_from_slice(&event.fields);
+            copy.envelope.clone_from(&event.envelope);
+            let (fields, envelope) = (std::mem::take(&mut copy.fields), std::mem::take(&mut copy.envelope));
+            *copy = Event { fields, envelope, ..*event };
+            work(editor, copy);
+        });
+    }
+
+    /// How many events have come this way before.
+    pub(super) fn count(&mut self, counter: usize) -> u64 {
+        let counts = &mut self.cache.counts;
+        counts.resize(counts.len().max(counter + 1), 0);
+        counts[counter] += 1;
+        counts[counter] - 1
+    }
+
+    /// A field that a function names and that starts with `__` is the pipeline's own.
+    #[inline]
+    pub(super) fn has_scratch_fields(&self) -> bool {
+        !self.cache.is_scratch.is_empty()
+    }
+
+    pub(super) fn drop_scratch_fields(&self, event: &mut Event) {
+        if self.has_scratch_fields() {
+            event.fields.retain(|field| self.cache.is_scratch.get(field.slot.index()) != Some(&true));
+        }
+    }
+
+    /// The part in hand as a string, and where in `source` it starts.
+    #[inline(always)]
+    pub(super) fn checked(&self) -> (usize, &'a str) {
+        let (start, part) = &self.part;
+        (*start, part.get_or_init(|| as_str(&self.source[*start..])))
+    }
+
+    #[inline(always)]
+    fn str_in_source(&self, value: Value) -> Option<&'a str> {
+        let (start, part) = self.checked();
+        let offset = (value.start as usize).checked_sub(start)?;
+        part.get(offset..offset + value.len())
+    }
+
+    #[inline(always)]
+    pub(super) fn str(&self, value: Value) -> &str {
+        self.str_in_source(value).unwrap_or_else(|| as_str(self.text().bytes(value)))
+    }
+
+    pub fn time(&self, event: &Event) -> i64 {
+        event_time(event, self.names(), self.text(), &mut self.datetimes.borrow_mut())
+            .unwrap_or(self.received)
+    }
+}
+
+fn as_str(bytes: &[u8]) -> &str {
+    simdutf8::basic::from_utf8(bytes).unwrap_or_default()
+}

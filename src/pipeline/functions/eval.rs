@@ -1,0 +1,53 @@
+//! The `eval` function: sets fields from expressions, and then removes fields by name.
+
+use anyhow::{Context, Result};
+
+use crate::config::Pairs;
+use crate::event::{Event, Kind};
+use crate::pipeline::compiler::Compiler;
+use crate::pipeline::editor::Editor;
+use crate::pipeline::evaluator::Formula;
+use crate::pipeline::field_name::Name;
+use crate::pipeline::selector::Sieve;
+
+pub struct Eval {
+    /// Each field, its value, and whether that reads `_raw`.
+    add: Vec<(Name, Formula, bool)>,
+    sieve: Sieve,
+    removes_raw: bool,
+}
+
+impl Eval {
+    pub fn new(compiler: &mut Compiler, add: &Pairs, keep: &[String], remove: &[String]) -> Result<Self> {
+        let compile = |(name, text): &(String, String)| {
+            let (expr, reads_raw) = compiler.expr_and_raw_use(text).with_context(|| format!("`{name}`"))?;
+            Ok((compiler.name(name), compiler.formula(expr), reads_raw))
+        };
+        let add = add.0.iter().map(compile).collect::<Result<_>>()?;
+        let is_exclusive = remove.is_empty() && !keep.is_empty();
+        let sieve = compiler.sieve(keep, remove, is_exclusive);
+        Ok(Self { add, sieve, removes_raw: remove.iter().any(|name| name == "_raw") })
+    }
+
+    /// Needs the index of the fields, and keeps it.
+    #[inline(always)]
+    pub fn apply(&self, editor: &mut Editor, event: &mut Event) {
+        for (name, formula, reads_raw) in &self.add {
+            let value = editor.compute(formula, event, *name);
+            if *reads_raw && *name != Name::RAW && value.is_some_and(|value| value.kind != Kind::Null) {
+                event.edits.is_raw_used = true;
+            }
+            editor.assign(event, *name, value);
+        }
+        if !self.sieve.is_empty() {
+            self.sift(editor, event);
+        }
+    }
+
+    #[inline(never)]
+    fn sift(&self, editor: &mut Editor, event: &mut Event) {
+        self.sieve.sift(editor, &mut event.fields);
+        event.edits.is_raw_removed |= self.removes_raw;
+        editor.index(event);
+    }
+}
