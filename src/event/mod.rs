@@ -13,7 +13,7 @@ mod value;
 
 pub use json::{append_short, close_json, minify_json, write_json_string};
 pub(crate) use json::{json_plain_len, json_specials, padded};
-pub use names::{BySlot, Names, Slot, WellKnown};
+pub use names::{BySlot, Names, Slot, WellKnown, WellKnownPositions};
 pub use scratch::Scratch;
 pub use store::Store;
 pub use text::Text;

@@ -57,7 +57,7 @@ impl<T> BySlot<T> {
 
 /// Top-level fields that the engine itself reads.
 #[derive(Clone, Copy, Debug)]
-pub struct WellKnown(usize);
+pub struct WellKnown(u8);
 
 impl WellKnown {
     const NAMES: [&str; 11] = [
@@ -84,6 +84,30 @@ impl WellKnown {
     pub const DATE: WellKnown = WellKnown(8);
     pub const CLOCK: WellKnown = WellKnown(4);
     pub const OFFSET: WellKnown = WellKnown(9);
+    /// Stands for every other name.
+    const OTHER: WellKnown = WellKnown(Self::NAMES.len() as u8);
+}
+
+/// Where each [`WellKnown`] field is among some fields.
+pub struct WellKnownPositions([u32; WellKnown::NAMES.len() + 1]);
+
+impl WellKnownPositions {
+    /// One pass, where a search for each would take several.
+    #[inline]
+    pub fn find(names: &Names, slots: impl Iterator<Item = Slot>) -> Self {
+        let mut positions = [u32::MAX; _];
+        for (slot, position) in slots.zip(0..) {
+            positions[usize::from(names.meanings[slot.index()].0)] = position;
+        }
+        Self(positions)
+    }
+
+    #[inline]
+    pub fn of(&self, field: WellKnown) -> Option<usize> {
+        Some(self.0[usize::from(field.0)])
+            .filter(|position| *position != u32::MAX)
+            .map(|position| position as usize)
+    }
 }
 
 struct Entry {
@@ -99,6 +123,8 @@ pub struct Names {
     hasher: RandomState,
     /// Each name as JSON spells it before a value: `"name":`.
     keys: Vec<u8>,
+    /// By slot.
+    meanings: Vec<WellKnown>,
     well_known: [Option<Slot>; WellKnown::NAMES.len()],
 }
 
@@ -109,6 +135,7 @@ impl Default for Names {
             index: HashTable::new(),
             hasher: RandomState::default(),
             keys: Vec::new(),
+            meanings: vec![WellKnown::OTHER],
             well_known: Default::default(),
         }
     }
@@ -149,25 +176,39 @@ impl Names {
             let entry = &entries[slot.index()];
             hasher.hash_one((entry.parent, entry.name.as_bytes()))
         });
+        self.meanings.push(WellKnown::OTHER);
         if parent == Slot::ROOT
             && let Some(known) = WellKnown::NAMES.iter().position(|known| known.as_bytes() == name)
         {
             self.well_known[known] = Some(slot);
+            self.meanings[slot.index()] = WellKnown(known as u8);
         }
         slot
+    }
+
+    /// Every slot's index is below this.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.entries.len()
     }
 
     pub fn name(&self, slot: Slot) -> &str {
         &self.entries[slot.index()].name
     }
 
-    /// Appends `"name":`.
     #[inline]
+    pub fn key_len(&self, slot: Slot) -> usize {
+        self.entries[slot.index()].key.len()
+    }
+
+    /// Appends `"name":`.
+    #[inline(always)]
     pub fn write_key(&self, slot: Slot, out: &mut Vec<u8>) {
         let key = &self.entries[slot.index()].key;
         append_short(out, &self.keys[key.start..], key.len());
     }
 
+    #[inline]
     pub fn parent(&self, slot: Slot) -> Slot {
         self.entries[slot.index()].parent
     }
@@ -192,7 +233,7 @@ impl Names {
 
     /// `None` until an event has had the field, which spares most streams the search for it.
     pub fn well_known(&self, field: WellKnown) -> Option<Slot> {
-        self.well_known[field.0]
+        self.well_known[usize::from(field.0)]
     }
 
     pub fn memory_bytes(&self) -> usize {

@@ -1,7 +1,7 @@
 //! Reads the text behind values, and writes any value as JSON.
 
 use super::edited::Edited;
-use super::json::{append_short, close_json, write_json_string};
+use super::json::{append_short, close_json, write_short_json_string};
 use super::names::Names;
 use super::value::{Field, Kind, SCRATCH_START, Value};
 
@@ -47,10 +47,16 @@ impl<'a> Text<'a> {
     }
 
     /// Appends the value as JSON. What nothing has changed is copied as it was written, but for text.
+    #[inline(always)]
     pub fn write_json(&self, value: Value, out: &mut Vec<u8>) {
         if value.is_text() {
-            return write_json_string(self.bytes(value), out);
+            write_short_json_string(self.onward(value), value.len(), out);
+        } else {
+            self.write_other(value, out);
         }
+    }
+
+    fn write_other(&self, value: Value, out: &mut Vec<u8>) {
         if value.kind == Kind::Null {
             return out.extend_from_slice(b"null");
         }

@@ -1,6 +1,6 @@
 //! Which of an event's values is its time.
 
-use crate::event::{Datatype, Event, Kind, Names, Text, Value, WellKnown};
+use crate::event::{Datatype, Event, Kind, Names, Text, Value, WellKnown, WellKnownPositions};
 use crate::table::time::DatetimeReader;
 
 /// In ticks: the first that parses of the format's own time and the fields that usually hold one.
@@ -15,16 +15,22 @@ pub fn event_time(event: &Event, names: &Names, text: Text, datetimes: &mut Date
         Datatype::Leef => event.get(names, WellKnown::LEEF_TIME),
         _ => None,
     };
-    (own.and_then(&mut read))
-        .or_else(|| read(event.stamp?))
-        .or_else(|| WellKnown::TIMES.iter().filter_map(|field| event.get(names, *field)).find_map(read))
-        .or_else(|| spread_time(event, names, text, datetimes))
+    if let Some(ticks) = own.and_then(&mut read).or_else(|| read(event.stamp?)) {
+        return Some(ticks);
+    }
+    let positions = WellKnownPositions::find(names, event.fields.iter().map(|field| field.slot));
+    let field = |name| Some(event.fields[positions.of(name)?].value);
+    let whole = WellKnown::TIMES.into_iter().filter_map(field).find_map(read);
+    whole.or_else(|| spread_time(event.datatype, |name| Some(text.bytes(field(name)?)), datetimes))
 }
 
 /// From the fields `date` and `time`, with `tz` if that is an offset.
-fn spread_time(event: &Event, names: &Names, text: Text, datetimes: &mut DatetimeReader) -> Option<i64> {
-    let field = |name| event.get(names, name).map(|value| text.bytes(value));
-    let zone: &[u8] = match event.datatype {
+fn spread_time<'a>(
+    datatype: Datatype,
+    field: impl Fn(WellKnown) -> Option<&'a [u8]>,
+    datetimes: &mut DatetimeReader,
+) -> Option<i64> {
+    let zone: &[u8] = match datatype {
         Datatype::Json => return None,
         // The format's rule, whatever the server's own zone.
         Datatype::Elff => b"Z",

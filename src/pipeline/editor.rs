@@ -3,10 +3,10 @@
 
 use std::any::Any;
 use std::cell::{OnceCell, RefCell};
-use std::ops::BitOr;
 
 use bumpalo::Bump;
 
+use super::field_index::FieldIndex;
 use super::field_name::{Name, with_dots};
 use crate::event::{Event, Field, Kind, Names, Slot, Store, Text, Value};
 use crate::flow::{Chunk, Part};
@@ -20,10 +20,9 @@ pub struct Cache {
     pub(super) slots: Vec<Slot>,
     /// By [`Name`], for those that may lead into a nested value.
     pub(super) paths: Vec<Option<Box<str>>>,
-    /// By slot, up to the last scratch field.
+    /// By slot, up to the one after the last scratch field, which stands for all the others.
     is_scratch: Vec<bool>,
-    /// By slot: the index of [`Editor::index`].
-    pub(super) positions: Vec<u32>,
+    pub(super) index: FieldIndex,
     /// By a sampler's place.
     counts: Vec<u64>,
     /// By place: see [`Editor::with_state`].
@@ -68,6 +67,7 @@ impl<'a> Editor<'a> {
     #[inline]
     pub(super) fn start_event(&mut self, names: &[String]) {
         self.cache.arena.reset();
+        self.forget_index();
         if self.cache.slots.is_empty() {
             self.learn(names);
         }
@@ -80,10 +80,9 @@ impl<'a> Editor<'a> {
         self.cache.paths = names.iter().map(path).collect();
         for (_, slot) in names.iter().zip(&self.cache.slots).filter(|(name, _)| name.starts_with("__")) {
             let is_scratch = &mut self.cache.is_scratch;
-            is_scratch.resize(is_scratch.len().max(slot.index() + 1), false);
+            is_scratch.resize(is_scratch.len().max(slot.index() + 2), false);
             is_scratch[slot.index()] = true;
         }
-        self.cache.positions = vec![0; self.cache.slots.iter().max().map_or(0, |last| last.index() + 1)];
     }
 
     #[inline]
@@ -121,31 +120,47 @@ impl<'a> Editor<'a> {
         let own = event.position(slot).map(|position| &mut event.fields[position]);
         match (own, value) {
             (Some(own), Some(value)) => own.value = value,
-            (Some(_), None) => event.fields.retain(|field| field.slot != slot),
+            (Some(_), None) => {
+                event.fields.retain(|field| field.slot != slot);
+                self.forget_index();
+            }
             (None, _) if slot == self.slot(Name::RAW) => {
                 event.edits.is_raw_removed = value.is_none_or(|value| value.kind == Kind::Null);
                 let text = value.filter(|value| value.kind != Kind::Null).map(|value| self.written(value));
                 event.edits.text = text.or(event.edits.text);
             }
             (None, _) if slot == self.slot(Name::TIME) => event.stamp = value,
-            (None, _) => event.fields.extend(value.map(|value| Field { slot, value })),
+            (None, _) => {
+                event.fields.extend(value.map(|value| Field { slot, value }));
+                self.forget_index();
+            }
         }
     }
 
-    /// As [`Editor::set_slot`] for each, but with no search for most of those that are new.
-    pub(super) fn set_all(&mut self, event: &mut Event, fields: &[Field]) {
-        let bit = |slot: Slot| 1u128 << (slot.index() % 128);
-        let own = event.fields.iter().map(|field| field.slot);
-        let mut likely =
-            own.chain([Name::RAW, Name::TIME].map(|name| self.slot(name))).map(bit).fold(0, BitOr::bitor);
+    /// As [`Editor::set_slot`] for each, with no search. Unless it `overwrites`, a field that the event has stays.
+    pub(super) fn set_all(&mut self, event: &mut Event, fields: &[Field], overwrites: bool) {
+        let supplied = [Name::RAW, Name::TIME].map(|name| self.slot(name));
+        self.index(event);
         for field in fields {
-            if likely & bit(field.slot) == 0 {
-                event.fields.push(*field);
-            } else {
-                self.set_slot(event, field.slot, Some(field.value));
+            match self.cache.index.position(event, field.slot) {
+                Some(position) if overwrites => event.fields[position].value = field.value,
+                Some(_) => {}
+                None if supplied.contains(&field.slot) => self.set_slot(event, field.slot, Some(field.value)),
+                None => self.cache.index.push(event, *field),
             }
-            likely |= bit(field.slot);
         }
+    }
+
+    /// Brings the index up to date, if it is not.
+    #[inline(always)]
+    pub(super) fn index(&mut self, event: &Event) {
+        self.cache.index.refresh(event, self.reader.scanner.names());
+    }
+
+    /// For whatever adds, removes or renames fields without the editor's help.
+    #[inline(always)]
+    pub(super) fn forget_index(&mut self) {
+        self.cache.index.forget();
     }
 
     /// A value that is the same for every event, and so is made once for a chunk.
@@ -261,6 +276,7 @@ impl<'a> Editor<'a> {
             *copy = Event { fields, envelope, ..*event };
             work(editor, copy);
         });
+        self.forget_index();
     }
 
     /// How many events have come this way before.
@@ -279,7 +295,8 @@ impl<'a> Editor<'a> {
 
     pub(super) fn drop_scratch_fields(&self, event: &mut Event) {
         if self.has_scratch_fields() {
-            event.fields.retain(|field| self.cache.is_scratch.get(field.slot.index()) != Some(&true));
+            let (is_scratch, last) = (&self.cache.is_scratch[..], self.cache.is_scratch.len() - 1);
+            keep_fields(&mut event.fields, |field| !is_scratch[field.slot.index().min(last)]);
         }
     }
 
@@ -306,6 +323,18 @@ impl<'a> Editor<'a> {
         event_time(event, self.names(), self.text(), &mut self.datetimes.borrow_mut())
             .unwrap_or(self.received)
     }
+}
+
+/// As [`Vec::retain_mut`], with no branch on the answer, which a processor cannot foresee for a long list of fields.
+#[inline(always)]
+pub(super) fn keep_fields(fields: &mut Vec<Field>, mut stays: impl FnMut(&mut Field) -> bool) {
+    let (all, mut kept) = (&mut fields[..], 0);
+    for position in 0..all.len() {
+        let stays = stays(&mut all[position]);
+        all[kept] = all[position];
+        kept += usize::from(stays);
+    }
+    fields.truncate(kept);
 }
 
 fn as_str(bytes: &[u8]) -> &str {

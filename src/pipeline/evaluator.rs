@@ -1,10 +1,11 @@
-//! Evaluates expressions on an event. Filters and evals reach fields by an index, which lasts from one such step to
-//! the next, and try an expression's fast paths before its tree.
+//! Evaluates expressions on an event. Filters and evals reach fields by the editor's index, and
+//! try an expression's fast paths before its tree.
 
 use std::cell::RefCell;
 
 use super::editor::Editor;
-use super::expr::{EventTree, Expr, Val, Written};
+use super::expr::{EventTree, Expr, Picked, Val, Written};
+use super::field_index::FieldIndex;
 use super::field_name::Name;
 use crate::event::{Event, Field, Kind, Slot, Value};
 use crate::parse::event_time;
@@ -22,8 +23,8 @@ pub(super) struct Evaluator<'e> {
     pub tree: EventTree<'e>,
     event: &'e Event,
     slots: &'e [Slot],
-    /// The index of [`Editor::index`], if that is up to date.
-    positions: Option<&'e [u32]>,
+    /// Only if it is up to date.
+    index: Option<&'e FieldIndex>,
     datetimes: &'e RefCell<DatetimeReader>,
     received: i64,
 }
@@ -42,7 +43,7 @@ impl Evaluator<'_> {
     #[inline(always)]
     fn field(&self, name: Name) -> Val<'_> {
         let (event, slot) = (self.event, self.slots[name.0]);
-        match self.positions.map_or_else(|| event.position(slot), |index| indexed(index, event, slot)) {
+        match self.index.map_or_else(|| event.position(slot), |index| index.position(event, slot)) {
             _ if name == Name::TIME => Val::Number(self.time() as f64 / TICKS_PER_SECOND as f64),
             Some(position) => self.tree.read(event.fields[position]),
             None if name == Name::RAW && !event.edits.is_raw_removed => {
@@ -61,19 +62,10 @@ impl Evaluator<'_> {
     }
 }
 
-/// What an earlier event has left in the index points at another field, or at none.
-#[inline(always)]
-fn indexed(positions: &[u32], event: &Event, slot: Slot) -> Option<usize> {
-    let noted = positions[slot.index()] as usize;
-    let position = event.fields.get(noted).is_some_and(|field| field.slot == slot).then_some(noted);
-    debug_assert_eq!(position, event.position(slot));
-    position
-}
-
 impl Editor<'_> {
     /// It needs no index.
     pub(super) fn evaluator<'e>(&'e mut self, event: &'e Event) -> Evaluator<'e> {
-        Evaluator { positions: None, ..self.indexed_evaluator(event) }
+        Evaluator { index: None, ..self.indexed_evaluator(event) }
     }
 
     #[inline(always)]
@@ -82,26 +74,15 @@ impl Editor<'_> {
             tree: EventTree::new(self.source, self.checked(), &mut self.reader.scanner, &self.cache.arena),
             event,
             slots: &self.cache.slots,
-            positions: Some(&self.cache.positions),
+            index: Some(&self.cache.index),
             datetimes: &self.datetimes,
             received: self.received,
         }
     }
 
-    /// Notes where the fields stand. The methods below need that again once anything else has changed them.
-    #[inline]
-    pub(super) fn index(&mut self, event: &Event) {
-        let positions = &mut self.cache.positions[..];
-        for (field, index) in event.fields.iter().zip(0..) {
-            if let Some(position) = positions.get_mut(field.slot.index()) {
-                *position = index;
-            }
-        }
-    }
-
     #[inline(always)]
     fn indexed(&self, event: &Event, name: Name) -> Option<usize> {
-        indexed(&self.cache.positions, event, self.slot(name))
+        self.cache.index.position(event, self.slot(name))
     }
 
     #[inline(always)]
@@ -110,7 +91,13 @@ impl Editor<'_> {
         move |number| {
             let name = Name(number);
             let Some(position) = self.indexed(event, name) else {
-                return if name.is_supplied() { Written::Other } else { Written::Missing };
+                return match name {
+                    Name::RAW if event.raw_field().is_text() => {
+                        Written::Text(self.text().bytes(event.text()))
+                    }
+                    _ if name.is_supplied() => Written::Other,
+                    _ => Written::Missing,
+                };
             };
             let value = event.fields[position].value;
             match value.kind {
@@ -123,7 +110,9 @@ impl Editor<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn passes(&mut self, filter: &Expr, event: &Event) -> bool {
+    pub(super) fn passes(&mut self, filter: Option<&Expr>, event: &Event) -> bool {
+        let Some(filter) = filter else { return true };
+        self.index(event);
         let quick = filter.quick_truth(&self.as_written(event));
         quick.unwrap_or_else(|| self.passes_by_tree(filter, event))
     }
@@ -133,13 +122,21 @@ impl Editor<'_> {
         self.indexed_evaluator(event).eval(filter, &[]).is_truthy()
     }
 
-    /// The value for the field `name`. `None` for `undefined`.
+    /// The value for the field `name`. `None` for `undefined`. It needs the index.
     #[inline(always)]
     pub(super) fn compute(&mut self, formula: &Formula, event: &Event, name: Name) -> Option<Value> {
         let Formula { expr, first_constant } = formula;
         let choice = expr.quick_choice(&self.as_written(event));
         match choice {
-            Some(place) => self.constant(first_constant + place, |editor| {
+            Some(Picked::Undefined) => None,
+            Some(Picked::Null) => Some(Value::NULL),
+            Some(Picked::Field(number)) => {
+                let value = self
+                    .indexed(event, Name(number))
+                    .map_or(event.text(), |position| event.fields[position].value);
+                Some(Value { kind: if value.is_text() { Kind::Decoded } else { value.kind }, ..value })
+            }
+            Some(Picked::Constant(place)) => self.constant(first_constant + place, |editor| {
                 let slot = editor.slot(name);
                 editor.evaluator(event).tree.store(expr.constant(place), slot)
             }),
@@ -164,10 +161,9 @@ impl Editor<'_> {
     pub(super) fn assign(&mut self, event: &mut Event, name: Name, value: Option<Value>) {
         match (self.indexed(event, name), value) {
             (Some(position), Some(value)) => event.fields[position].value = value,
-            (None, value) if !name.is_supplied() && !self.is_path(name) => {
-                let slot = self.slot(name);
-                self.cache.positions[slot.index()] = event.fields.len() as u32;
-                event.fields.extend(value.map(|value| Field { slot, value }));
+            (None, None) if !name.is_supplied() && !self.is_path(name) => {}
+            (None, Some(value)) if !name.is_supplied() && !self.is_path(name) => {
+                self.cache.index.push(event, Field { slot: self.slot(name), value })
             }
             _ => {
                 self.set(event, name, value);

@@ -6,6 +6,7 @@ mod editor;
 mod evaluator;
 pub mod expr;
 mod field_format;
+mod field_index;
 mod field_name;
 mod from_config;
 mod functions;

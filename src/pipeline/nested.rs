@@ -138,6 +138,7 @@ impl Editor<'_> {
             (position, slot) = (parent_position, parent.slot);
         }
         put(&mut event.fields, position, slot, value);
+        self.forget_index();
         Some(())
     }
 }

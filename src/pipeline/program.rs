@@ -131,9 +131,9 @@ impl Program {
         event: &mut Event,
         exit: &mut impl Exit,
     ) -> bool {
-        let (mut is_taken, mut index) = (false, FieldIndex::default());
+        let mut is_taken = false;
         for route in &self.routes {
-            if !index.passes(route.filter.as_ref(), editor, event) {
+            if !editor.passes(route.filter.as_ref(), event) {
                 continue;
             }
             let (targets, table) = (targets.and(route.targets), route.table.as_deref());
@@ -142,7 +142,7 @@ impl Program {
                     self.fan_out(targets, table, editor, event, exit)
                 });
             });
-            (is_taken, index) = (true, FieldIndex::default());
+            is_taken = true;
             if route.is_final {
                 break;
             }
@@ -181,6 +181,7 @@ impl Ending {
     fn run(&self, is_last_use: bool, editor: &mut Editor, event: &mut Event, next: Next) {
         editor.with_copy_unless(is_last_use, event, |editor, event| {
             run_chain(&self.pipelines, editor, event, |editor, event| {
+                editor.forget_index();
                 editor.drop_scratch_fields(event);
                 if let Some(normalizer) = &self.normalizer {
                     normalizer.apply(editor, event);
@@ -214,45 +215,21 @@ fn run_pipelines(chain: &[Arc<Pipeline>], editor: &mut Editor, event: &mut Event
     }
 }
 
-/// Whether the editor's index of the fields is up to date. It is made only for the steps that use it.
-#[derive(Default)]
-struct FieldIndex {
-    is_fresh: bool,
-}
-
-impl FieldIndex {
-    #[inline(always)]
-    fn refresh(&mut self, editor: &mut Editor, event: &Event) {
-        if !std::mem::replace(&mut self.is_fresh, true) {
-            editor.index(event);
-        }
-    }
-
-    #[inline(always)]
-    fn passes(&mut self, filter: Option<&Expr>, editor: &mut Editor, event: &Event) -> bool {
-        let Some(filter) = filter else { return true };
-        self.refresh(editor, event);
-        editor.passes(filter, event)
-    }
-}
-
 fn run_steps(mut steps: &[Step], editor: &mut Editor, event: &mut Event, next: Next) {
-    let mut index = FieldIndex::default();
     while let [step, rest @ ..] = steps {
         steps = rest;
-        if !index.passes(step.filter.as_ref(), editor, event) {
+        if !editor.passes(step.filter.as_ref(), event) {
             continue;
         }
         if step.is_final {
             steps = &[];
         }
         match &step.action {
-            Action::Eval(eval) => {
-                index.refresh(editor, event);
-                eval.apply(editor, event);
-                continue;
+            Action::Eval(eval) => eval.apply(editor, event),
+            Action::Change(function) => {
+                editor.forget_index();
+                function.apply(editor, event);
             }
-            Action::Change(function) => function.apply(editor, event),
             Action::Drop => return,
             Action::Sample { rate, counter, field } => {
                 if !editor.count(*counter).is_multiple_of(rate.get()) {
@@ -267,7 +244,6 @@ fn run_steps(mut steps: &[Step], editor: &mut Editor, event: &mut Event, next: N
                 });
             }
         }
-        index = FieldIndex::default();
     }
     next(editor, event);
 }

@@ -4,7 +4,7 @@
 
 use wildmatch::WildMatch;
 
-use super::editor::Editor;
+use super::editor::{Editor, keep_fields};
 use super::field_name::with_dots;
 use crate::event::{BySlot, Field, Names, Slot, Value};
 
@@ -191,7 +191,7 @@ impl Sieve {
     }
 
     fn sift_all(&self, verdicts: &mut Verdicts, editor: &mut Editor, fields: &mut Vec<Field>) {
-        fields.retain_mut(|field| match verdicts.get(field.slot) {
+        keep_fields(fields, |field| match verdicts.get(field.slot) {
             Some(verdict) if !field.value.is_nested() => verdict.is_selected,
             _ => self.left_of(verdicts, editor, *field).map(|value| field.value = value).is_some(),
         });

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::builder::{TableBuilder, layout};
 use super::column_cells::ColumnCells;
-use super::lost_values::{Loss, check_sizes};
+use super::lost_values::{Loss, check_sizes, past_limit};
 use super::output::Collector;
-use super::overflow;
+use super::overflow::{self, Overflow};
 use crate::encode::Alteration;
 use crate::event::{Kind, Names, Slot, Text};
 use crate::layout::{Growth, Layout};
@@ -61,7 +61,7 @@ impl TableBuilder {
         // No escape is more than six times as long as its character.
         let cell_limit = layout.cell_limit.filter(|limit| 6 * self.rows.longest() > *limit);
         let (mut arrays, mut losses, mut misfits) = (Vec::new(), Vec::new(), Vec::new());
-        let mut convert = |index: usize, text: Text, cells: &[Cell], misfits: &mut Vec<Cell>| {
+        let mut convert = |index: usize, cells: &[Cell], misfits: &mut Vec<Cell>| {
             let column = &columns[index];
             let unaltered = (layout.growth == Growth::Inferred)
                 .then(|| without_altered(column.kind, cells, text, misfits));
@@ -73,7 +73,7 @@ impl TableBuilder {
         let mut misfit_columns = Vec::new();
         for (index, cells) in self.columns.iter().map(ColumnCells::cells).enumerate() {
             let is_overflow = Some(index) == layout.overflow;
-            arrays.push(if is_overflow { None } else { convert(index, text, cells, &mut misfits) });
+            arrays.push(if is_overflow { None } else { convert(index, cells, &mut misfits) });
             misfit_columns.resize(misfits.len(), index);
         }
         // What the engine supplied is no field of the event.
@@ -96,9 +96,10 @@ impl TableBuilder {
             if self.is_disordered || self.leftovers.len() > in_order {
                 overflow::sort(&mut self.leftovers, names);
             }
-            let (json, cells) = overflow::merge(self.columns[index].cells(), &self.leftovers, text, names);
+            let (own, limit) = (self.columns[index].cells(), layout.cell_limit.unwrap_or(usize::MAX));
+            let too_long = |row, bytes| losses.push(loss(row, index, past_limit(KustoType::Dynamic, bytes)));
             arrays[index] =
-                convert(index, Text { source: &json, ..Text::default() }, &cells, &mut Vec::new());
+                Overflow { own, leftovers: &self.leftovers, rows, limit }.write(text, names, too_long);
         } else {
             let is_needed = misfits.clone().next().is_some() || !self.leftovers.is_empty();
             if is_needed && layout.grows() && layout.schema().position(&layout.overflow_name).is_none() {

@@ -1,6 +1,7 @@
 //! Resolves names and calls while parsing, and prepares what must be constant: patterns, tables and formats.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use bumpalo::Bump;
 
@@ -194,7 +195,7 @@ impl Parser<'_> {
         } else if matches!(ahead.peek(), "index" | "input") && matches!(self.lexer.peek(), "." | "?.") {
             return Err(self.lexer.error("a match has no `index` or `input` here; use `search`", place));
         }
-        let found = self.apply(Operation::Match(method, Box::new(Pattern::new(regex))), operands)?;
+        let found = self.apply(Operation::Match(method, Arc::new(Pattern::new(regex))), operands)?;
         match group {
             Some(number) => self.apply(Operation::Index, vec![found, Node::of(Val::Number(number as f64))]),
             None => Ok(found),

@@ -25,6 +25,12 @@ pub struct ConstantObject {
     positions: foldhash::HashMap<Box<str>, usize>,
 }
 
+impl ConstantObject {
+    pub fn members(&self) -> impl Iterator<Item = (&str, Val<'_>)> {
+        self.members.iter().map(|(name, value)| (&**name, value.value()))
+    }
+}
+
 impl Constant {
     pub fn new(value: Val<'_>) -> Self {
         match value {
@@ -96,10 +102,7 @@ impl Container for Constant {
     fn open<'a>(&'a self, arena: &'a Bump) -> Option<Val<'a>> {
         match self {
             Self::Array(items) => list(items.iter().map(Self::value), arena).map(Val::Array),
-            Self::Object(object) => {
-                list(object.members.iter().map(|(name, value)| (&**name, value.value())), arena)
-                    .map(Val::Object)
-            }
+            Self::Object(object) => list(object.members(), arena).map(Val::Object),
             _ => None,
         }
     }

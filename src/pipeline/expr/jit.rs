@@ -5,7 +5,9 @@
 
 use std::fmt::Write;
 
+use memchr::memmem::Finder;
 use regex::Regex;
+use regex_syntax::hir::literal::Extractor;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 /// A step may scan this far.
@@ -30,14 +32,44 @@ impl Alphabet {
     }
 }
 
+/// A pattern for PCRE2.
+#[derive(Debug)]
+pub struct Native {
+    pub regex: pcre2::bytes::Regex,
+    /// What every match starts with, if anything. Searching for it is far quicker than trying each position.
+    prefix: Option<Finder<'static>>,
+    is_anchored: bool,
+}
+
+impl Native {
+    /// Otherwise it tries each position, and the linear engine is quicker to say whether there is a match at all.
+    pub fn knows_its_start(&self) -> bool {
+        self.is_anchored || self.prefix.is_some()
+    }
+
+    /// The first position from `from` on at which a match may start.
+    #[inline]
+    pub fn first_candidate(&self, text: &str, from: usize) -> Option<usize> {
+        self.prefix.as_ref().map_or(Some(from), |prefix| Some(from + prefix.find(&text.as_bytes()[from..])?))
+    }
+}
+
 /// `None` if the pattern has a part on which the two engines might differ.
-pub fn compile(regex: &Regex, alphabet: Alphabet) -> Option<pcre2::bytes::Regex> {
+pub fn compile(regex: &Regex, alphabet: Alphabet) -> Option<Native> {
     let tree = regex_syntax::parse(regex.as_str()).ok()?;
+    let is_anchored = tree.properties().look_set_prefix().contains(Look::Start);
     // PCRE2's own search would start its count again at each position.
-    let search = if tree.properties().look_set_prefix().contains(Look::Start) { "" } else { r"(?s:.*?)\K" };
-    let mut pattern = format!(r"(*LIMIT_MATCH={STEPS})\A{search}");
+    let search = if is_anchored { "" } else { r"(?s:.*?)\K" };
+    let mut pattern = format!(r"(*LIMIT_MATCH={STEPS})\G{search}");
     write(&tree, alphabet, &mut pattern, &mut 0)?;
-    pcre2::bytes::RegexBuilder::new().utf(alphabet == Alphabet::Unicode).jit(true).build(&pattern).ok()
+    let regex = pcre2::bytes::RegexBuilder::new()
+        .utf(alphabet == Alphabet::Unicode)
+        .jit(true)
+        .build(&pattern)
+        .ok()?;
+    let starts = Extractor::new().extract(&tree);
+    let prefix = starts.longest_common_prefix().filter(|prefix| !prefix.is_empty() && !is_anchored);
+    Some(Native { regex, prefix: prefix.map(|prefix| Finder::new(prefix).into_owned()), is_anchored })
 }
 
 /// Case and classes have been spelt out by now, so that no flag or table of PCRE2's own has a say.
@@ -102,8 +134,8 @@ fn write(tree: &Hir, alphabet: Alphabet, out: &mut String, groups: &mut u32) -> 
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Found, Groups, JsRegex};
     use super::*;
+    use crate::pipeline::expr::{Found, JsRegex, Matcher};
 
     fn random_pattern(random: &mut fastrand::Rng, depth: usize) -> String {
         let term = |_| {
@@ -126,19 +158,26 @@ mod tests {
         for _ in 0..400 {
             let pattern =
                 format!("/{}/{}", random_pattern(&mut random, 0), ["", "i", "s"][random.usize(..3)]);
-            let (regex, groups) = (JsRegex::parse(&pattern).unwrap().regex, Groups::default());
+            let regex = JsRegex::parse(&pattern).unwrap().regex;
+            let matcher = Matcher::new(regex.clone());
             for _ in 0..20 {
                 let text: String = (0..random.usize(..10))
                     .map(|_| random.choice(['a', 'b', 'B', 'É', 'é', '1', ' ', '\n']).unwrap())
                     .collect();
-                let found = groups.read(&regex, &text, 0, |found| {
+                let from = text.floor_char_boundary(random.usize(..4));
+                assert_eq!(matcher.is_match(&text), regex.is_match(&text), "{pattern} in {text:?}");
+                let found = matcher.groups(&text, from, |found| {
                     native += usize::from(matches!(found, Found::Native(_)));
                     (0..regex.captures_len()).map(|group| found.get(group)).collect::<Vec<_>>()
                 });
                 let spans = |groups: regex::Captures| {
                     groups.iter().map(|group| group.map(|group| (group.start(), group.end()))).collect()
                 };
-                assert_eq!(found, regex.captures(&text).map(spans), "{pattern} in {text:?}");
+                assert_eq!(
+                    found,
+                    regex.captures_at(&text, from).map(spans),
+                    "{pattern} in {text:?} from {from}"
+                );
             }
         }
         assert!(native > 1000, "{native}");
@@ -147,7 +186,7 @@ mod tests {
     #[test]
     fn a_pattern_that_would_backtrack_at_length_goes_to_the_linear_engine() {
         let (regex, text) = (JsRegex::parse("(a|aa)+b|(c)").unwrap().regex, "a".repeat(200) + "c b");
-        assert!(compile(&regex, Alphabet::Ascii).unwrap().is_match(text.as_bytes()).is_err());
-        assert_eq!(Groups::default().read(&regex, &text, 0, |found| found.get(2)), Some(Some((200, 201))));
+        assert!(compile(&regex, Alphabet::Ascii).unwrap().regex.is_match(text.as_bytes()).is_err());
+        assert_eq!(Matcher::new(regex).groups(&text, 0, |found| found.get(2)), Some(Some((200, 201))));
     }
 }

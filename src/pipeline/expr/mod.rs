@@ -12,13 +12,14 @@ mod differential;
 mod environment;
 mod error;
 mod event_tree;
-mod fast_path;
+mod fast_test;
+mod fast_value;
 mod functions;
-mod groups;
 mod jit;
 mod js_regex;
 mod lexer;
 mod lookup;
+mod matcher;
 mod methods;
 mod node;
 mod number;
@@ -35,11 +36,13 @@ use constant::Constant;
 pub use environment::Environment;
 pub use error::CompileError;
 pub use event_tree::EventTree;
-pub use fast_path::Written;
-use fast_path::{Choice, Join, Test, Wanted};
-pub use groups::{Found, Groups};
+pub use fast_test::Written;
+use fast_test::{Test, Wanted};
+pub use fast_value::Picked;
+use fast_value::{Choice, Join};
 pub use js_regex::JsRegex;
 pub use lookup::{LookupTable, Lookups};
+pub use matcher::{Found, Matcher};
 use node::{Node, Scope};
 pub use value::Val;
 
@@ -78,9 +81,9 @@ impl Expr {
         self.test.as_ref()?.holds(field)
     }
 
-    /// Which of its constants is the result, if a fast path can tell.
+    /// Which field or constant is the result, if a fast path can tell.
     #[inline(always)]
-    pub fn quick_choice<'a>(&self, field: &impl Fn(usize) -> Written<'a>) -> Option<usize> {
+    pub fn quick_choice<'a>(&self, field: &impl Fn(usize) -> Written<'a>) -> Option<Picked> {
         self.choice.as_ref()?.pick(field)
     }
 

@@ -40,7 +40,7 @@ pub enum Operation {
     Call(Function),
     /// A call that has a fast path.
     Method(Method, Function),
-    Match(PatternMethod, Box<Pattern>),
+    Match(PatternMethod, Arc<Pattern>),
     /// Gives the key's cell in this column or, without one, whether the table has the key.
     Lookup(Arc<LookupTable>, Option<usize>),
 }

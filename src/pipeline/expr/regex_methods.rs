@@ -3,8 +3,8 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::arguments::Arguments;
-use super::groups::Groups;
 use super::js_regex::JsRegex;
+use super::matcher::Matcher;
 use super::number;
 use super::text::{self, StringBuilder};
 use super::value::{Val, list};
@@ -58,24 +58,23 @@ impl PatternMethod {
 
 #[derive(Debug)]
 pub struct Pattern {
-    compiled: JsRegex,
-    /// Reused, because making them allocates.
-    groups: Groups,
+    pub matcher: Matcher,
+    is_global: bool,
 }
 
 impl Pattern {
-    pub fn new(compiled: JsRegex) -> Self {
-        Self { compiled, groups: Groups::default() }
+    pub fn new(JsRegex { regex, is_global }: JsRegex) -> Self {
+        Self { matcher: Matcher::new(regex), is_global }
     }
 
     pub fn call<'a>(&self, method: PatternMethod, arguments: Arguments<'a>) -> Option<Val<'a>> {
-        let (regex, arena) = (&self.compiled.regex, arguments.arena);
+        let (regex, arena) = (&self.matcher.regex, arguments.arena);
         let is_method_of_regex = matches!(method, PatternMethod::Test | PatternMethod::Exec);
         let subject = if is_method_of_regex { arguments.text(0) } else { arguments.string() }?;
         match method {
-            PatternMethod::Test => Some(Val::Bool(regex.is_match(subject))),
+            PatternMethod::Test => Some(Val::Bool(self.matcher.is_match(subject))),
             PatternMethod::Search => Some(position(subject, regex.find(subject).map(|found| found.start()))),
-            PatternMethod::Match if self.compiled.is_global => {
+            PatternMethod::Match if self.is_global => {
                 let all = list(self.matches(subject).map(|found| Val::Str(&subject[found])), arena)?;
                 Some(if all.is_empty() { Val::Null } else { Val::Array(all) })
             }
@@ -83,7 +82,7 @@ impl Pattern {
                 Some(self.groups(subject, 0, arena).map_or(Val::Null, Val::Array))
             }
             PatternMethod::Replace => {
-                let limit = if self.compiled.is_global { usize::MAX } else { 1 };
+                let limit = if self.is_global { usize::MAX } else { 1 };
                 replace(subject, self.matches(subject).take(limit), arguments.text(1)?, Some(self), arena)
             }
             PatternMethod::Split => self.split(subject, arguments),
@@ -94,7 +93,7 @@ impl Pattern {
     fn matches(&self, subject: &str) -> impl Iterator<Item = Range<usize>> {
         let mut from = Some(0);
         std::iter::from_fn(move || {
-            let found = self.compiled.regex.find_at(subject, from?)?.range();
+            let found = self.matcher.regex.find_at(subject, from?)?.range();
             let next_char = || subject[found.end..].chars().next().map(|c| found.end + c.len_utf8());
             from = if found.is_empty() { next_char() } else { Some(found.end) };
             Some(found)
@@ -103,8 +102,8 @@ impl Pattern {
 
     /// The first match at or after `from`, and its groups.
     fn groups<'a>(&self, subject: &'a str, from: usize, arena: &'a bumpalo::Bump) -> Option<&'a [Val<'a>]> {
-        self.groups.read(&self.compiled.regex, subject, from, |groups| {
-            &*arena.alloc_slice_fill_with(self.compiled.regex.captures_len(), |number| {
+        self.matcher.groups(subject, from, |groups| {
+            &*arena.alloc_slice_fill_with(self.matcher.regex.captures_len(), |number| {
                 groups.get(number).map_or(Val::Undefined, |(start, end)| Val::Str(&subject[start..end]))
             })
         })
@@ -112,7 +111,7 @@ impl Pattern {
 
     /// The group that the text after a `$` names, if any, and the length of that reference.
     fn reference(&self, text: &str) -> Option<(Option<usize>, usize)> {
-        let regex = &self.compiled.regex;
+        let regex = &self.matcher.regex;
         if let Some((name, _)) = text.strip_prefix('<').and_then(|rest| rest.split_once('>')) {
             let number = regex.capture_names().position(|known| known == Some(name));
             return regex.capture_names().flatten().next().map(|_| (number, name.len() + 2));
@@ -124,7 +123,7 @@ impl Pattern {
     }
 
     fn split<'a>(&self, subject: &'a str, arguments: Arguments<'a>) -> Option<Val<'a>> {
-        let (regex, arena) = (&self.compiled.regex, arguments.arena);
+        let (regex, arena) = (&self.matcher.regex, arguments.arena);
         if subject.is_empty() && regex.is_match(subject) {
             return Some(Val::Array(&[]));
         }
@@ -191,8 +190,7 @@ fn expand<'a>(
         b'\'' => (&subject[found.end..], 1),
         _ => {
             let (number, length) = pattern?.reference(reference)?;
-            let Pattern { compiled, groups } = pattern?;
-            let group = groups.read(&compiled.regex, subject, found.start, |groups| groups.get(number?))?;
+            let group = pattern?.matcher.groups(subject, found.start, |groups| groups.get(number?))?;
             (group.map_or("", |(start, end)| &subject[start..end]), length)
         }
     })

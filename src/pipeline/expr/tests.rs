@@ -6,7 +6,7 @@ use bumpalo::Bump;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{CompileError, Environment, EventTree, Expr, JsRegex, Lookups, Val, Written};
+use super::{CompileError, Environment, EventTree, Expr, JsRegex, Lookups, Picked, Val, Written};
 use crate::parse::json::Scanner;
 
 const EVENT: &str = r#"{
@@ -61,8 +61,14 @@ pub fn evaluate(text: &str, event: &str) -> Result<String, CompileError> {
     if let Some(truth) = expr.quick_truth(&written) {
         assert_eq!(truth, value.is_truthy(), "{text} of {event}");
     }
-    if let Some(place) = expr.quick_choice(&written) {
-        assert_eq!(show(expr.constant(place)), show(value), "{text} of {event}");
+    if let Some(picked) = expr.quick_choice(&written) {
+        let picked = match picked {
+            Picked::Undefined => Val::Undefined,
+            Picked::Null => Val::Null,
+            Picked::Constant(place) => expr.constant(place),
+            Picked::Field(number) => field(number),
+        };
+        assert_eq!(show(picked), show(value), "{text} of {event}");
     }
     let mut joined = Vec::new();
     if expr.quick_text(&written, &mut joined) {
@@ -77,6 +83,9 @@ fn fast_paths_take_the_usual_tests_and_agree_with_the_tree() {
     let constants = ["'ab'", "''", "'4'", "4", "0.5", "-0", "NaN", "null"];
     let mut tests: Vec<String> =
         ["a", "a + b", "`${a}/${b}`", "a.toLowerCase() + '-'", "a.toUpperCase()"].map(String::from).into();
+    let object = "{ab: 1, ab: 2, a: null, '4': 'four', 'éa': 3, 'undefined': 0}";
+    tests.extend(["[a]", "[a.toLowerCase()] ?? b"].map(|key| format!("({object}{key})")));
+    tests.extend(["(a ?? c ?? 1)", "/^a/.test(a)", "/4|nd/.test(a)", "/b$/.test(a)"].map(String::from));
     for constant in constants {
         tests.extend(operators.map(|operator| format!("a {operator} {constant}")));
         tests.extend(["startsWith", "endsWith", "includes"].map(|method| format!("a.{method}({constant})")));
@@ -91,8 +100,8 @@ fn fast_paths_take_the_usual_tests_and_agree_with_the_tree() {
         }
     }
     let (expr, _) = compile("a <= 4 && !b.startsWith('x') ? 'low' : 'high'").unwrap();
-    let place = expr.quick_choice(&|number| Written::Text([&b"3"[..], b"yx"][number])).unwrap();
-    assert_eq!(expr.constant(place).as_str(), Some("low"));
+    let picked = expr.quick_choice(&|number| Written::Text([&b"3"[..], b"yx"][number]));
+    assert!(matches!(picked, Some(Picked::Constant(place)) if expr.constant(place).as_str() == Some("low")));
 }
 
 /// Each line is an expression, ` → ` and what is expected of it.

@@ -15,8 +15,6 @@ const CSL: &str = include_str!("csl.txt");
 pub(super) struct ColumnNames {
     /// Those of all the format's built-in tables.
     pub columns: Vec<Column>,
-    /// By column.
-    contents: Vec<Content>,
     /// By a field's dotted path.
     offers: HashMap<String, Vec<Offer>>,
     ignores_case_of_columns: bool,
@@ -34,18 +32,24 @@ enum Content {
 /// A column that a field may fill.
 #[derive(Clone, Copy)]
 pub(super) struct Offer {
-    pub column: usize,
+    pub column: u16,
     pub rank: Rank,
     pub is_for_cef: bool,
+    content: Content,
 }
 
 /// Of the fields that may fill a column, the least does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Rank {
-    OwnName,
-    Configured,
-    Listed(usize),
-    OtherCase,
+pub(super) struct Rank(u16);
+
+impl Rank {
+    pub const OWN_NAME: Self = Self(0);
+    const CONFIGURED: Self = Self(1);
+    const OTHER_CASE: Self = Self(u16::MAX);
+
+    fn listed(place: usize) -> Self {
+        Self(2 + place as u16)
+    }
 }
 
 impl ColumnNames {
@@ -61,28 +65,26 @@ impl ColumnNames {
 
         let mut offers = HashMap::<_, Vec<_>>::new();
         for (column, Column { name, .. }) in columns.iter().enumerate() {
-            offers.insert(name.clone(), vec![Offer::new(column, Rank::OwnName)]);
+            offers.insert(name.clone(), vec![Offer::new(&columns, column, Rank::OWN_NAME)]);
         }
         for mut words in lines.lines().filter(|line| !line.starts_with('#')).map(str::split_whitespace) {
             let Some(name) = words.next() else { continue };
             let column = position(&columns, name)?;
             for (place, word) in words.enumerate() {
                 let cef_key = word.strip_prefix("cef:");
-                let offer = Offer { column, rank: Rank::Listed(place), is_for_cef: cef_key.is_some() };
+                let offer = Offer {
+                    is_for_cef: cef_key.is_some(),
+                    ..Offer::new(&columns, column, Rank::listed(place))
+                };
                 offers.entry(cef_key.unwrap_or(word).to_owned()).or_default().push(offer);
             }
         }
         for (field, name) in configured {
             let column = (!name.is_empty()).then(|| position(&columns, name)).transpose()?;
-            let offer = column.map(|column| Offer::new(column, Rank::Configured));
+            let offer = column.map(|column| Offer::new(&columns, column, Rank::CONFIGURED));
             offers.insert(field.clone(), Vec::from_iter(offer));
         }
-        Ok(Self {
-            contents: columns.iter().map(Content::of).collect(),
-            columns,
-            offers,
-            ignores_case_of_columns: format == FieldFormat::Csl,
-        })
+        Ok(Self { columns, offers, ignores_case_of_columns: format == FieldFormat::Csl })
     }
 
     pub fn offers(&self, path: &str) -> Vec<Offer> {
@@ -90,23 +92,12 @@ impl ColumnNames {
             let is_alike =
                 |column: &Column| self.ignores_case_of_columns && column.name.eq_ignore_ascii_case(path);
             let column = self.columns.iter().position(is_alike);
-            Vec::from_iter(column.map(|column| Offer::new(column, Rank::OtherCase)))
+            Vec::from_iter(column.map(|column| Offer::new(&self.columns, column, Rank::OTHER_CASE)))
         })
     }
 
     pub fn reaches_inside(&self, path: &str) -> bool {
         self.offers.keys().any(|known| known.strip_prefix(path).is_some_and(|rest| rest.starts_with('.')))
-    }
-
-    #[inline]
-    pub fn fits(&self, column: usize, text: &[u8]) -> bool {
-        let number = || read_long(text.trim_ascii());
-        match self.contents[column] {
-            Content::Any => true,
-            Content::Int => number().is_some_and(|number| i32::try_from(number).is_ok()),
-            Content::Long => number().is_some(),
-            Content::Address => str::from_utf8(text).is_ok_and(|text| text.parse::<IpAddr>().is_ok()),
-        }
     }
 }
 
@@ -123,8 +114,19 @@ impl Content {
 }
 
 impl Offer {
-    fn new(column: usize, rank: Rank) -> Self {
-        Self { column, rank, is_for_cef: false }
+    fn new(columns: &[Column], column: usize, rank: Rank) -> Self {
+        Self { column: column as u16, rank, is_for_cef: false, content: Content::of(&columns[column]) }
+    }
+
+    #[inline]
+    pub fn fits<'a>(&self, text: impl Fn() -> &'a [u8]) -> bool {
+        let number = || read_long(text().trim_ascii());
+        match self.content {
+            Content::Any => true,
+            Content::Int => number().is_some_and(|number| i32::try_from(number).is_ok()),
+            Content::Long => number().is_some(),
+            Content::Address => str::from_utf8(text()).is_ok_and(|text| text.parse::<IpAddr>().is_ok()),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use column_names::{ColumnNames, Offer, Rank};
 
 use super::compiler::Compiler;
-use super::editor::Editor;
+use super::editor::{Editor, keep_fields};
 use super::field_name::Name;
 use super::functions::Function;
 use super::serialize::write_quoted;
@@ -35,28 +35,37 @@ pub(super) struct Normalizer {
     place: usize,
 }
 
-/// One worker's state for one target.
+/// One worker's state for one target. Its tables are small, so that they stay in the processor's cache.
 #[derive(Default)]
 struct Matching {
-    /// `None` for a name that the format has no use for.
-    uses: BySlot<Option<Box<NameUse>>>,
+    uses: BySlot<NameUse>,
+    /// Those of every name that has been met.
+    offers: Vec<Offer>,
     /// By column.
-    claims: Vec<Option<Claim>>,
-    claimed: Vec<usize>,
+    columns: Vec<ColumnState>,
+    claimed: Vec<u16>,
     /// The position of each object that was looked into, and those of its members.
     objects: Vec<(usize, Range<usize>)>,
 }
 
+#[derive(Clone, Copy)]
 struct NameUse {
-    offers: Vec<Offer>,
+    /// In [`Matching::offers`].
+    first_offer: u32,
+    offers: u16,
     looks_inside: bool,
+}
+
+struct ColumnState {
+    slot: Slot,
+    claim: Option<Claim>,
 }
 
 #[derive(Clone, Copy)]
 struct Claim {
     /// Whether the value is blank, and then its rank. The least wins.
     order: (bool, Rank),
-    position: usize,
+    position: u32,
 }
 
 impl Normalizer {
@@ -74,41 +83,60 @@ impl Normalizer {
     }
 
     #[cold]
-    fn use_of(&self, path: &str) -> Option<Box<NameUse>> {
-        let (offers, looks_inside) = (self.format.offers(path), self.format.reaches_inside(path));
-        (looks_inside || !offers.is_empty()).then(|| Box::new(NameUse { offers, looks_inside }))
+    fn learn(&self, path: &str, offers: &mut Vec<Offer>) -> NameUse {
+        let first = offers.len();
+        offers.extend(self.format.offers(path));
+        NameUse {
+            first_offer: first as u32,
+            offers: (offers.len() - first) as u16,
+            looks_inside: self.format.reaches_inside(path),
+        }
+    }
+
+    fn is_cef(&self, editor: &Editor, event: &Event) -> bool {
+        matches!(event.datatype, Datatype::Cef | Datatype::Leef)
+            || editor.get_top_level(event, self.vendor).is_some()
     }
 
     /// Finds the best field for each column, at any depth. The members of the objects that it looks into are appended
-    /// to `fields`.
-    fn claim(&self, matching: &mut Matching, editor: &mut Editor, fields: &mut Vec<Field>, is_cef: bool) {
-        let Matching { uses, claims, claimed, objects } = matching;
-        claims.resize(self.names.len(), None);
+    /// to the event's fields.
+    #[inline(never)]
+    fn claim(&self, matching: &mut Matching, editor: &mut Editor, event: &mut Event) {
+        let Matching { uses, offers, columns, claimed, objects } = matching;
+        if columns.is_empty() {
+            columns
+                .extend(self.names.iter().map(|name| ColumnState { slot: editor.slot(*name), claim: None }));
+        }
+        let mut is_cef = None;
         for position in 0.. {
-            let Some(&field @ Field { slot, value }) = fields.get(position) else { break };
-            let Some(name_use) = uses.get_or_insert_with(slot, || self.use_of(&editor.names().path(slot)))
-            else {
-                continue;
-            };
-            let is_object = editor.text().is_object(value);
+            let Some(&field @ Field { slot, value }) = event.fields.get(position) else { break };
+            let name_use = *uses.get_or_insert_with(slot, || self.learn(&editor.names().path(slot), offers));
+            let is_object = value.is_nested() && editor.text().is_object(value);
             if is_object && name_use.looks_inside {
-                let first = fields.len();
-                fields.extend_from_slice(editor.members(field));
-                objects.push((position, first..fields.len()));
+                let first = event.fields.len();
+                event.fields.extend_from_slice(editor.members(field));
+                objects.push((position, first..event.fields.len()));
                 continue;
             }
-            let text = editor.text().bytes(value);
-            let is_blank = value.kind == Kind::Null || value.is_text() && matches!(text, b"" | b"-");
-            for offer in name_use.offers.iter().filter(|offer| is_cef || !offer.is_for_cef) {
-                let is_own = offer.rank == Rank::OwnName;
+            if name_use.offers == 0 {
+                continue;
+            }
+            let text = || editor.text().bytes(value);
+            let is_blank = value.kind == Kind::Null
+                || value.len() <= 1 && value.is_text() && matches!(text(), b"" | b"-");
+            for offer in &offers[name_use.first_offer as usize..][..name_use.offers.into()] {
+                if offer.is_for_cef && !*is_cef.get_or_insert_with(|| self.is_cef(editor, event)) {
+                    continue;
+                }
+                let is_own = offer.rank == Rank::OWN_NAME;
                 if is_own && is_blank {
                     // Were it to lose, it would stand beside the winner under the same name.
-                    fields[position].slot = TAKEN;
+                    event.fields[position].slot = TAKEN;
                 }
-                let (order, best) = ((is_blank, offer.rank), &mut claims[offer.column]);
+                let (order, best) = ((is_blank, offer.rank), &mut columns[usize::from(offer.column)].claim);
                 if best.is_none_or(|best| order <= best.order)
-                    && (is_own || is_blank || !is_object && self.format.fits(offer.column, text))
-                    && best.replace(Claim { order, position }).is_none()
+                    && (is_own || is_blank || !is_object && offer.fits(text))
+                    && best.replace(Claim { order, position: position as u32 }).is_none()
                 {
                     claimed.push(offer.column);
                 }
@@ -117,12 +145,14 @@ impl Normalizer {
     }
 
     /// Leaves the event with those of its first `top_level` fields that won no column, and then the columns.
+    #[inline(never)]
     fn rename(&self, matching: &mut Matching, editor: &mut Editor, event: &mut Event, top_level: usize) {
-        let (Matching { claims, claimed, objects, .. }, fields) = (matching, &mut event.fields);
-        let (members_end, columns) = (fields.len(), claimed.len());
+        let (Matching { columns, claimed, objects, .. }, fields) = (matching, &mut event.fields);
+        let (members_end, filled) = (fields.len(), claimed.len());
         for column in claimed.drain(..) {
-            let winner = &mut fields[claims[column].take().expect("it was claimed").position];
-            let renamed = Field { slot: editor.slot(self.names[column]), value: winner.value };
+            let ColumnState { slot, claim } = &mut columns[usize::from(column)];
+            let winner = &mut fields[claim.take().expect("it was claimed").position as usize];
+            let renamed = Field { slot: *slot, value: winner.value };
             winner.slot = TAKEN;
             fields.push(renamed);
         }
@@ -139,18 +169,16 @@ impl Normalizer {
             }
         }
         fields.drain(top_level..members_end);
-        fields.retain(|field| field.slot != TAKEN);
+        keep_fields(fields, |field| field.slot != TAKEN);
         if let Some(extensions) = self.extensions {
-            fold(extensions, event.fields.len() - columns, editor, event);
+            fold(extensions, event.fields.len() - filled, editor, event);
         }
     }
 }
 
 impl Function for Normalizer {
     fn apply(&self, editor: &mut Editor, event: &mut Event) {
-        let is_cef = matches!(event.datatype, Datatype::Cef | Datatype::Leef)
-            || editor.get_top_level(event, self.vendor).is_some();
-        if self.is_for_cef && !is_cef {
+        if self.is_for_cef && !self.is_cef(editor, event) {
             return;
         }
         // The event's time is found by field names, such as `rt`, which are about to change.
@@ -158,7 +186,7 @@ impl Function for Normalizer {
         event.stamp = time.map(Value::instant).or(event.stamp);
         editor.with_state(self.place, |editor, matching| {
             let top_level = event.fields.len();
-            self.claim(matching, editor, &mut event.fields, is_cef);
+            self.claim(matching, editor, event);
             self.rename(matching, editor, event, top_level);
         });
     }

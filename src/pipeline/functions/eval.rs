@@ -29,9 +29,9 @@ impl Eval {
         Ok(Self { add, sieve, removes_raw: remove.iter().any(|name| name == "_raw") })
     }
 
-    /// Needs the index of the fields, and keeps it.
     #[inline(always)]
     pub fn apply(&self, editor: &mut Editor, event: &mut Event) {
+        editor.index(event);
         for (name, formula, reads_raw) in &self.add {
             let value = editor.compute(formula, event, *name);
             if *reads_raw && *name != Name::RAW && value.is_some_and(|value| value.kind != Kind::Null) {
@@ -48,6 +48,6 @@ impl Eval {
     fn sift(&self, editor: &mut Editor, event: &mut Event) {
         self.sieve.sift(editor, &mut event.fields);
         event.edits.is_raw_removed |= self.removes_raw;
-        editor.index(event);
+        editor.forget_index();
     }
 }

@@ -171,7 +171,7 @@ impl Function for ParserStep {
                     patterns.add_to(editor, event, &found.fields, true);
                 }
                 (None, None) => {
-                    editor.set_all(event, &found.fields);
+                    editor.set_all(event, &found.fields, true);
                     event.stamp = found.stamp.or(event.stamp);
                 }
             }

@@ -6,7 +6,7 @@ use super::Function;
 use crate::event::{Event, Field, Kind, Value};
 use crate::pipeline::compiler::Compiler;
 use crate::pipeline::editor::Editor;
-use crate::pipeline::expr::{Found, Groups, JsRegex};
+use crate::pipeline::expr::{Found, JsRegex, Matcher};
 use crate::pipeline::field_name::{Name, with_dots};
 
 /// How often a pattern with the `g` flag, or with names from the text, is tried on one text.
@@ -19,8 +19,7 @@ pub struct Patterns {
 }
 
 struct Pattern {
-    regex: regex::Regex,
-    found: Groups,
+    matcher: Matcher,
     matches: usize,
     /// Each group's number, and the field that it fills.
     groups: Vec<(usize, Key)>,
@@ -45,15 +44,16 @@ impl Patterns {
 
     /// Gives the event the fields that were found.
     pub fn add_to(&self, editor: &mut Editor, event: &mut Event, found: &[Field], overwrites: bool) {
-        for Field { slot, value } in found.iter().copied() {
-            match self.paths.iter().find(|path| editor.slot(**path) == slot) {
+        if self.paths.is_empty() {
+            return editor.set_all(event, found, overwrites);
+        }
+        for field in found {
+            match self.paths.iter().find(|path| editor.slot(**path) == field.slot) {
                 Some(path) if overwrites || editor.get(event, *path).is_none() => {
-                    editor.set(event, *path, Some(value))
+                    editor.set(event, *path, Some(field.value))
                 }
-                None if overwrites || event.position(slot).is_none() => {
-                    editor.set_slot(event, slot, Some(value))
-                }
-                _ => {}
+                Some(_) => {}
+                None => editor.set_all(event, &[*field], overwrites),
             }
         }
     }
@@ -98,14 +98,14 @@ impl Pattern {
             "the pattern names no field: add a group such as (?<user>\\w+) or %{{WORD:user}}"
         );
         let repeats = is_global || groups.iter().any(|(_, key)| matches!(key, Key::InGroup(_)));
-        Ok(Self { matches: if repeats { MAX_MATCHES } else { 1 }, groups, regex, found: Groups::default() })
+        Ok(Self { matches: if repeats { MAX_MATCHES } else { 1 }, groups, matcher: Matcher::new(regex) })
     }
 
     /// An empty match right after another match does not count.
     fn for_each_match(&self, text: &str, mut take: impl FnMut(Found)) {
         let (mut from, mut last_end, mut count) = (0, None, 0);
         while count < self.matches && from <= text.len() {
-            let found = self.found.read(&self.regex, text, from, |groups| {
+            let found = self.matcher.groups(text, from, |groups| {
                 let (start, end) = groups.get(0)?;
                 if last_end != Some(end) {
                     take(groups);

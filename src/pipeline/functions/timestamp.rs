@@ -8,7 +8,7 @@ use super::Function;
 use crate::config;
 use crate::event::{Event, Value};
 use crate::pipeline::editor::Editor;
-use crate::pipeline::expr::{Groups, JsRegex};
+use crate::pipeline::expr::{JsRegex, Matcher};
 use crate::pipeline::field_name::Name;
 use crate::table::time::DatetimeReader;
 use crate::ticks::ticks_of;
@@ -20,8 +20,7 @@ const USUAL_TIMES: &str = r"/\d{4}[-\/]\d\d[-\/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+
 
 pub struct Timestamp {
     source: Name,
-    regex: Option<regex::Regex>,
-    groups: Groups,
+    matcher: Option<Matcher>,
     usual: regex::Regex,
     format: Option<String>,
     /// The source's own if unset.
@@ -40,8 +39,11 @@ impl Timestamp {
         format.as_ref().map(|format| strtime::format(format, &jiff::ZonedDateTime::now())).transpose()?;
         Ok(Self {
             source,
-            regex: regex.as_deref().map(JsRegex::parse).transpose()?.map(|parsed| parsed.regex),
-            groups: Groups::default(),
+            matcher: regex
+                .as_deref()
+                .map(JsRegex::parse)
+                .transpose()?
+                .map(|parsed| Matcher::new(parsed.regex)),
             usual: JsRegex::parse(USUAL_TIMES)?.regex,
             format,
             zone: zone.as_deref().map(config::time_zone).transpose()?,
@@ -49,9 +51,8 @@ impl Timestamp {
     }
 
     fn ticks(&self, mut text: &str, reader: &mut DatetimeReader) -> Option<i64> {
-        if let Some(regex) = &self.regex {
-            let (start, end) =
-                self.groups.read(regex, text, 0, |groups| groups.get(1).or(groups.get(0)))??;
+        if let Some(matcher) = &self.matcher {
+            let (start, end) = matcher.groups(text, 0, |groups| groups.get(1).or(groups.get(0)))??;
             text = &text[start..end];
         }
         let Some(format) = &self.format else {

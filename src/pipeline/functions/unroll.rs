@@ -26,7 +26,7 @@ pub fn unroll(field: Name, editor: &mut Editor, event: &mut Event, next: Next) {
                 if is_object {
                     editor.with_list(|editor, members| {
                         members.extend_from_slice(editor.members(Field { slot: Slot::ROOT, value: item }));
-                        editor.set_all(copy, members);
+                        editor.set_all(copy, members, true);
                     });
                 }
                 next(editor, copy);

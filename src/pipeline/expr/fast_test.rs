@@ -1,14 +1,16 @@
-//! Most filters compare fields with constants, and most evals choose between constants by such a test or join texts.
-//! These are answered from the fields' bytes. Whatever a fast path is unsure of is left to the tree.
+//! Most filters compare fields with constants. This fast path answers them from the fields' bytes, and leaves to the
+//! tree whatever it is unsure of.
+
+use std::sync::Arc;
 
 use bumpalo::Bump;
 use memchr::memmem::Finder;
 
 use super::constant::Constant;
-use super::methods::{Case, Method};
+use super::methods::Method;
 use super::node::{Node, Operation};
 use super::operators::{Comparison, Unary};
-use super::text::MAX_STRING_BYTES;
+use super::regex_methods::{Pattern, PatternMethod};
 use super::value::Val;
 use crate::table::read_digits;
 
@@ -54,6 +56,7 @@ pub enum Probe {
     StartsWith(Box<[u8]>),
     EndsWith(Box<[u8]>),
     Includes(Box<Finder<'static>>),
+    Matches(Arc<Pattern>),
     /// With the outcomes for a field that is less, equal and greater.
     Compare {
         bound: f64,
@@ -74,6 +77,9 @@ impl Test {
                 (Operation::Or, _) => return any(operands, wanted, true, true),
                 (Operation::And, _) => return any(operands, wanted, false, false),
                 (Operation::Unary(Unary::Not), _) => return any(operands, Wanted::Truthiness, true, false),
+                (Operation::Match(PatternMethod::Test, pattern), [Node::Field(number)]) => {
+                    (*number, Probe::Matches(pattern.clone()))
+                }
                 (_, [Node::Field(number), Node::Constant(constant)]) => {
                     (*number, Probe::of(operation, constant)?)
                 }
@@ -148,6 +154,7 @@ impl Probe {
             Self::StartsWith(text) => own.get(..text.len()).is_some_and(|start| is_same(start, text)),
             Self::EndsWith(text) => is_same(&own[own.len().saturating_sub(text.len())..], text),
             Self::Includes(finder) => finder.find(own).is_some(),
+            Self::Matches(pattern) => pattern.matcher.is_match(simdutf8::basic::from_utf8(own).ok()?),
             Self::Compare { converts_text: true, .. } => return self.compare(read_digits(own)? as f64),
             Self::Compare { .. } => return None,
         })
@@ -172,108 +179,4 @@ impl Probe {
 #[inline(always)]
 fn is_same(a: &[u8], b: &[u8]) -> bool {
     (a.len() == b.len()) & (a.first() == b.first()) && a == b
-}
-
-/// Picks one of a list of constants.
-#[derive(Debug)]
-pub enum Choice {
-    Constant(usize),
-    /// With the choices for a test that fails and for one that holds.
-    Tested(Test, Box<[Choice; 2]>),
-}
-
-impl Choice {
-    pub fn of(node: &Node, constants: &mut Vec<Constant>) -> Option<Self> {
-        let mut constant = |value: Val| {
-            constants.push(Constant::new(value));
-            Self::Constant(constants.len() - 1)
-        };
-        Some(match node {
-            Node::Constant(own) => constant(own.value()),
-            Node::Apply { operation: Operation::Conditional, operands, .. } => Self::Tested(
-                Test::of(&operands[0], Wanted::Truthiness)?,
-                Box::new([Self::of(&operands[2], constants)?, Self::of(&operands[1], constants)?]),
-            ),
-            _ => Self::Tested(
-                Test::of(node, Wanted::Boolean)?,
-                Box::new([false, true].map(Val::Bool).map(constant)),
-            ),
-        })
-    }
-
-    #[inline(always)]
-    pub fn pick<'a>(&self, field: &impl Fn(usize) -> Written<'a>) -> Option<usize> {
-        let mut choice = self;
-        loop {
-            match choice {
-                Self::Constant(place) => return Some(*place),
-                Self::Tested(test, choices) => choice = &choices[usize::from(test.holds(field)?)],
-            }
-        }
-    }
-}
-
-/// A text that is made of constants and of fields that are text.
-#[derive(Debug)]
-pub struct Join(Vec<JoinPart>);
-
-#[derive(Debug)]
-enum JoinPart {
-    Constant(Box<[u8]>),
-    Field(usize, Option<Case>),
-}
-
-impl Join {
-    pub fn of(node: &Node) -> Option<Self> {
-        let mut join = Self(Vec::new());
-        join.add(node).map(|()| join)
-    }
-
-    fn add(&mut self, node: &Node) -> Option<()> {
-        self.0.push(match node {
-            Node::Constant(Constant::Str(text)) if text.is_empty() => return Some(()),
-            Node::Constant(Constant::Str(text)) => JoinPart::Constant(text.as_bytes().into()),
-            Node::Constant(_) => return None,
-            Node::Field(number) => JoinPart::Field(*number, None),
-            Node::Apply { operation, operands, .. } => match (operation, &operands[..]) {
-                (Operation::Add | Operation::Template, _) => {
-                    return operands.iter().try_for_each(|part| self.add(part));
-                }
-                (Operation::Method(Method::ChangeCase(case), _), [Node::Field(number)]) => {
-                    JoinPart::Field(*number, Some(*case))
-                }
-                _ => return None,
-            },
-        });
-        Some(())
-    }
-
-    /// After `None`, what it has appended means nothing.
-    #[inline(always)]
-    pub fn write<'a>(&self, field: &impl Fn(usize) -> Written<'a>, out: &mut Vec<u8>) -> Option<()> {
-        for piece in &self.0 {
-            let (text, case) = match piece {
-                JoinPart::Constant(text) => (&text[..], None),
-                JoinPart::Field(number, case) if let Written::Text(text) = field(*number) => (text, *case),
-                JoinPart::Field(..) => return None,
-            };
-            match case {
-                _ if out.len() + text.len() > MAX_STRING_BYTES => return None,
-                None => out.extend_from_slice(text),
-                Some(Case::Lower) => write_ascii(text, u8::to_ascii_lowercase, out)?,
-                Some(Case::Upper) => write_ascii(text, u8::to_ascii_uppercase, out)?,
-            }
-        }
-        Some(())
-    }
-}
-
-#[inline(always)]
-fn write_ascii(text: &[u8], change: impl Fn(&u8) -> u8, out: &mut Vec<u8>) -> Option<()> {
-    let mut all_bits = 0;
-    out.extend(text.iter().map(|byte| {
-        all_bits |= byte;
-        change(byte)
-    }));
-    all_bits.is_ascii().then_some(())
 }
