@@ -64,7 +64,7 @@ fn classify(refusal: &Refusal) -> (StatusCode, &'static str) {
 impl Node {
     async fn answer(&self, request: &HttpRequest, payload: web::Payload) -> Result<BoxBody, Refusal> {
         let (listener, started) = (&self.listener, Instant::now());
-        let access = listener.door.authenticate(request)?;
+        let access = listener.access_control.authenticate(request)?;
         let path: Vec<&str> = request.path().split('/').filter(|segment| !segment.is_empty()).collect();
         let index = match path[..] {
             ["_bulk"] => String::new(),

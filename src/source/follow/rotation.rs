@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::followed_file::{FollowedFile, open};
 use super::listing::Found;
 use super::text::Text;
-use super::trail::{Trail, open};
 use crate::flow::Bookmark;
 use crate::limits::EDGE_BYTES;
 use crate::source::resume::last_change;
@@ -27,13 +27,13 @@ pub enum Verdict {
     New,
     /// It may be a rotation that is under way.
     NotYet,
-    /// It takes over from the trail at this index.
+    /// It takes over from the followed file at this index.
     Continues(usize),
     /// Likewise, but it ends at this bookmark: it was made before the last lines were written and read.
     EndsEarly(usize, Bookmark),
 }
 
-/// Finds the few trails that a file could belong to.
+/// Finds the few followed files that a file could belong to.
 #[derive(Default)]
 pub struct Relatives {
     by_stem: HashMap<String, Vec<usize>>,
@@ -42,12 +42,12 @@ pub struct Relatives {
 }
 
 impl Relatives {
-    pub fn of(trails: &[Trail]) -> Self {
+    pub fn of(followed_files: &[FollowedFile]) -> Self {
         let mut relatives = Self::default();
-        for (index, trail) in trails.iter().enumerate() {
-            relatives.by_stem.entry(stem(&trail.real_path)).or_default().push(index);
-            if trail.loss.is_some() && is_proof(furthest(trail)) {
-                relatives.by_head.entry(furthest(trail).edges[0]).or_default().push(index);
+        for (index, followed) in followed_files.iter().enumerate() {
+            relatives.by_stem.entry(stem(&followed.real_path)).or_default().push(index);
+            if followed.loss.is_some() && is_proof(furthest(followed)) {
+                relatives.by_head.entry(furthest(followed).edges[0]).or_default().push(index);
             }
         }
         relatives
@@ -60,17 +60,21 @@ impl Relatives {
         ends.filter_map(|end| self.by_stem.get(&name[..end])).flatten().copied().collect()
     }
 
-    pub fn judge(&self, found: &Found, trails: &[Trail]) -> io::Result<Verdict> {
+    pub fn judge(&self, found: &Found, followed_files: &[FollowedFile]) -> io::Result<Verdict> {
         let mut by_name = self.by_name(&found.path);
         if by_name.is_empty() && self.by_head.is_empty() {
             return Ok(Verdict::New);
         }
         let Some(file) = open(&found.path, found.id)? else { return Ok(Verdict::NotYet) };
         let real_path = found.path.canonicalize()?;
-        by_name.retain(|index| trails[*index].id == found.id || may_be_rotation(&real_path, &trails[*index]));
+        by_name.retain(|index| {
+            followed_files[*index].id == found.id || may_be_rotation(&real_path, &followed_files[*index])
+        });
         let (head, is_compressed) = Text::head(&file)?;
         let is_fresh = is_fresh(&file)?;
-        for original in by_name.iter().map(|index| &trails[*index]).filter(|trail| trail.loss.is_none()) {
+        for original in
+            by_name.iter().map(|index| &followed_files[*index]).filter(|followed| followed.loss.is_none())
+        {
             if (is_fresh || original.path.is_none()) && may_be_copy(&file, &head, is_compressed, original)? {
                 return Ok(Verdict::NotYet);
             }
@@ -78,23 +82,26 @@ impl Relatives {
 
         let by_head = self.by_head.get(&crc32fast::hash(&head)).map_or(&[][..], Vec::as_slice);
 
-        let is_recent = |index: &&usize| found.stamp.modified >= trails[**index].stamp.modified - TIME_SLACK;
+        let is_recent =
+            |index: &&usize| found.stamp.modified >= followed_files[**index].stamp.modified - TIME_SLACK;
         let mut lost: Vec<usize> = by_head.iter().chain(by_name.iter().filter(is_recent)).copied().collect();
-        lost.retain(|index| trails[*index].loss.is_some() && furthest(&trails[*index]).offset > 0);
-        lost.sort_by_key(|index| (std::cmp::Reverse(furthest(&trails[*index]).offset), *index));
+        lost.retain(|index| {
+            followed_files[*index].loss.is_some() && furthest(&followed_files[*index]).offset > 0
+        });
+        lost.sort_by_key(|index| (std::cmp::Reverse(furthest(&followed_files[*index]).offset), *index));
         lost.dedup();
         for index in &lost {
-            if Text::after(&file, furthest(&trails[*index]))?.is_some() {
+            if Text::after(&file, furthest(&followed_files[*index]))?.is_some() {
                 return Ok(Verdict::Continues(*index));
             }
         }
         for index in lost.into_iter().filter(|index| by_head.contains(index) && by_name.contains(index)) {
-            let trail = &trails[index];
-            if trail.loss.is_some_and(|loss| loss.is_truncation)
-                && trail.id != found.id
-                && let Some((offset, edges)) = Text::end_before(&file, trail.bookmark.offset)?
+            let followed = &followed_files[index];
+            if followed.loss.is_some_and(|loss| loss.is_truncation)
+                && followed.id != found.id
+                && let Some((offset, edges)) = Text::end_before(&file, followed.bookmark.offset)?
             {
-                let bookmark = Bookmark { offset, edges: edges.checksums(), ..trail.bookmark.clone() };
+                let bookmark = Bookmark { offset, edges: edges.checksums(), ..followed.bookmark.clone() };
                 return Ok(Verdict::EndsEarly(index, bookmark));
             }
         }
@@ -103,13 +110,13 @@ impl Relatives {
     }
 }
 
-fn furthest(trail: &Trail) -> &Bookmark {
-    trail
+fn furthest(followed: &FollowedFile) -> &Bookmark {
+    followed
         .position
         .ahead
         .as_ref()
-        .filter(|ahead| ahead.offset > trail.bookmark.offset)
-        .unwrap_or(&trail.bookmark)
+        .filter(|ahead| ahead.offset > followed.bookmark.offset)
+        .unwrap_or(&followed.bookmark)
 }
 
 /// Whether so much text is behind the bookmark that another file will not have the same by chance.
@@ -126,10 +133,10 @@ fn stem(path: &Path) -> String {
 }
 
 /// A rotation stays in its folder, and its name grows or is numbered on.
-fn may_be_rotation(path: &Path, trail: &Trail) -> bool {
-    path.parent() == Some(trail.folder())
-        && path != trail.real_path
-        && path.as_os_str().len() >= trail.real_path.as_os_str().len()
+fn may_be_rotation(path: &Path, followed: &FollowedFile) -> bool {
+    path.parent() == Some(followed.folder())
+        && path != followed.real_path
+        && path.as_os_str().len() >= followed.real_path.as_os_str().len()
 }
 
 fn is_fresh(file: &File) -> io::Result<bool> {
@@ -138,7 +145,7 @@ fn is_fresh(file: &File) -> io::Result<bool> {
 }
 
 /// Whether all of the file so far is the start of the original.
-fn may_be_copy(file: &File, head: &[u8], is_compressed: bool, original: &Trail) -> io::Result<bool> {
+fn may_be_copy(file: &File, head: &[u8], is_compressed: bool, original: &FollowedFile) -> io::Result<bool> {
     let Some(source) = original.open()? else { return Ok(true) };
     let len = if is_compressed {
         head.len() as u64

@@ -51,7 +51,7 @@ async fn handle(
         Some("/health") => return Ok(collector.health().into()),
         _ => return Err(Refusal::NoSuchPath("/services/collector/event or /services/collector/raw").into()),
     };
-    let access = match collector.listener.door.authenticate(&request) {
+    let access = match collector.listener.access_control.authenticate(&request) {
         Err(Refusal::BadToken(TokenFault::Missing)) if parameter(&request, "token").is_some() => {
             return Err(Code::TokenInQuery.into());
         }
@@ -73,7 +73,7 @@ impl Collector {
 
     /// A slow cluster only sets the pace, and is no reason for a load balancer to look elsewhere.
     fn health(&self) -> Reply {
-        match self.listener.door.intake.gate.pressure() {
+        match self.listener.access_control.intake.gate.pressure() {
             None | Some(Pressure::SlowCluster) => Code::Healthy.into(),
             Some(_) => Code::Unhealthy.into(),
         }

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
 use super::body::{Account, Body, Declared, Inflated, within_limit};
-use super::{ChunkWriter, Door, Refusal};
+use super::{AccessControl, ChunkWriter, Refusal};
 use crate::config::{Backpressure, HttpSource};
 use crate::flow::{Ack, Chunk, Origin, Permit, Pressure, SourceRules, TableAccess, Tally};
 use crate::plan::Named;
@@ -21,7 +21,7 @@ pub const FRAMED: usize = 1;
 pub const REWRITTEN: usize = 2;
 
 pub struct Listener {
-    pub door: Door,
+    pub access_control: AccessControl,
     rules: Arc<SourceRules>,
 }
 
@@ -43,11 +43,14 @@ pub struct Outcome {
 
 impl Listener {
     pub fn new(config: &HttpSource, setting: &Setting) -> Arc<Self> {
-        Arc::new(Self { door: Door::new(config, setting.intake.clone()), rules: setting.rules.clone() })
+        Arc::new(Self {
+            access_control: AccessControl::new(config, setting.intake.clone()),
+            rules: setting.rules.clone(),
+        })
     }
 
     pub fn knows_table(&self, name: &str, access: &TableAccess) -> bool {
-        let plan = self.door.intake.plan.borrow();
+        let plan = self.access_control.intake.plan.borrow();
         plan.targets.iter().any(|target| !matches!(target.named(name, access), Named::Unknown))
     }
 
@@ -58,8 +61,8 @@ impl Listener {
         table: Option<String>,
         access: TableAccess,
     ) -> Result<Arc<Origin>, Refusal> {
-        if self.door.intake.backpressure == Backpressure::Block {
-            self.door.wait_for_room().await?;
+        if self.access_control.intake.backpressure == Backpressure::Block {
+            self.access_control.wait_for_room().await?;
         }
         let name = peer.map_or_else(|| "a request".to_owned(), |peer| format!("a request from {peer}"));
         Ok(Arc::new(Origin { name, table, access, created_at: None }))
@@ -74,12 +77,12 @@ impl Listener {
         let header = |name| request.headers().get(name).map(header::HeaderValue::as_bytes);
         let declared =
             Declared { encoding: header(header::CONTENT_ENCODING), length: header(header::CONTENT_LENGTH) };
-        Body::receive(declared, payload, &self.door.intake.bodies, weight).await
+        Body::receive(declared, payload, &self.access_control.intake.bodies, weight).await
     }
 
     /// Cuts the body into records as if it were a file.
     pub async fn frame(&self, body: Body, origin: Arc<Origin>) -> Result<Load, Refusal> {
-        let (rules, buffers) = (self.rules.clone(), self.door.intake.buffers.clone());
+        let (rules, buffers) = (self.rules.clone(), self.access_control.intake.buffers.clone());
         let work = move |text: Inflated, account: &mut Account| {
             let expected_bytes = text.expected_bytes;
             let mut framer = Framer::new(text, rules, origin, expected_bytes).reusing(buffers);
@@ -101,7 +104,7 @@ impl Listener {
         rewrite: impl FnOnce(&[u8], &mut ChunkWriter) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<(Load, T), Refusal> {
         let chunk = Chunk::new(self.rules.clone(), origin, Vec::new());
-        let buffers = self.door.intake.buffers.clone();
+        let buffers = self.access_control.intake.buffers.clone();
         let work = move |text: Inflated, account: &mut Account| {
             let text = text.into_bytes(account)?;
             let mut writer = ChunkWriter::new(chunk, REWRITTEN * text.len(), buffers, account);
@@ -115,12 +118,12 @@ impl Listener {
     /// Returns once every record is on disk. After a refusal for lack of room, none was taken.
     pub async fn submit(self: &Arc<Self>, mut load: Load) -> Result<Outcome, Refusal> {
         let mut is_for_a_full_table = false;
-        if !self.door.intake.gate.full_tables().is_empty() {
-            let intake = self.door.intake.clone();
+        if !self.access_control.intake.gate.full_tables().is_empty() {
+            let intake = self.access_control.intake.clone();
             let look = move || (load.chunks.iter_mut().any(|chunk| intake.is_for_a_full_table(chunk)), load);
             (is_for_a_full_table, load) = spawn_blocking(look).await.map_err(|_| Refusal::Interrupted)?;
         }
-        let drops = self.door.intake.backpressure == Backpressure::Drop;
+        let drops = self.access_control.intake.backpressure == Backpressure::Drop;
         if is_for_a_full_table && !drops {
             return Err(Refusal::Pressure(Pressure::TableFull));
         }
@@ -146,7 +149,7 @@ impl Listener {
         drops: bool,
         is_for_a_full_table: bool,
     ) -> (Vec<oneshot::Receiver<Tally>>, u64) {
-        let (intake, mut receipts, mut dropped) = (&self.door.intake, Vec::new(), 0);
+        let (intake, mut receipts, mut dropped) = (&self.access_control.intake, Vec::new(), 0);
         for chunk in chunks {
             let (ack, receipt) = Ack::new();
             if !drops {

@@ -2,8 +2,8 @@
 //!
 //! A 200 means that every record of the request is on disk; any other answer, that none was taken.
 
+mod access_control;
 mod body;
-mod door;
 mod listener;
 mod pace;
 mod refusal;
@@ -13,10 +13,10 @@ mod writer;
 
 use std::sync::Arc;
 
+pub(super) use access_control::{ADMISSION_WAIT, AccessControl};
 use actix_web::http::Method;
 use actix_web::{HttpRequest, HttpResponse, web};
 pub(super) use body::{Body, Declared};
-pub(super) use door::{ADMISSION_WAIT, Door};
 pub(super) use listener::{FRAMED, Listener, Outcome, REWRITTEN, peer};
 pub(super) use pace::PacedBody;
 pub(super) use refusal::Refusal;
@@ -37,7 +37,7 @@ async fn handle(
     payload: web::Payload,
     listener: web::Data<Arc<Listener>>,
 ) -> Result<HttpResponse, Refusal> {
-    let access = listener.door.authenticate(&request)?;
+    let access = listener.access_control.authenticate(&request)?;
     let table = match request.path().trim_end_matches('/') {
         "" | "/ingest" => None,
         path => {
@@ -47,7 +47,7 @@ async fn handle(
     };
     require_post(&request)?;
     if let Some(name) = table.as_ref().filter(|name| !listener.knows_table(name, &access)) {
-        listener.door.refresh_tables(&access).await;
+        listener.access_control.refresh_tables(&access).await;
         if !listener.knows_table(name, &access) {
             return Err(Refusal::NoSuchTable);
         }

@@ -50,7 +50,7 @@ async fn take(
 ) -> Result<Outcome, Refusal> {
     let (head, stream) = request.into_parts();
     let header = |name: &str| head.headers.get(name).map(HeaderValue::as_bytes);
-    let access = listener.door.access(header("authorization"), Some(peer))?;
+    let access = listener.access_control.access(header("authorization"), Some(peer))?;
     let is_grpc = encoding == Some(Encoding::Grpc);
     let (path, compression) =
         if is_grpc { (GRPC_PATH, "grpc-encoding") } else { (HTTP_PATH, "content-encoding") };
@@ -69,7 +69,8 @@ async fn take(
     let origin = listener.admit(Some(peer), table, access).await?;
     let declared = Declared { encoding: header(compression), length: header("content-length") };
     let body =
-        Body::receive(declared, stream.into_data_stream(), &listener.door.intake.bodies, REWRITTEN).await?;
+        Body::receive(declared, stream.into_data_stream(), &listener.access_control.intake.bodies, REWRITTEN)
+            .await?;
     let body = if is_grpc { body.into_grpc_message()? } else { body };
     let rewrite = move |body: &[u8], out: &mut ChunkWriter| match encoding {
         Encoding::Json => rows::write(&json::to_protobuf(body)?, out),

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use self::transfer::Transfer;
-use super::http::{ADMISSION_WAIT, Door, Refusal, serve};
+use super::http::{ADMISSION_WAIT, AccessControl, Refusal, serve};
 use super::service::{Setting, Stopped};
 use crate::config::HttpSource;
 use crate::delivery::forward::{BLOBS_PATH, Listing, OFFERS_PATH, Offer, Place, Receipt, TABLES_PATH};
@@ -19,14 +19,19 @@ use crate::limits;
 use crate::queue::BlobInfo;
 
 struct Proxy {
-    door: Door,
+    access_control: AccessControl,
     /// Bounds the memory and the partial files of requests in hand.
     transfers: Semaphore,
 }
 
 pub fn start(config: &HttpSource, setting: Setting) -> anyhow::Result<Stopped> {
-    let door = Door::new(config, setting.intake.clone());
-    serve(config, &setting, Proxy { door, transfers: Semaphore::new(limits::PROXY_TRANSFERS) }, handle)
+    let access_control = AccessControl::new(config, setting.intake.clone());
+    serve(
+        config,
+        &setting,
+        Proxy { access_control, transfers: Semaphore::new(limits::PROXY_TRANSFERS) },
+        handle,
+    )
 }
 
 async fn handle(
@@ -34,7 +39,7 @@ async fn handle(
     payload: web::Payload,
     proxy: web::Data<Proxy>,
 ) -> Result<HttpResponse, Refusal> {
-    let access = proxy.door.authenticate(&request)?;
+    let access = proxy.access_control.authenticate(&request)?;
     // Whatever comes before the path is a gateway's own.
     let is = |method: Method, path: &str| request.method() == method && request.path().ends_with(path);
     let _turn = timeout(ADMISSION_WAIT, proxy.transfers.acquire())
@@ -60,20 +65,20 @@ async fn handle(
 
 impl Proxy {
     async fn listing(&self, place: &Place, access: &TableAccess) -> Result<Listing, Refusal> {
-        self.door.refresh_tables(access).await;
-        offer::listing(&self.door.intake.plan.borrow(), place, access)
+        self.access_control.refresh_tables(access).await;
+        offer::listing(&self.access_control.intake.plan.borrow(), place, access)
     }
 
     /// Everything that can be decided before the blob is read.
     async fn admit(&self, offer: &Offer, access: &TableAccess) -> Result<BlobInfo, Refusal> {
         offer::check(offer)?;
-        let intake = &self.door.intake;
+        let intake = &self.access_control.intake;
         let find = || offer::destination(&intake.plan.borrow(), offer, access);
         if find().is_err() {
-            self.door.refresh_tables(access).await;
+            self.access_control.refresh_tables(access).await;
         }
         let destination = find()?;
-        self.door.wait_for_room().await?;
+        self.access_control.wait_for_room().await?;
         if intake.gate.full_tables().contains(&destination) {
             return Err(Refusal::Pressure(Pressure::TableFull));
         }
@@ -85,7 +90,7 @@ impl Proxy {
     }
 
     async fn take(&self, transfer: Transfer, info: BlobInfo, offer: &Offer) -> Result<(), Refusal> {
-        let intake = &self.door.intake;
+        let intake = &self.access_control.intake;
         let blob = transfer.store(intake, info, offer.schema.clone()).await?;
         let (ack, receipt) = Ack::new();
         intake.adoptions.notify((blob, ack));

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::SETTLE_TIME;
 use super::listing::{Found, id_of, stamp_of};
-use super::outlet::{Outlet, Position};
+use super::submitter::{Position, Submitter};
 use super::text::Text;
 use crate::flow::{Bookmark, FileId, FileStamp, Origin};
 use crate::source::Framer;
@@ -16,7 +16,7 @@ use crate::source::Framer;
 /// The silence after which a JSON object needs no line ending.
 const OBJECT_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub struct Trail {
+pub struct FollowedFile {
     pub first_path: PathBuf,
     pub real_path: PathBuf,
     pub id: FileId,
@@ -61,7 +61,7 @@ pub struct Loss {
     pub is_searched_for: bool,
 }
 
-impl Trail {
+impl FollowedFile {
     pub fn new(first_path: PathBuf, real_path: PathBuf, id: FileId, position: Position) -> Self {
         Self {
             first_path,
@@ -123,8 +123,8 @@ impl Trail {
         }
     }
 
-    fn silence(&self, outlet: &Outlet) -> Silence {
-        let timeout = outlet.rules.joining.as_ref().map_or(OBJECT_TIMEOUT, |joining| joining.timeout);
+    fn silence(&self, submitter: &Submitter) -> Silence {
+        let timeout = submitter.rules.joining.as_ref().map_or(OBJECT_TIMEOUT, |joining| joining.timeout);
         match self.changed.elapsed() {
             silence if silence >= SETTLE_TIME && self.path.as_ref() != Some(&self.first_path) => {
                 Silence::Final
@@ -134,21 +134,21 @@ impl Trail {
         }
     }
 
-    pub fn is_due(&self, outlet: &Outlet) -> bool {
+    pub fn is_due(&self, submitter: &Submitter) -> bool {
         match self.unread {
             _ if self.loss.is_some() => false,
             Unread::Unknown => true,
-            Unread::Rest(left_after) => left_after != self.silence(outlet),
+            Unread::Rest(left_after) => left_after != self.silence(submitter),
             Unread::Nothing => false,
         }
     }
 
     /// Sends the next piece, and returns whether there may be more at once.
-    pub fn send_piece(&mut self, outlet: &Outlet, may_stay_open: bool) -> bool {
+    pub fn send_piece(&mut self, submitter: &Submitter, may_stay_open: bool) -> bool {
         let read =
             self.handle.take().map_or_else(|| self.open(), |handle| Ok(Some(handle))).and_then(|file| {
                 let Some(file) = file else { return Ok(false) };
-                let has_more = self.read(&file, outlet)?;
+                let has_more = self.read(&file, submitter)?;
                 self.handle = (may_stay_open && self.loss.is_none()).then_some(file);
                 Ok(has_more)
             });
@@ -168,9 +168,9 @@ impl Trail {
     }
 
     /// The text is checked before each piece, since the file can be cut back at any time.
-    fn read(&mut self, file: &File, outlet: &Outlet) -> io::Result<bool> {
+    fn read(&mut self, file: &File, submitter: &Submitter) -> io::Result<bool> {
         self.note(stamp_of(&file.metadata()?));
-        let silence = self.silence(outlet);
+        let silence = self.silence(submitter);
         if self.bookmark.offset == 0 {
             self.bookmark = Text::start(file)?;
         }
@@ -187,8 +187,8 @@ impl Trail {
             if is_plain { self.stamp.bytes.saturating_sub(self.bookmark.offset) } else { u64::MAX };
         let origin = Arc::new(Origin { name: self.name(), ..Origin::default() });
         let mut framer =
-            Framer::new(text, outlet.rules.clone(), origin, expected.try_into().unwrap_or(usize::MAX))
-                .reusing(outlet.intake.buffers.clone())
+            Framer::new(text, submitter.rules.clone(), origin, expected.try_into().unwrap_or(usize::MAX))
+                .reusing(submitter.intake.buffers.clone())
                 .resuming(&self.bookmark, edges)
                 .final_if(silence == Silence::Final);
         loop {
@@ -208,9 +208,9 @@ impl Trail {
                 return Ok(false);
             };
             self.bookmark = framer.bookmark();
-            outlet.send(self, piece);
+            submitter.send(self, piece);
             // Any other file would have to be decoded from its start again.
-            if is_plain || !outlet.may_read() {
+            if is_plain || !submitter.may_read() {
                 self.unread = Unread::Unknown;
                 return Ok(true);
             }

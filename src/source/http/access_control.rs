@@ -18,13 +18,13 @@ pub const ADMISSION_WAIT: Duration = Duration::from_secs(2);
 /// How long a request waits for a fresh look at the cluster.
 const REFRESH_WAIT: Duration = Duration::from_secs(2);
 
-pub struct Door {
+pub struct AccessControl {
     pub intake: Intake,
     token: Option<SecretString>,
     tables: TableRule,
 }
 
-impl Door {
+impl AccessControl {
     pub fn new(config: &HttpSource, intake: Intake) -> Self {
         let tables = TableRule::new(config.access(), config.token.is_some());
         Self { intake, token: config.token.clone(), tables }

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+use super::followed_file::{FollowedFile, Unread};
 use super::listing::{Found, Scope};
-use super::trail::{Trail, Unread};
 use crate::flow::{Ack, Bookmark, Chunk, FileKey, FileRange, Mark, Progress, SourceRules};
 use crate::plan::Plan;
 use crate::source::resume::{Resume, key_for};
@@ -40,7 +40,7 @@ impl Position {
     }
 }
 
-pub struct Outlet {
+pub struct Submitter {
     pub intake: Intake,
     pub rules: Arc<SourceRules>,
     pub plan: Arc<Plan>,
@@ -48,7 +48,7 @@ pub struct Outlet {
     pub runtime: Handle,
 }
 
-impl Outlet {
+impl Submitter {
     /// Waits for room. Returns `false` if told to stop.
     pub fn may_read(&self) -> bool {
         !self.stop.is_cancelled()
@@ -61,21 +61,21 @@ impl Outlet {
         Position { targets, other_keys: Vec::new(), generation: 0, ahead: None, has_moved: false }
     }
 
-    pub fn new_trail(&self, file: &Found) -> Trail {
+    pub fn start_following(&self, file: &Found) -> FollowedFile {
         let real_path = file.path.canonicalize().unwrap_or_else(|_| file.path.clone());
         let position = self.position(&format!("follow:{}", uuid::Uuid::now_v7()));
-        let mut trail = Trail::new(file.path.clone(), real_path, file.id, position);
-        trail.settle_in(file);
-        trail
+        let mut followed = FollowedFile::new(file.path.clone(), real_path, file.id, position);
+        followed.settle_in(file);
+        followed
     }
 
     /// Skips what a run that did not follow the file has sent of it.
-    pub fn skip_sent(&self, trail: &mut Trail, known: &Known) {
-        let path: &Path = &trail.real_path;
+    pub fn skip_sent(&self, followed: &mut FollowedFile, known: &Known) {
+        let path: &Path = &followed.real_path;
         if let Ok(resume) =
             File::open(path).and_then(|file| Resume::new(path, &file, &self.plan, known, false))
         {
-            trail
+            followed
                 .position
                 .targets
                 .iter_mut()
@@ -85,7 +85,7 @@ impl Outlet {
     }
 
     /// The texts that earlier runs have followed in this scope, newest first.
-    pub fn recall(&self, known: &Known, scope: &Scope) -> Vec<Trail> {
+    pub fn recall(&self, known: &Known, scope: &Scope) -> Vec<FollowedFile> {
         let mut texts: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for (key, progress) in known {
             if let Some(mark) = progress.mark.as_deref().filter(|mark| scope.covers(mark.first_path.as_ref()))
@@ -96,7 +96,7 @@ impl Outlet {
         texts.into_iter().rev().filter_map(|(name, marks)| self.recall_one(name, &marks)).collect()
     }
 
-    fn recall_one(&self, name: &str, marks: &[(&Arc<FileKey>, &Progress, &Mark)]) -> Option<Trail> {
+    fn recall_one(&self, name: &str, marks: &[(&Arc<FileKey>, &Progress, &Mark)]) -> Option<FollowedFile> {
         let (_, latest, mark) = marks.iter().max_by_key(|(_, progress, _)| progress.generation)?;
         let mut position = self.position(name);
         let mut own = Vec::new();
@@ -115,43 +115,43 @@ impl Outlet {
         // A device may get another number when the machine starts.
         let present = Found::at(PathBuf::from(&mark.real_path)).map(|file| file.id);
         let id = present.filter(|id| (id.inode, id.born) == (mark.id.inode, mark.id.born)).unwrap_or(mark.id);
-        let mut trail =
-            Trail::new(PathBuf::from(&mark.first_path), PathBuf::from(&mark.real_path), id, position);
+        let mut followed =
+            FollowedFile::new(PathBuf::from(&mark.first_path), PathBuf::from(&mark.real_path), id, position);
         let least = bookmarks().min_by_key(|bookmark| bookmark.map(|bookmark| bookmark.offset));
-        (trail.bookmark, trail.stamp) = (least.flatten().cloned().unwrap_or_default(), latest.stamp);
+        (followed.bookmark, followed.stamp) = (least.flatten().cloned().unwrap_or_default(), latest.stamp);
         // This spares a complete archive from being inflated at every start.
         if own.iter().all(|found| found.is_some_and(|(_, progress, _)| progress.end.is_some())) {
-            trail.unread = Unread::Nothing;
+            followed.unread = Unread::Nothing;
         }
-        Some(trail)
+        Some(followed)
     }
 
-    /// The trail's bookmark is at the end of the piece.
-    pub fn send(&self, trail: &mut Trail, Piece { mut chunk, stretch, is_last, .. }: Piece) {
-        let targets = &trail.position.targets;
+    /// The followed file's bookmark is at the end of the piece.
+    pub fn send(&self, followed: &mut FollowedFile, Piece { mut chunk, stretch, is_last, .. }: Piece) {
+        let targets = &followed.position.targets;
         let mut needy = (0..targets.len()).filter(|index| targets[*index].1 <= stretch.start).peekable();
         match needy.peek() {
             Some(_) => chunk.parts[0].targets = needy.collect(),
             None => chunk = self.empty_chunk(),
         }
-        trail.position.has_moved = true;
+        followed.position.has_moved = true;
         self.runtime.block_on(self.stop.run_until_cancelled(self.intake.room_in_tables(&mut chunk)));
-        self.submit(chunk, marks(trail, is_last));
+        self.submit(chunk, marks(followed, is_last));
     }
 
     /// Stores which file holds each text, so that it is found again even if nothing has been read of it.
-    pub fn record<'a>(&self, trails: impl Iterator<Item = &'a mut Trail>) {
-        self.submit(self.empty_chunk(), trails.flat_map(|trail| marks(trail, false)).collect());
+    pub fn record<'a>(&self, followed_files: impl Iterator<Item = &'a mut FollowedFile>) {
+        self.submit(self.empty_chunk(), followed_files.flat_map(|followed| marks(followed, false)).collect());
     }
 
     /// Goes on from the end of a copy that is shorter than what has been sent.
-    pub fn step_back(&self, trail: &mut Trail, bookmark: Bookmark) {
-        trail.position.targets.iter_mut().for_each(|(_, taken)| *taken = bookmark.offset.min(*taken));
-        (trail.bookmark, trail.position.ahead) = (bookmark, None);
+    pub fn step_back(&self, followed: &mut FollowedFile, bookmark: Bookmark) {
+        followed.position.targets.iter_mut().for_each(|(_, taken)| *taken = bookmark.offset.min(*taken));
+        (followed.bookmark, followed.position.ahead) = (bookmark, None);
     }
 
-    pub fn forget(&self, trails: impl Iterator<Item = Trail>) {
-        let keys = trails.flat_map(|Trail { position, .. }| {
+    pub fn forget(&self, followed_files: impl Iterator<Item = FollowedFile>) {
+        let keys = followed_files.flat_map(|FollowedFile { position, .. }| {
             position.targets.into_iter().filter_map(|(key, _)| key).chain(position.other_keys)
         });
         let gone = |file| FileRange {
@@ -173,25 +173,25 @@ impl Outlet {
     }
 }
 
-/// Moves each target that is not ahead of the trail's bookmark up to it.
-fn marks(trail: &mut Trail, is_at_the_end: bool) -> Vec<FileRange> {
-    let offset = trail.bookmark.offset;
+/// Moves each target that is not ahead of the followed file's bookmark up to it.
+fn marks(followed: &mut FollowedFile, is_at_the_end: bool) -> Vec<FileRange> {
+    let offset = followed.bookmark.offset;
     let mark = Mark {
-        first_path: trail.first_path.to_string_lossy().into_owned(),
-        real_path: trail.real_path.to_string_lossy().into_owned(),
-        id: trail.id,
-        bookmark: trail.bookmark.clone(),
+        first_path: followed.first_path.to_string_lossy().into_owned(),
+        real_path: followed.real_path.to_string_lossy().into_owned(),
+        id: followed.id,
+        bookmark: followed.bookmark.clone(),
     };
-    trail.position.generation += 1;
+    followed.position.generation += 1;
     let progress = Progress {
-        generation: trail.position.generation,
-        stamp: trail.stamp,
+        generation: followed.position.generation,
+        stamp: followed.stamp,
         end: is_at_the_end.then_some(offset),
         mark: Some(Arc::new(mark)),
         ..Progress::default()
     };
     let mut ranges = Vec::new();
-    for (key, taken) in trail.position.targets.iter_mut().filter(|(_, taken)| *taken <= offset) {
+    for (key, taken) in followed.position.targets.iter_mut().filter(|(_, taken)| *taken <= offset) {
         *taken = offset;
         ranges.extend(key.clone().map(|file| FileRange { file, progress: progress.clone() }));
     }
