@@ -2,6 +2,7 @@
 
 mod followed_file;
 mod listing;
+mod read;
 mod rotation;
 mod submitter;
 mod text;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 use followed_file::{FollowedFile, Unread};
 use futures_util::FutureExt;
 use listing::{Found, Scope, files_in};
+use read::SETTLE_TIME;
 use rotation::{Relatives, Verdict};
 use submitter::{Known, Submitter};
 use tokio::runtime::Handle;
@@ -34,8 +36,6 @@ const ACTIVE_TIME: Duration = Duration::from_secs(30);
 const FILES_PER_POLL: usize = 250;
 /// The most pieces of one file that are read before the others have their turn.
 const TURN_PIECES: usize = 16;
-/// How long a writer may go on with a file that has been rotated or deleted.
-const SETTLE_TIME: Duration = Duration::from_secs(5);
 /// How long the position of a file that has gone is kept for a copy to turn up.
 const LINGER_TIME: Duration = Duration::from_secs(15);
 

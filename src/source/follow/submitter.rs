@@ -11,7 +11,7 @@ use std::sync::Arc;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::followed_file::{FollowedFile, Unread};
+use super::followed_file::{FollowedFile, Position, Unread};
 use super::listing::{Found, Scope};
 use crate::flow::{Ack, Bookmark, Chunk, FileKey, FileRange, Mark, Progress, SourceRules};
 use crate::plan::Plan;
@@ -19,26 +19,6 @@ use crate::source::resume::{Resume, key_for};
 use crate::source::{Intake, Piece};
 
 pub type Known = HashMap<Arc<FileKey>, Progress>;
-
-/// What the targets have of one text.
-pub struct Position {
-    /// For each target of the plan: its key unless it keeps no position, and how much it has.
-    targets: Vec<(Option<Arc<FileKey>>, u64)>,
-    /// Those of targets that have left the config.
-    other_keys: Vec<Arc<FileKey>>,
-    generation: u64,
-    /// The furthest that a target had got at the start.
-    pub ahead: Option<Bookmark>,
-    /// Since the start.
-    pub has_moved: bool,
-}
-
-impl Position {
-    /// The next offset at which one more target needs the text.
-    pub fn next_change(&self, offset: u64) -> u64 {
-        self.targets.iter().map(|(_, taken)| *taken).filter(|taken| *taken > offset).min().unwrap_or(u64::MAX)
-    }
-}
 
 pub struct Submitter {
     pub intake: Intake,

@@ -7,7 +7,8 @@ use actix_web::HttpRequest;
 use secrecy::SecretString;
 use tokio::time::timeout;
 
-use super::{Refusal, peer, token};
+use super::refusal::Refusal;
+use super::token;
 use crate::config::HttpSource;
 use crate::flow::TableAccess;
 use crate::source::Intake;
@@ -58,4 +59,8 @@ impl AccessControl {
             _ = timeout(REFRESH_WAIT, plan.changed()).await;
         }
     }
+}
+
+pub fn peer(request: &HttpRequest) -> Option<IpAddr> {
+    request.peer_addr().map(|peer| peer.ip().to_canonical())
 }

@@ -164,7 +164,3 @@ impl Listener {
         (receipts, dropped)
     }
 }
-
-pub fn peer(request: &HttpRequest) -> Option<IpAddr> {
-    request.peer_addr().map(|peer| peer.ip().to_canonical())
-}

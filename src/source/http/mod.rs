@@ -13,11 +13,11 @@ mod writer;
 
 use std::sync::Arc;
 
-pub(super) use access_control::{ADMISSION_WAIT, AccessControl};
+pub(super) use access_control::{ADMISSION_WAIT, AccessControl, peer};
 use actix_web::http::Method;
 use actix_web::{HttpRequest, HttpResponse, web};
 pub(super) use body::{Body, Declared};
-pub(super) use listener::{FRAMED, Listener, Outcome, REWRITTEN, peer};
+pub(super) use listener::{FRAMED, Listener, Outcome, REWRITTEN};
 pub(super) use pace::PacedBody;
 pub(super) use refusal::Refusal;
 pub(super) use server::{SHUTDOWN_SECONDS, serve, workers};

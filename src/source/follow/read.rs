@@ -1,0 +1,114 @@
+//! Reads a followed file from its bookmark on. How long the file has been silent says whether its last record is whole.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::followed_file::{FollowedFile, Silence, Unread};
+use super::listing::stamp_of;
+use super::submitter::Submitter;
+use super::text::Text;
+use crate::flow::Origin;
+use crate::source::Framer;
+
+/// How long a writer may go on with a file that has been rotated or deleted.
+pub const SETTLE_TIME: Duration = Duration::from_secs(5);
+/// The silence after which a JSON object needs no line ending.
+const OBJECT_TIMEOUT: Duration = Duration::from_secs(1);
+
+impl FollowedFile {
+    fn silence(&self, submitter: &Submitter) -> Silence {
+        let timeout = submitter.rules.joining.as_ref().map_or(OBJECT_TIMEOUT, |joining| joining.timeout);
+        match self.changed.elapsed() {
+            silence if silence >= SETTLE_TIME && self.path.as_ref() != Some(&self.first_path) => {
+                Silence::Final
+            }
+            silence if silence >= timeout => Silence::Long,
+            _ => Silence::Brief,
+        }
+    }
+
+    pub fn is_due(&self, submitter: &Submitter) -> bool {
+        match self.unread {
+            _ if self.loss.is_some() => false,
+            Unread::Unknown => true,
+            Unread::Rest(left_after) => left_after != self.silence(submitter),
+            Unread::Nothing => false,
+        }
+    }
+
+    /// Sends the next piece, and returns whether there may be more at once.
+    pub fn send_piece(&mut self, submitter: &Submitter, may_stay_open: bool) -> bool {
+        let read =
+            self.handle.take().map_or_else(|| self.open(), |handle| Ok(Some(handle))).and_then(|file| {
+                let Some(file) = file else { return Ok(false) };
+                let has_more = self.read(&file, submitter)?;
+                self.handle = (may_stay_open && self.loss.is_none()).then_some(file);
+                Ok(has_more)
+            });
+        let has_failed_before = std::mem::replace(&mut self.has_failed, read.is_err());
+        read.unwrap_or_else(|error| {
+            if !has_failed_before {
+                tracing::error!("cannot read {}, and will keep trying: {error}", self.name());
+            }
+            // Damage stays until the file changes, and the system's refusal may not.
+            self.unread = if error.raw_os_error().is_some() { Unread::Unknown } else { Unread::Nothing };
+            false
+        })
+    }
+
+    fn name(&self) -> String {
+        self.path.as_ref().unwrap_or(&self.first_path).display().to_string()
+    }
+
+    /// The text is checked before each piece, since the file can be cut back at any time.
+    fn read(&mut self, file: &File, submitter: &Submitter) -> io::Result<bool> {
+        self.note(stamp_of(&file.metadata()?));
+        let silence = self.silence(submitter);
+        if self.bookmark.offset == 0 {
+            self.bookmark = Text::start(file)?;
+        }
+        let ahead = self.position.ahead.as_ref().filter(|ahead| ahead.offset > self.bookmark.offset);
+        let holds_all =
+            ahead.map_or(Ok(true), |ahead| Text::after(file, ahead).map(|text| text.is_some()))?;
+        let Some((text, edges)) = Text::after(file, &self.bookmark)?.filter(|_| holds_all) else {
+            tracing::debug!("{} has been cut back or rewritten", self.name());
+            self.lose(self.position.has_moved);
+            return Ok(false);
+        };
+        let is_plain = text.is_plain;
+        let expected =
+            if is_plain { self.stamp.bytes.saturating_sub(self.bookmark.offset) } else { u64::MAX };
+        let origin = Arc::new(Origin { name: self.name(), ..Origin::default() });
+        let mut framer =
+            Framer::new(text, submitter.rules.clone(), origin, expected.try_into().unwrap_or(usize::MAX))
+                .reusing(submitter.intake.buffers.clone())
+                .resuming(&self.bookmark, edges)
+                .final_if(silence == Silence::Final);
+        loop {
+            let piece = match framer.next_piece_before(self.position.next_change(framer.offset())) {
+                Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+                Ok(piece) => piece,
+                // It is in the middle of a record that is too long to keep.
+                Err(_) if framer.offset() != self.bookmark.offset => {
+                    self.unread = Unread::Rest(silence);
+                    return Ok(false);
+                }
+                Err(_) if silence == Silence::Long => framer.piece_after_silence(),
+                Err(_) => None,
+            };
+            let Some(piece) = piece else {
+                self.unread = if framer.has_rest() { Unread::Rest(silence) } else { Unread::Nothing };
+                return Ok(false);
+            };
+            self.bookmark = framer.bookmark();
+            submitter.send(self, piece);
+            // Any other file would have to be decoded from its start again.
+            if is_plain || !submitter.may_read() {
+                self.unread = Unread::Unknown;
+                return Ok(true);
+            }
+        }
+    }
+}
