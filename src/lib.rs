@@ -27,5 +27,6 @@ pub mod plan;
 pub mod queue;
 pub mod rows;
 pub mod source;
+mod surrogates;
 pub mod table;
 pub mod ticks;

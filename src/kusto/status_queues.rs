@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use reqwest::Method;
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use uuid::Uuid;
@@ -57,6 +58,21 @@ struct Report {
     /// Only a message that was received has one.
     receipt: Option<String>,
     seen_at: Instant,
+}
+
+/// The queue service's answer to a peek or a receive.
+#[derive(Deserialize)]
+struct MessageList {
+    #[serde(rename = "QueueMessage", default)]
+    messages: Vec<Message>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Message {
+    message_id: Option<String>,
+    pop_receipt: Option<String>,
+    message_text: Option<String>,
 }
 
 impl Client {
@@ -149,25 +165,44 @@ impl Client {
                 .map(|reply| (queue, reply))
         };
         let (queue, reply) = self.with_storage(READ, |resources| resources.listed_queue(queue), get).await?;
-        let messages: Vec<&str> = reply.body.split("<QueueMessage>").skip(1).collect();
-        board.reports.extend(messages.iter().filter_map(|message| Report::parse(message, &queue)));
-        Ok(messages.len())
+        let MessageList { messages } = quick_xml::de::from_str(&reply.body)
+            .map_err(|error| Error::transient(format!("{queue} gave no list of messages: {error}")))?;
+        let count = messages.len();
+        board.reports.extend(messages.into_iter().filter_map(|message| Report::parse(message, &queue)));
+        Ok(count)
     }
 }
 
 impl Report {
     /// With its source id. Anyone may have written the message, so one that makes no sense is passed over.
-    fn parse(message: &str, queue: &StorageUrl) -> Option<(Uuid, Self)> {
-        let element = |name| Some(message.split_once(&format!("<{name}>"))?.1.split_once('<')?.0.to_owned());
+    fn parse(message: Message, queue: &StorageUrl) -> Option<(Uuid, Self)> {
         let facts: Value =
-            serde_json::from_slice(&BASE64_STANDARD.decode(element("MessageText")?).ok()?).ok()?;
+            serde_json::from_slice(&BASE64_STANDARD.decode(message.message_text?).ok()?).ok()?;
         let report = Self {
             status: Status::of_message(&facts),
             queue: queue.clone(),
-            message_id: element("MessageId")?,
-            receipt: element("PopReceipt"),
+            message_id: message.message_id?,
+            receipt: message.pop_receipt,
             seen_at: Instant::now(),
         };
         Some((facts["IngestionSourceId"].as_str()?.parse().ok()?, report))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_is_read_whatever_its_spacing_and_escapes() {
+        let read = |xml| quick_xml::de::from_str::<MessageList>(xml).map(|list| list.messages);
+        let xml = "\u{feff}<?xml version=\"1.0\"?>\n<QueueMessagesList>\n <QueueMessage>\n  <MessageId>1</MessageId>
+            <DequeueCount>2</DequeueCount><PopReceipt>a&#43;b&amp;</PopReceipt><MessageText>&lt;x</MessageText>
+            </QueueMessage>\n <QueueMessage><MessageText/></QueueMessage>\n</QueueMessagesList>";
+        let messages = read(xml).unwrap();
+        let receipts: Vec<_> = messages.iter().map(|message| message.pop_receipt.as_deref()).collect();
+        assert_eq!(receipts, [Some("a+b&"), None]);
+        assert!(read("<QueueMessagesList />").unwrap().is_empty());
+        assert!(read(&xml[..xml.len() - 30]).is_err());
     }
 }

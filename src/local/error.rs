@@ -7,7 +7,7 @@ use crate::table::mapping::Malformed;
 
 /// Why a command or query is not run.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum RequestError {
     #[error("{0}")]
     BadRequest(String),
     #[error("{0}")]
@@ -17,13 +17,13 @@ pub enum Refusal {
     NoTable { database: String, table: String },
 }
 
-impl Refusal {
+impl RequestError {
     pub fn no_table(database: &str, table: &str) -> Self {
         Self::NoTable { database: database.to_owned(), table: table.to_owned() }
     }
 }
 
-impl From<SchemaError> for Refusal {
+impl From<SchemaError> for RequestError {
     fn from(error: SchemaError) -> Self {
         Self::BadRequest(error.to_string())
     }

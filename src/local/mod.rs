@@ -4,6 +4,7 @@
 //! lists what it answers and describes its files.
 
 mod access;
+mod admission;
 mod error;
 mod execute;
 mod extents;
@@ -12,6 +13,7 @@ mod http;
 mod ingest;
 mod kql;
 mod rotation;
+mod state;
 mod status;
 mod store;
 #[cfg(test)]
@@ -28,9 +30,9 @@ use tokio::sync::watch;
 use uuid::Uuid;
 
 use self::access::Signer;
-use self::faults::Faults;
-use self::ingest::{Admission, Backlog};
+use self::admission::Admission;
 use self::rotation::Rotation;
+use self::state::{Backlog, State};
 use self::store::Store;
 use crate::config::{self, Credentials};
 use crate::kusto::{ClientSettings, Endpoint};
@@ -41,18 +43,6 @@ pub struct Cluster {
     id: Uuid,
     token: Option<SecretString>,
     server: ServerHandle,
-}
-
-/// What every request handler sees.
-struct State {
-    store: Store,
-    signer: Signer,
-    admission: Admission,
-    /// If set, the engine answers only those who show it.
-    token: Option<SecretString>,
-    rotation: Rotation,
-    faults: watch::Sender<Faults>,
-    backlog: Backlog,
 }
 
 impl Cluster {

@@ -243,6 +243,7 @@ def test_any_other_query_says_it_is_not_supported(sdk: Sdk) -> None:
     assert raised.value.get_api_error().permanent
 
 
+AVRO_CAUSE = {"type": "record", "name": "Cause", "fields": [{"name": "key", "type": "Key"}]}
 AVRO_SCHEMA = {
     "type": "record",
     "name": "logs.Event",
@@ -252,21 +253,21 @@ AVRO_SCHEMA = {
         {"name": "level", "type": {"type": "enum", "name": "Level", "symbols": ["low", "high"]}},
         {"name": "tags", "type": {"type": "map", "values": {"type": "array", "items": ["float", "Level"]}}},
         {"name": "key", "type": {"type": "fixed", "name": "Key", "size": 2}},
-        {"name": "cause", "type": ["null", "Event"]},
+        {"name": "cause", "type": ["null", AVRO_CAUSE]},
     ],
 }
 
 
 @pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard"])
 def test_another_writers_avro_is_read(sdk: Sdk, codec: str) -> None:
-    cause = {"day": date(2024, 5, 1), "price": Decimal(1), "level": "low", "tags": {}, "key": b"\0\1"}
-    event = cause | {"price": Decimal("-0.025"), "tags": {"a": [1.5, "high"], "b": []}, "cause": cause}
+    cause = {"key": b"\0\1"}
+    event = cause | {"day": date(2024, 5, 1), "price": Decimal("-0.025"), "level": "low", "cause": cause}
+    event |= {"tags": {"a": [1.5, "high"], "b": []}}
     file = io.BytesIO()
     fastavro.writer(file, AVRO_SCHEMA, [event] * 50, codec=codec, sync_interval=100)
 
     sdk.create("day:datetime, price:decimal, level:string, tags:dynamic, key:dynamic, cause:dynamic")
     assert sdk.ingest(file.getvalue()[:-1], DataFormat.AVRO) == "BadRequest_InvalidBlob"
     assert sdk.ingest(file.getvalue(), DataFormat.APACHEAVRO) == "Succeeded"
-    stored_cause = cause | {"day": "2024-05-01T00:00:00.0000000Z", "key": [0, 1], "cause": None}
-    stored = event | {"day": datetime(2024, 5, 1, tzinfo=UTC), "key": [0, 1], "cause": stored_cause}
+    stored = event | {"day": datetime(2024, 5, 1, tzinfo=UTC), "key": [0, 1], "cause": {"key": [0, 1]}}
     assert sdk.rows("T | take 99") == [stored] * 50

@@ -4,9 +4,10 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::{Context, Listing};
+use super::context::Context;
+use super::result::Listing;
 use crate::local::access::Resource;
-use crate::local::error::Refusal;
+use crate::local::error::RequestError;
 use crate::local::kql::{Command, TableVerb};
 use crate::local::status::FAILURE_PREFIX;
 use crate::local::store::{StoredMapping, Table};
@@ -69,13 +70,13 @@ impl Context<'_> {
             }
             Command::DropTable { table, may_be_missing } => {
                 let existed = self.store.drop_table(self.database, &table)?;
-                ensure!(existed || may_be_missing, Refusal::no_table(self.database, &table));
+                ensure!(existed || may_be_missing, RequestError::no_table(self.database, &table));
                 self.command(Command::ShowTables)?
             }
             Command::DefineMapping { table, kind, name, text, may_replace } => {
                 let kind = mapping_kind(&kind)?;
-                check_name(&name).map_err(Refusal::from)?;
-                Mapping::parse(&text, kind).map_err(|error| Refusal::BadRequest(error.to_string()))?;
+                check_name(&name).map_err(RequestError::from)?;
+                Mapping::parse(&text, kind).map_err(|error| RequestError::BadRequest(error.to_string()))?;
                 let mapping = StoredMapping { name, kind: kind.name().to_owned(), text };
                 self.define_mapping(&table, &mapping, may_replace)?;
                 self.mappings(&table, &[mapping])
@@ -138,7 +139,7 @@ impl Context<'_> {
                 |other: &StoredMapping| other.name == mapping.name && other.kind == mapping.kind;
             ensure!(
                 may_replace || !table.mappings.iter().any(is_namesake),
-                Refusal::BadRequest(format!("mapping {:?} exists: use .create-or-alter", mapping.name))
+                RequestError::BadRequest(format!("mapping {:?} exists: use .create-or-alter", mapping.name))
             );
             table.mappings.retain(|other| !is_namesake(other));
             table.mappings.push(mapping.clone());
@@ -166,9 +167,9 @@ fn table_json(table: &Table) -> Value {
     json!({"Name": table.name, "OrderedColumns": columns})
 }
 
-fn mapping_kind(name: &str) -> Result<MappingKind, Refusal> {
+fn mapping_kind(name: &str) -> Result<MappingKind, RequestError> {
     MappingKind::named(name).ok_or_else(|| {
-        Refusal::NotSupported(format!(
+        RequestError::NotSupported(format!(
             "{name} mappings are not supported here: use csv, json, parquet or avro"
         ))
     })

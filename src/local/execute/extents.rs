@@ -7,7 +7,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Context, Listing, scan};
+use super::context::Context;
+use super::result::Listing;
+use super::scan;
 use crate::local::extents::{Labels, extent_id};
 use crate::table::KustoType;
 

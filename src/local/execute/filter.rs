@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::Listing;
-use crate::local::error::Refusal;
+use super::result::Listing;
+use crate::local::error::RequestError;
 use crate::local::kql::{Filter, Order, Test};
 use crate::table::KustoType;
 
-pub fn apply(mut listing: Listing, filters: &[Filter]) -> Result<Listing, Refusal> {
+pub fn apply(mut listing: Listing, filters: &[Filter]) -> Result<Listing, RequestError> {
     for Filter { column: name, test } in filters {
         let kinds: &[KustoType] = match test {
             Test::Equals(_) | Test::Differs(_) => &[KustoType::String, KustoType::Guid],
@@ -20,7 +20,7 @@ pub fn apply(mut listing: Listing, filters: &[Filter]) -> Result<Listing, Refusa
 }
 
 /// Times are all written alike, so they sort as text.
-pub fn sort(listing: &mut Listing, Order { column, is_ascending }: &Order) -> Result<(), Refusal> {
+pub fn sort(listing: &mut Listing, Order { column, is_ascending }: &Order) -> Result<(), RequestError> {
     let position = position(listing, column, &[KustoType::Datetime, KustoType::String])?;
     listing.rows.sort_by(|a, b| a[position].as_str().cmp(&b[position].as_str()));
     if !is_ascending {
@@ -29,10 +29,10 @@ pub fn sort(listing: &mut Listing, Order { column, is_ascending }: &Order) -> Re
     Ok(())
 }
 
-fn position(listing: &Listing, name: &str, kinds: &[KustoType]) -> Result<usize, Refusal> {
+fn position(listing: &Listing, name: &str, kinds: &[KustoType]) -> Result<usize, RequestError> {
     (listing.columns.iter())
         .position(|column| column.name == name && kinds.contains(&column.kind))
-        .ok_or_else(|| Refusal::BadRequest(format!("the result has no {} column {name:?}", kinds[0])))
+        .ok_or_else(|| RequestError::BadRequest(format!("the result has no {} column {name:?}", kinds[0])))
 }
 
 fn holds(test: &Test, cell: &str) -> bool {

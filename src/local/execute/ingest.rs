@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Context, Listing};
+use super::context::Context;
+use super::result::Listing;
 use crate::local::error::Failure;
 use crate::local::ingest;
 use crate::local::kql::{Entity, IngestCommand, PolicyCommand, PolicyVerb};

@@ -1,63 +1,23 @@
 //! Runs statements against the store.
 
 mod command;
+mod context;
 mod extents;
 mod filter;
 mod ingest;
+mod result;
 mod scan;
 mod streaming;
 
-use std::time::Duration;
-
 use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::access::Signer;
-use super::error::Refusal;
+pub use self::context::Context;
+use self::result::Listing;
+pub use self::result::{ResultRows, ResultSet};
+use super::error::RequestError;
 use super::kql::{Operator, Source, Statement};
-use super::rotation::Rotation;
-use super::store::Store;
 use crate::table::{Column, KustoType};
-
-/// Each row is a JSON array. Nothing is read until it is asked for.
-pub type ResultRows = Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>;
-
-pub struct ResultSet {
-    pub columns: Vec<Column>,
-    pub rows: ResultRows,
-}
-
-/// A small result that is held whole. Each row is a JSON array.
-struct Listing {
-    columns: Vec<Column>,
-    rows: Vec<Value>,
-}
-
-impl Listing {
-    fn new(columns: &[(&str, KustoType)], rows: Vec<Value>) -> Self {
-        Self { columns: columns.iter().map(|(name, kind)| Column::new(*name, *kind)).collect(), rows }
-    }
-
-    fn of_text(columns: &[&str], rows: Vec<Value>) -> Self {
-        Self { columns: columns.iter().map(|name| Column::new(*name, KustoType::String)).collect(), rows }
-    }
-}
-
-impl From<Listing> for ResultSet {
-    fn from(Listing { columns, rows }: Listing) -> Self {
-        Self { columns, rows: Box::new(rows.into_iter().map(|row| Ok(row.to_string().into_bytes()))) }
-    }
-}
-
-/// Where a statement runs.
-pub struct Context<'a> {
-    pub store: &'a Store,
-    pub signer: &'a Signer,
-    pub rotation: &'a Rotation,
-    pub signature_lifetime: Duration,
-    pub base_url: &'a str,
-    pub database: &'a str,
-}
 
 impl Context<'_> {
     pub fn run(&self, Statement { source, operators }: Statement) -> Result<ResultSet> {
@@ -93,7 +53,7 @@ fn apply(mut input: ResultSet, operator: Operator) -> Result<ResultSet> {
         }
         Operator::Count => count(input.rows.try_fold(0, |count, row| row.map(|_| count + 1))?),
         Operator::Sort(_) => {
-            bail!(Refusal::NotSupported(
+            bail!(RequestError::NotSupported(
                 "`order by` is not supported here, except straight after a command".into()
             ))
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use parquet::file::metadata::ParquetMetaDataReader;
 
-use super::{ResultRows, ResultSet};
+use super::result::{ResultRows, ResultSet};
 use crate::encode::json::write_datum;
 use crate::encode::parquet::Reader;
 use crate::limits;

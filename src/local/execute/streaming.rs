@@ -3,8 +3,9 @@
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::{Context, Listing};
-use crate::local::error::Refusal;
+use super::context::Context;
+use super::result::Listing;
+use crate::local::error::RequestError;
 use crate::local::kql::{Entity, StreamingCommand, StreamingVerb};
 use crate::local::status::STREAM_FAILURE_PREFIX;
 use crate::table::KustoType;
@@ -35,7 +36,7 @@ impl Context<'_> {
                 Listing::of_text(&["NodeId", "Status"], vec![json!(["local", "Succeeded"])])
             }
             (Entity::Database(_), StreamingVerb::SetPolicy(None | Some(false))) => {
-                bail!(Refusal::NotSupported(
+                bail!(RequestError::NotSupported(
                     "turning streaming off for a database is not supported here: disable it for a table"
                         .into()
                 ))

@@ -7,17 +7,33 @@ use anyhow::Context;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures_util::StreamExt;
+use serde::Deserialize;
 use tokio::io::{AsyncWriteExt, BufWriter};
 
-use super::storage::{StorageError, authorize, parameter, xml_texts};
-use super::{BODY_BYTES, blocking};
-use crate::local::State;
+use super::request::{BODY_BYTES, blocking};
+use super::storage::{StorageError, authorize, parameter, read_xml};
 use crate::local::access::{Permission, Resource, blob_name};
+use crate::local::state::State;
 use crate::local::store::{BlockError, StagedFile};
 
 const BLOCK_ID_BYTES: usize = 64;
 /// Each write is a trip to another thread.
 const WRITE_BYTES: usize = 512 << 10;
+
+#[derive(Deserialize)]
+enum Document {
+    BlockList {
+        #[serde(rename = "$value", default)]
+        blocks: Vec<Block>,
+    },
+}
+
+#[derive(Deserialize)]
+enum Block {
+    Latest(String),
+    Uncommitted(String),
+    Committed(String),
+}
 
 pub async fn put(
     state: web::Data<State>,
@@ -95,9 +111,10 @@ async fn block_list(body: web::Payload) -> Result<Vec<Vec<u8>>, StorageError> {
     let Ok(Ok(body)) = body.to_bytes_limited(BODY_BYTES).await else {
         return Err(StorageError::bad_request("InvalidBlockList", "the list is too long or cut off"));
     };
-    xml_texts(&body, "BlockList", &["Latest", "Uncommitted", "Committed"])?
-        .into_iter()
-        .map(block_id)
+    let Document::BlockList { blocks } = read_xml(&body)?;
+    blocks
+        .iter()
+        .map(|(Block::Latest(id) | Block::Uncommitted(id) | Block::Committed(id))| block_id(id.trim()))
         .collect()
 }
 

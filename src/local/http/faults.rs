@@ -3,7 +3,7 @@
 use actix_web::{HttpResponse, error, web};
 use jiff::Timestamp;
 
-use crate::local::State;
+use crate::local::state::State;
 
 pub async fn put(state: web::Data<State>, body: web::Bytes) -> actix_web::Result<HttpResponse> {
     state.faults.send_replace(serde_json::from_slice(&body).map_err(error::ErrorBadRequest)?);

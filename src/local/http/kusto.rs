@@ -6,11 +6,12 @@ use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{base_url, blocking};
+use super::request::{base_url, blocking};
 use crate::local::access::SIGNATURE_LIFETIME;
-use crate::local::error::{Code, Failure, Refusal};
+use crate::local::error::{Code, Failure, RequestError};
 use crate::local::execute::{Context, ResultRows};
-use crate::local::{State, kql};
+use crate::local::kql;
+use crate::local::state::State;
 use crate::table::Column;
 
 const DEFAULT_DATABASE: &str = "NetDefaultDB";
@@ -53,9 +54,9 @@ pub async fn auth_metadata() -> HttpResponse {
 }
 
 pub async fn unknown_route(request: HttpRequest) -> HttpResponse {
-    let refusal =
-        Refusal::NotSupported(format!("{} {} is not supported here", request.method(), request.path()));
-    HttpResponse::NotFound().json(one_api_error(&refusal.into()).1)
+    let error =
+        RequestError::NotSupported(format!("{} {} is not supported here", request.method(), request.path()));
+    HttpResponse::NotFound().json(one_api_error(&error.into()).1)
 }
 
 pub async fn execute_v1(state: web::Data<State>, request: HttpRequest, body: web::Bytes) -> HttpResponse {
@@ -75,7 +76,7 @@ async fn execute(
     let base_url = base_url(request.headers());
     let result = blocking(state, move |state| {
         let Request { db, csl } = serde_json::from_slice(&body).map_err(|error| {
-            Refusal::BadRequest(format!(r#"the body must be {{"db":…,"csl":…}}: {error}"#))
+            RequestError::BadRequest(format!(r#"the body must be {{"db":…,"csl":…}}: {error}"#))
         })?;
         let database = db.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_DATABASE);
         let State { store, signer, rotation, faults, .. } = state;
@@ -141,13 +142,13 @@ fn describe(column: &Column) -> Value {
 
 pub(super) fn one_api_error(error: &anyhow::Error) -> (StatusCode, Value) {
     let (status, code, exception) = match error.downcast_ref() {
-        Some(Refusal::BadRequest(_)) => {
+        Some(RequestError::BadRequest(_)) => {
             (StatusCode::BAD_REQUEST, "General_BadRequest", "KustoBadRequestException")
         }
-        Some(Refusal::NotSupported(_)) => {
+        Some(RequestError::NotSupported(_)) => {
             (StatusCode::BAD_REQUEST, "BadRequest_NotSupported", "KustoBadRequestException")
         }
-        Some(Refusal::NoTable { .. }) => {
+        Some(RequestError::NoTable { .. }) => {
             (StatusCode::BAD_REQUEST, "BadRequest_EntityNotFound", "EntityNotFoundException")
         }
         None => match error.downcast_ref::<Failure>().map(|failure| failure.code) {

@@ -4,24 +4,23 @@ mod blob;
 mod faults;
 mod kusto;
 mod queue;
+mod request;
 mod status_table;
 mod storage;
 mod stream;
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::header::{AUTHORIZATION, HOST, HeaderMap, HeaderName, ORIGIN};
+use actix_web::http::header::{AUTHORIZATION, ORIGIN};
 use actix_web::middleware::{Next, from_fn};
 use actix_web::{error, web};
 use secrecy::ExposeSecret;
 use subtle::ConstantTimeEq;
 use url::{Host, Url};
 
-use super::State;
+use self::request::{BODY_BYTES, base_url, header};
 use super::access::Resource;
-
-/// For bodies that are read whole. The longest are block lists.
-const BODY_BYTES: usize = 8 << 20;
+use super::state::State;
 
 pub fn routes(config: &mut web::ServiceConfig) {
     let path = |resource: Resource, rest: &str| format!("/{}{rest}", resource.name());
@@ -83,28 +82,10 @@ async fn require_token(
     next.call(request).await
 }
 
-/// The cluster's URL as the client sees it, which may be through a forwarded port.
-fn base_url(headers: &HeaderMap) -> String {
-    format!("http://{}", header(headers, HOST).unwrap_or_default())
-}
-
-fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
-    headers.get(name)?.to_str().ok()
-}
-
 fn is_loopback(url: &str) -> bool {
     Url::parse(url).is_ok_and(|url| match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         name => name == Some(Host::Domain("localhost")),
     })
-}
-
-/// Runs work that touches the disk off the server's thread. It finishes even if the client goes away.
-async fn blocking<T: Send + 'static>(
-    state: &web::Data<State>,
-    work: impl FnOnce(&State) -> anyhow::Result<T> + Send + 'static,
-) -> anyhow::Result<T> {
-    let state = state.clone();
-    web::block(move || work(&state)).await?
 }

@@ -8,16 +8,25 @@ use actix_web::http::header::HttpDate;
 use actix_web::{HttpRequest, HttpResponse, web};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde::Deserialize;
 
-use super::blocking;
-use super::storage::{StorageError, authorize, parameter, xml_texts};
-use crate::local::State;
+use super::request::blocking;
+use super::storage::{StorageError, authorize, parameter, read_xml};
 use crate::local::access::{Permission, Resource};
 use crate::local::ingest::{self, Message};
+use crate::local::state::State;
 use crate::local::status::{QueueMessage, StatusQueue};
 
 const MESSAGE_BYTES: usize = 64 << 10;
 const MESSAGE_LIFETIME: Duration = Duration::from_secs(7 * 86_400);
+
+#[derive(Deserialize)]
+enum Posted {
+    QueueMessage {
+        #[serde(rename = "MessageText")]
+        text: String,
+    },
+}
 
 pub async fn post(
     state: web::Data<State>,
@@ -25,15 +34,13 @@ pub async fn post(
     body: web::Bytes,
 ) -> Result<HttpResponse, StorageError> {
     authorize(&state, &request, Resource::IngestQueue, Permission::Add)?;
-    let [text] = xml_texts(&body, "QueueMessage", &["MessageText"])?[..] else {
-        return Err(StorageError::bad_request("InvalidXmlDocument", "expected one MessageText element"));
-    };
+    let Posted::QueueMessage { text } = read_xml(&body)?;
     if text.len() > MESSAGE_BYTES {
         let message = format!("the message is over {MESSAGE_BYTES} bytes: use a stored mapping");
         return Err(StorageError::new(StatusCode::PAYLOAD_TOO_LARGE, "RequestBodyTooLarge", message));
     }
 
-    let message = Message::read(text, &state.signer);
+    let message = Message::read(text.trim(), &state.signer);
     ingest::take(state, message).await?;
     Ok(reply(StatusCode::CREATED, &[QueueMessage::new(String::new())], true))
 }

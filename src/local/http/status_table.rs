@@ -5,10 +5,10 @@ use actix_web::http::header::ACCEPT;
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use serde_json::{Map, Value, json};
 
+use super::request::{blocking, header};
 use super::storage::{ERROR_CODE_HEADER, StorageError, authorize};
-use super::{blocking, header};
-use crate::local::State;
 use crate::local::access::{Permission, Resource};
+use crate::local::state::State;
 use crate::local::status::row_key;
 use crate::local::store::Entries;
 

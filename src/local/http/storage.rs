@@ -3,10 +3,11 @@
 use actix_web::http::StatusCode;
 use actix_web::{HttpRequest, HttpResponse, ResponseError};
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
-use crate::local::State;
 use crate::local::access::{Denial, Permission, Resource};
+use crate::local::state::State;
 
 pub const ERROR_CODE_HEADER: &str = "x-ms-error-code";
 
@@ -39,7 +40,7 @@ impl From<anyhow::Error> for StorageError {
 
 impl ResponseError for StorageError {
     fn error_response(&self) -> HttpResponse {
-        let message = self.message.replace('&', "&amp;").replace('<', "&lt;");
+        let message = quick_xml::escape::partial_escape(self.message.as_str());
         let body = format!("<Error><Code>{}</Code><Message>{message}</Message></Error>", self.code);
         HttpResponse::build(self.status)
             .insert_header((ERROR_CODE_HEADER, self.code))
@@ -71,14 +72,7 @@ pub fn parameter(request: &HttpRequest, name: &str) -> Option<String> {
         .find_map(|(key, value)| key.eq_ignore_ascii_case(name).then(|| value.into_owned()))
 }
 
-/// The text of each `<name>` element inside `<root>`. These documents hold only base64, so nothing is escaped.
-pub fn xml_texts<'a>(body: &'a [u8], root: &str, names: &[&str]) -> Result<Vec<&'a str>, StorageError> {
-    let read = || {
-        let (_, rest) = std::str::from_utf8(body).ok()?.split_once(&format!("<{root}"))?;
-        let (content, _) = rest.split_once(&format!("</{root}>"))?;
-        let elements = content.split('<').filter_map(|element| element.split_once('>'));
-        Some(elements.filter(|(name, _)| names.contains(name)).map(|(_, text)| text.trim()).collect())
-    };
-    read()
-        .ok_or_else(|| StorageError::bad_request("InvalidXmlDocument", format!("expected a {root} element")))
+/// `T` is an enum, whose variant names the root element.
+pub fn read_xml<T: DeserializeOwned>(body: &[u8]) -> Result<T, StorageError> {
+    quick_xml::de::from_reader(body).map_err(|error| StorageError::bad_request("InvalidXmlDocument", error))
 }

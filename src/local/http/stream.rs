@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::kusto::one_api_error;
+use super::request::{blocking, header};
 use super::storage::parameter;
-use super::{blocking, header};
 use crate::limits;
-use crate::local::State;
-use crate::local::error::{Failure, Refusal};
+use crate::local::error::{Failure, RequestError};
 use crate::local::ingest::Stream;
+use crate::local::state::State;
 
 const REPLY_COLUMNS: [(&str, &str); 4] = [
     ("ConsumedRecordsCount", "Int64"),
@@ -44,19 +44,23 @@ async fn ingest(
 ) -> Result<()> {
     let _turn = state.admission.enter(None).await;
     let body = match body.to_bytes_limited(limits::SERVICE_STREAM_BYTES as usize).await {
-        Ok(read) => Ok(read.map_err(|error| Refusal::BadRequest(format!("the body is cut off: {error}")))?),
+        Ok(read) => {
+            Ok(read.map_err(|error| RequestError::BadRequest(format!("the body is cut off: {error}")))?)
+        }
         Err(_) => Err(Failure::too_large(limits::SERVICE_STREAM_BYTES)),
     };
     if parameter(request, "sourceKind").is_some() {
-        bail!(Refusal::NotSupported("streaming from a blob is not supported here: send the data".into()));
+        bail!(RequestError::NotSupported(
+            "streaming from a blob is not supported here: send the data".into()
+        ));
     }
     let is_gzip = match header(request.headers(), CONTENT_ENCODING) {
         None => false,
         Some(encoding) if encoding.eq_ignore_ascii_case("gzip") => true,
-        Some(_) => bail!(Refusal::BadRequest("Content-Encoding must be gzip, or left out".into())),
+        Some(_) => bail!(RequestError::BadRequest("Content-Encoding must be gzip, or left out".into())),
     };
     let format = parameter(request, "streamFormat")
-        .ok_or_else(|| Refusal::BadRequest("name the data's format in streamFormat".into()))?;
+        .ok_or_else(|| RequestError::BadRequest("name the data's format in streamFormat".into()))?;
     let mapping = parameter(request, "mappingName").filter(|name| !name.is_empty());
     let stream = Stream { database, table, format, mapping, is_gzip };
     blocking(state, move |state| stream.run(&state.store, body)).await

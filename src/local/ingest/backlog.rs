@@ -1,8 +1,6 @@
 //! Takes a queue message to its verdict. That is over before the post is answered, unless a fault has the message
 //! wait, as the service's messages do. Waiting messages are held in memory only.
 
-use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use actix_web::{rt, web};
@@ -10,22 +8,13 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use super::message::{Message, Origin};
-use crate::local::State;
+use super::operation;
 use crate::local::error::Code;
 use crate::local::faults::PolicyFailure;
+use crate::local::state::State;
 
 /// After so many the cluster gives up on a message.
 const RETRIES: u32 = 3;
-
-/// The URLs of the blobs that are waiting.
-#[derive(Default)]
-pub struct Backlog(Mutex<HashSet<String>>);
-
-impl Backlog {
-    fn change(&self, change: impl FnOnce(&mut HashSet<String>) -> bool) -> bool {
-        change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-}
 
 pub async fn take(state: web::Data<State>, mut message: Message) -> Result<()> {
     let (faults, blob) = (*state.faults.borrow(), message.origin.source.clone());
@@ -81,7 +70,7 @@ async fn ingest(state: web::Data<State>, mut message: Message) -> Result<()> {
     let turn = state.admission.enter(message.origin.status_row.as_deref()).await;
     web::block(move || {
         let _turn = turn;
-        super::run(&state.store, message)
+        operation::run(&state.store, message)
     })
     .await?
 }

@@ -1,7 +1,7 @@
-//! The data formats that the cluster reads.
+//! The data formats that the cluster reads, and the options that go with them.
 
 use crate::local::error::{Code, Failure};
-use crate::table::mapping::MappingKind;
+use crate::table::mapping::{Mapping, MappingKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -74,4 +74,19 @@ impl Format {
             Self::Avro => MappingKind::Avro,
         }
     }
+}
+
+/// How data becomes rows, whether it was queued or streamed.
+pub struct ReadOptions {
+    /// Of the data once it is inflated.
+    pub max_bytes: u64,
+    pub format: Format,
+    pub skips_first_record: bool,
+    pub mapping: MappingChoice,
+}
+
+pub enum MappingChoice {
+    Identity,
+    Stored(String),
+    Inline(Mapping),
 }

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 use url::Url;
 
-use super::format::Format;
+use super::format::{Format, MappingChoice, ReadOptions};
 use super::source::Source;
 use crate::limits;
 use crate::local::access::{Permission, Resource, Signer};
@@ -48,25 +48,10 @@ pub struct Request {
     pub source: Source,
     pub zip_pattern: Option<String>,
     pub retains_blob: bool,
-    pub reading: Reading,
+    pub options: ReadOptions,
     pub labels: Labels,
     /// The blob is skipped if the table has an `ingest-by:` tag with one of these values.
     pub unless_tagged: Vec<String>,
-}
-
-/// How data becomes rows, whether it was queued or streamed.
-pub struct Reading {
-    /// Of the data once it is inflated.
-    pub max_bytes: u64,
-    pub format: Format,
-    pub skips_first_record: bool,
-    pub mapping: MappingChoice,
-}
-
-pub enum MappingChoice {
-    Identity,
-    Stored(String),
-    Inline(Mapping),
 }
 
 impl Message {
@@ -128,7 +113,7 @@ fn read_request(mut properties: LooseObject, url: &str, signer: &Signer) -> Resu
         source,
         zip_pattern: properties.text(&["zipPattern"])?,
         retains_blob: properties.flag("RetainBlobOnSuccess")?,
-        reading: Reading {
+        options: ReadOptions {
             max_bytes: read_size_limit(&mut properties)?,
             format,
             skips_first_record: properties.flag("ignoreFirstRecord")?,

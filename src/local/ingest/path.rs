@@ -26,7 +26,7 @@ pub fn without(mut object: Object, paths: &[&[Step]]) -> Input<'static> {
     object.retain(|name, value| {
         let inner: Vec<&[Step]> = (paths.iter())
             .filter_map(|path| match path {
-                [Step::Field(first), rest @ ..] if *first == name.0 => Some(rest),
+                [Step::Field(first), rest @ ..] if first == name => Some(rest),
                 _ => None,
             })
             .collect();

@@ -1,15 +1,9 @@
 //! A record of any format, as mappings see it.
-//!
-//! JSON is read with `serde_json`, which keeps numbers as written and owes nothing to the collector's scanner, so
-//! a fault in one is caught by the other.
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, Visitor};
-use serde_json::value::RawValue;
-
+use super::json;
 use crate::encode::json::write_datum;
 use crate::event::write_json_string;
 use crate::table::Datum;
@@ -21,7 +15,7 @@ pub enum Record<'a> {
     Named(Object<'a>),
 }
 
-pub type Object<'a> = BTreeMap<JsonString<'a>, Input<'a>>;
+pub type Object<'a> = BTreeMap<Cow<'a, str>, Input<'a>>;
 
 /// A value on its way to a column.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,8 +55,8 @@ impl<'a> Input<'a> {
     }
 
     pub fn as_array(&self) -> Option<Vec<Input<'_>>> {
-        let Self::Json(json) = self else { return None };
-        serde_json::from_str(json).ok()
+        let Self::Json(text) = self else { return None };
+        Some(json::children(text, '[').ok()?.into_iter().map(|item| Input::Json(item.into())).collect())
     }
 
     pub fn write_json(&self, out: &mut Vec<u8>) {
@@ -74,67 +68,20 @@ impl<'a> Input<'a> {
     }
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for Input<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&RawValue>::deserialize(deserializer).map(|raw| Self::Json(raw.get().into()))
-    }
-}
-
-pub fn parse_object(json: &str) -> serde_json::Result<Object<'_>> {
-    serde_json::from_str(json)
-}
-
-/// The value in `text`, if all of it is JSON.
-pub fn parse_json(text: &str) -> Option<&str> {
-    serde_json::from_str(text).ok().map(RawValue::get)
+pub fn parse_object(text: &str) -> Result<Object<'_>, simd_json::Error> {
+    let children = json::children(text, '{')?;
+    let (members, _) = children.as_chunks::<2>();
+    members.iter().map(|&[name, value]| Ok((json::string(name)?, Input::Json(value.into())))).collect()
 }
 
 pub fn object_json(object: &Object) -> Input<'static> {
     let mut out = vec![b'{'];
     for (index, (name, value)) in object.iter().enumerate() {
         out.extend((index > 0).then_some(b','));
-        write_json_string(name.0.as_bytes(), &mut out);
+        write_json_string(name.as_bytes(), &mut out);
         out.push(b':');
         value.write_json(&mut out);
     }
     out.push(b'}');
     Input::from_json_bytes(out)
-}
-
-/// The text of a JSON string. Unlike `String`, it takes half a surrogate pair, which becomes U+FFFD.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct JsonString<'a>(pub Cow<'a, str>);
-
-impl Borrow<str> for JsonString<'_> {
-    fn borrow(&self) -> &str {
-        &self.0
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for JsonString<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_bytes(StringVisitor)
-    }
-}
-
-struct StringVisitor;
-
-impl<'de> Visitor<'de> for StringVisitor {
-    type Value = JsonString<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<JsonString<'de>, E> {
-        Ok(JsonString(String::from_utf8_lossy(bytes)))
-    }
-
-    /// Half a pair arrives as three bytes that are each invalid, of which the first is 0xED.
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<JsonString<'de>, E> {
-        let pieces = bytes
-            .utf8_chunks()
-            .flat_map(|chunk| [chunk.valid(), if chunk.invalid() == [0xed] { "\u{fffd}" } else { "" }]);
-        Ok(JsonString(pieces.collect::<String>().into()))
-    }
 }

@@ -11,8 +11,7 @@ use url::Url;
 use wildmatch::WildMatch;
 use zip::ZipArchive;
 
-use super::format::Format;
-use super::message::Reading;
+use super::format::{Format, ReadOptions};
 use crate::kusto::{Container, ErrorKind, Location};
 use crate::local::access::{Permission, Resource, Signer, blob_name};
 use crate::local::error::{Code, Failure};
@@ -62,7 +61,7 @@ impl Source {
     pub fn fetch(
         &self,
         staging: &Staging,
-        reading: &Reading,
+        options: &ReadOptions,
         zip_pattern: Option<&str>,
     ) -> Result<Vec<Data>> {
         let file = match self {
@@ -78,10 +77,10 @@ impl Source {
         let is_gzip = start == [0x1f, 0x8b];
         let (code, reason) = match (name.ends_with(".gz"), is_gzip) {
             _ if start.is_empty() => (Code::EmptyBlob, "the blob is empty"),
-            _ if name.ends_with(".zip") => return unzip(&file, staging, reading.max_bytes, zip_pattern),
+            _ if name.ends_with(".zip") => return unzip(&file, staging, options.max_bytes, zip_pattern),
             (true, false) => (Code::InvalidArchive, "the blob is named .gz but is not gzip"),
             (false, true) => (Code::InvalidBlob, "the blob is gzip, so its name must end in .gz"),
-            (true, true) if !matches!(reading.format, Format::Text(_)) => {
+            (true, true) if !matches!(options.format, Format::Text(_)) => {
                 (Code::InvalidBlob, "Parquet and Avro must not be gzipped")
             }
             _ => return Ok(vec![Data { file, is_gzip }]),

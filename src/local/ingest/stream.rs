@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::format::Format;
-use super::message::{MappingChoice, Origin, Reading, check_target};
+use super::format::{Format, MappingChoice, ReadOptions};
+use super::message::{Origin, check_target};
 use super::target::Target;
 use crate::limits;
 use crate::local::error::{Code, Failure};
@@ -38,17 +38,17 @@ impl Stream {
         let origin =
             Origin { database: self.database.clone(), table: self.table.clone(), ..Origin::default() };
         check_target(&origin)?;
-        let reading = Reading {
+        let options = ReadOptions {
             max_bytes: limits::SERVICE_STREAM_BYTES,
             format: Format::named(&self.format)?,
             skips_first_record: false,
             mapping: self.mapping.clone().map_or(MappingChoice::Identity, MappingChoice::Stored),
         };
         ensure!(
-            reading.format != Format::Parquet,
+            options.format != Format::Parquet,
             Code::FormatNotSupported.because("Parquet cannot be streamed: queue it")
         );
-        let target = Target::find(store, &origin, &reading)?;
+        let target = Target::find(store, &origin, &options)?;
         ensure!(
             target.table.as_ref().is_some_and(|table| table.is_streaming_enabled != Some(false)),
             Code::StreamingDisabled.because("the table's streaming ingestion policy is disabled")
@@ -60,7 +60,7 @@ impl Stream {
 
         let (data, mut file) = store.staging().create()?;
         file.write_all(body)?;
-        let (table, rows) = target.fill(store, &origin, &reading, data, self.is_gzip)?;
+        let (table, rows) = target.fill(store, &origin, &options, data, self.is_gzip)?;
         store.with_ledger(|ledger| ledger.commit(Entries::new(), Some((table.new_file_path(), rows))))
     }
 

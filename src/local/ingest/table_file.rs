@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::record::{Input, JsonString, parse_json};
+use super::json;
+use super::record::Input;
 use crate::encode::Settings;
 use crate::encode::parquet::{Encoder, Writer};
 use crate::event::{Kind, Slot, Text, Value};
@@ -94,7 +95,7 @@ impl Group {
             Input::Instant(ticks) => return Ok(Some(Value::instant(*ticks))),
             Input::Json(json) => json,
             Input::Text(text) => {
-                match (column.kind == KustoType::Dynamic).then(|| parse_json(text)).flatten() {
+                match (column.kind == KustoType::Dynamic).then(|| json::value(text)).flatten() {
                     Some(json) => json,
                     None => return self.append(column, Kind::Text, text),
                 }
@@ -103,8 +104,8 @@ impl Group {
         match (json.as_bytes()[0], column.kind) {
             (b'n', _) => Ok(None),
             (_, KustoType::Dynamic) | (b'{' | b'[', _) => self.append(column, Kind::Json, json),
-            (b'"', _) => match serde_json::from_str(json) {
-                Ok(JsonString(text)) => self.append(column, Kind::Text, &text),
+            (b'"', _) => match json::string(json) {
+                Ok(text) => self.append(column, Kind::Text, &text),
                 Err(error) => Err(Code::InvalidBlob.because(error)),
             },
             (b't' | b'f', KustoType::Bool | KustoType::String) => self.append(column, Kind::Bool, json),

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::avro;
-use super::format::Format;
+use super::format::{Format, MappingChoice, ReadOptions};
 use super::mapper::Mapper;
-use super::message::{MappingChoice, Origin, Reading};
+use super::message::Origin;
 use super::parquet::ParquetBlob;
 use super::record::{self, Record};
 use super::table_file::TableFile;
@@ -27,9 +27,9 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn find(store: &Store, origin: &Origin, reading: &Reading) -> Result<Self> {
+    pub fn find(store: &Store, origin: &Origin, options: &ReadOptions) -> Result<Self> {
         let table = store.table(&origin.database, &origin.table)?;
-        let mapping = choose_mapping(reading, table.as_ref())?;
+        let mapping = choose_mapping(options, table.as_ref())?;
         let schema = target_schema(origin, table.as_ref(), mapping.as_ref())?;
         Ok(Self { table, mapping, schema })
     }
@@ -39,12 +39,12 @@ impl Target {
         self,
         store: &Store,
         origin: &Origin,
-        reading: &Reading,
+        options: &ReadOptions,
         data: StagedFile,
         is_gzip: bool,
     ) -> Result<(Table, StagedFile)> {
         let Self { table, mapping, schema } = self;
-        let rows = load(store, origin, reading, data, is_gzip, &schema, mapping)?;
+        let rows = load(store, origin, options, data, is_gzip, &schema, mapping)?;
         rows.sync()?;
         let table = match table {
             Some(table) if table.schema == schema => table,
@@ -57,9 +57,9 @@ impl Target {
 }
 
 /// `None` is the identity mapping.
-fn choose_mapping(reading: &Reading, table: Option<&Table>) -> Result<Option<Mapping>, Failure> {
-    let kind = reading.format.mapping_kind();
-    match (&reading.mapping, table) {
+fn choose_mapping(options: &ReadOptions, table: Option<&Table>) -> Result<Option<Mapping>, Failure> {
+    let kind = options.format.mapping_kind();
+    match (&options.mapping, table) {
         (MappingChoice::Inline(mapping), _) => Ok(Some(mapping.clone())),
         (MappingChoice::Stored(name), Some(table)) => {
             let stored = table.mappings.iter().find(|stored| {
@@ -97,7 +97,7 @@ fn target_schema(
 fn load(
     store: &Store,
     origin: &Origin,
-    reading: &Reading,
+    options: &ReadOptions,
     blob: StagedFile,
     is_gzip: bool,
     schema: &Schema,
@@ -105,7 +105,7 @@ fn load(
 ) -> Result<StagedFile> {
     let file = File::open(blob.path())?;
     let is_identity = mapping.is_none();
-    let mapping = mapping.unwrap_or_else(|| Mapping::identity(schema, reading.format.mapping_kind()));
+    let mapping = mapping.unwrap_or_else(|| Mapping::identity(schema, options.format.mapping_kind()));
     let mapper = Mapper::new(mapping, schema, &origin.source)?;
 
     let write_table_file = |read: &dyn Fn(&mut record::Sink) -> Result<()>| {
@@ -113,20 +113,20 @@ fn load(
         let mut number = 0;
         read(&mut |record: &Record| {
             number += 1;
-            let is_skipped = reading.skips_first_record && number == 1;
+            let is_skipped = options.skips_first_record && number == 1;
             if is_skipped { Ok(()) } else { output.push(mapper.row(record, number)) }
         })?;
         output.finish()
     };
-    match reading.format {
+    match options.format {
         Format::Text(format) => {
-            write_table_file(&|sink| text::read(&file, is_gzip, reading.max_bytes, format, sink))
+            write_table_file(&|sink| text::read(&file, is_gzip, options.max_bytes, format, sink))
         }
-        Format::Avro => write_table_file(&|sink| avro::read(&file, is_gzip, reading.max_bytes, sink)),
+        Format::Avro => write_table_file(&|sink| avro::read(&file, is_gzip, options.max_bytes, sink)),
         Format::Parquet => {
-            let parquet = ParquetBlob::open(file, reading.max_bytes)?;
+            let parquet = ParquetBlob::open(file, options.max_bytes)?;
             parquet.check_conversions(&mapper)?;
-            if is_identity && !reading.skips_first_record && parquet.is_table_file(schema)? {
+            if is_identity && !options.skips_first_record && parquet.is_table_file(schema)? {
                 return Ok(blob);
             }
             write_table_file(&|sink| parquet.read(&mapper, sink))

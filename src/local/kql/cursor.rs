@@ -1,5 +1,6 @@
 //! The words, names and literals of KQL. Each reader consumes nothing unless it succeeds.
 
+use jiff::SignedDuration;
 use uuid::Uuid;
 use uuid::fmt::Hyphenated;
 
@@ -123,4 +124,27 @@ fn unquote(text: &str, is_verbatim: bool) -> Option<(String, &str)> {
             c => c,
         });
     }
+}
+
+/// Reads `(name <separator> value, …)`.
+pub fn pairs<'a, T>(
+    cursor: &mut Cursor<'a>,
+    separator: &str,
+    value: fn(&mut Cursor<'a>) -> Option<T>,
+) -> Option<Vec<(String, T)>> {
+    cursor.expect("(")?;
+    let mut pairs = Vec::new();
+    while pairs.is_empty() || cursor.eat(",") {
+        let name = cursor.name()?;
+        cursor.expect(separator)?;
+        pairs.push((name, value(cursor)?));
+    }
+    cursor.expect(")").map(|()| pairs)
+}
+
+pub fn timespan(word: &str) -> Option<SignedDuration> {
+    [('d', 86_400), ('h', 3_600), ('m', 60), ('s', 1)].into_iter().find_map(|(unit, seconds)| {
+        let count: u32 = word.strip_suffix(unit)?.parse().ok()?;
+        Some(SignedDuration::from_secs(i64::from(count) * seconds))
+    })
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::cursor::Cursor;
-use super::{Entity, pairs, timespan};
+use super::cursor::{Cursor, pairs, timespan};
+use super::streaming::Entity;
 
 #[derive(Debug, PartialEq)]
 pub struct IngestCommand {

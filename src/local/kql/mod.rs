@@ -9,10 +9,10 @@ mod tests;
 use jiff::SignedDuration;
 use uuid::Uuid;
 
-use self::cursor::Cursor;
+use self::cursor::{Cursor, pairs, timespan};
 pub use self::ingest::{IngestCommand, PolicyCommand, PolicyVerb};
 pub use self::streaming::{Entity, StreamingCommand, StreamingVerb};
-use super::error::Refusal;
+use super::error::RequestError;
 use crate::table::{Column, Schema};
 
 const QUERY_HELP: &str = "this query is not supported here: the local cluster answers only `T`, `T | take N`, \
@@ -89,10 +89,11 @@ pub enum Test {
     NewerThan(SignedDuration),
 }
 
-pub fn parse(text: &str) -> Result<Statement, Refusal> {
+pub fn parse(text: &str) -> Result<Statement, RequestError> {
     let cursor = &mut Cursor::new(text);
     let is_command = cursor.eat(".");
-    let unsupported = || Refusal::NotSupported(if is_command { COMMAND_HELP } else { QUERY_HELP }.to_owned());
+    let unsupported =
+        || RequestError::NotSupported(if is_command { COMMAND_HELP } else { QUERY_HELP }.to_owned());
 
     let source = if is_command {
         let command = command(cursor).ok_or_else(unsupported)??;
@@ -109,7 +110,7 @@ pub fn parse(text: &str) -> Result<Statement, Refusal> {
 }
 
 /// `None` if the command is unknown; an error if it is known and its columns are wrong.
-fn command(cursor: &mut Cursor) -> Option<Result<Command, Refusal>> {
+fn command(cursor: &mut Cursor) -> Option<Result<Command, RequestError>> {
     let verbs = [
         ("create table", TableVerb::Create),
         ("create-merge table", TableVerb::CreateMerge),
@@ -134,25 +135,9 @@ fn command(cursor: &mut Cursor) -> Option<Result<Command, Refusal>> {
     }
 }
 
-fn schema(columns: Vec<(String, &str)>) -> Result<Schema, Refusal> {
+fn schema(columns: Vec<(String, &str)>) -> Result<Schema, RequestError> {
     let columns = columns.into_iter().map(|(name, kind)| Ok(Column::new(name, kind.parse()?)));
-    Ok(Schema::new(columns.collect::<Result<_, Refusal>>()?)?)
-}
-
-/// Reads `(name <separator> value, …)`.
-fn pairs<'a, T>(
-    cursor: &mut Cursor<'a>,
-    separator: &str,
-    value: fn(&mut Cursor<'a>) -> Option<T>,
-) -> Option<Vec<(String, T)>> {
-    cursor.expect("(")?;
-    let mut pairs = Vec::new();
-    while pairs.is_empty() || cursor.eat(",") {
-        let name = cursor.name()?;
-        cursor.expect(separator)?;
-        pairs.push((name, value(cursor)?));
-    }
-    cursor.expect(")").map(|()| pairs)
+    Ok(Schema::new(columns.collect::<Result<_, RequestError>>()?)?)
 }
 
 fn define_mapping(cursor: &mut Cursor) -> Option<Command> {
@@ -235,13 +220,6 @@ fn filters(cursor: &mut Cursor) -> Option<Vec<Filter>> {
         filters.push(Filter { column, test });
     }
     Some(filters)
-}
-
-fn timespan(word: &str) -> Option<SignedDuration> {
-    [('d', 86_400), ('h', 3_600), ('m', 60), ('s', 1)].into_iter().find_map(|(unit, seconds)| {
-        let count: u32 = word.strip_suffix(unit)?.parse().ok()?;
-        Some(SignedDuration::from_secs(i64::from(count) * seconds))
-    })
 }
 
 fn operator(cursor: &mut Cursor) -> Option<Operator> {

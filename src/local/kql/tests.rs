@@ -59,12 +59,12 @@ fn what_is_not_wholly_understood_is_not_supported() {
         ".create table ['T (a:long)",
         ".show ingestion failures | where Table has 'T'",
     ] {
-        assert!(matches!(parse(text), Err(Refusal::NotSupported(_))), "{text}");
+        assert!(matches!(parse(text), Err(RequestError::NotSupported(_))), "{text}");
     }
 }
 
 #[test]
 fn bad_columns_are_named() {
-    let Err(Refusal::BadRequest(reason)) = parse(".create table T (a:text)") else { panic!("accepted") };
+    let Err(RequestError::BadRequest(reason)) = parse(".create table T (a:text)") else { panic!("accepted") };
     assert!(reason.contains("\"text\" is not a Kusto type"), "{reason}");
 }

@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{StagedFile, Staging, versioned};
+use super::staging::{StagedFile, Staging};
+use super::versioned;
 use crate::queue::if_present;
 use crate::{files, limits};
 

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::{Store, lock, versioned};
+use super::folder::{Store, lock};
+use super::versioned;
 use crate::files;
-use crate::local::error::Refusal;
+use crate::local::error::RequestError;
 use crate::queue::if_present;
 use crate::table::{Schema, check_name};
 
@@ -61,7 +62,7 @@ impl Table {
     }
 
     /// Appends those of `wanted` that the table lacks.
-    pub fn add_columns(&mut self, wanted: &Schema) -> Result<(), Refusal> {
+    pub fn add_columns(&mut self, wanted: &Schema) -> Result<(), RequestError> {
         let mut columns = self.schema.columns().to_vec();
         for column in wanted.columns() {
             match self.schema.position(&column.name).map(|position| columns[position].kind) {
@@ -70,7 +71,7 @@ impl Table {
                 Some(kind) => {
                     let reason =
                         format!("column {:?} is a {kind} and cannot become a {}", column.name, column.kind);
-                    return Err(Refusal::BadRequest(reason));
+                    return Err(RequestError::BadRequest(reason));
                 }
             }
         }
@@ -92,7 +93,7 @@ impl Store {
     }
 
     pub fn existing_table(&self, database: &str, name: &str) -> Result<Table> {
-        Ok(self.table(database, name)?.ok_or_else(|| Refusal::no_table(database, name))?)
+        Ok(self.table(database, name)?.ok_or_else(|| RequestError::no_table(database, name))?)
     }
 
     pub fn tables(&self, database: &str) -> Result<Vec<Table>> {
@@ -124,11 +125,11 @@ impl Store {
         let mut table = match (&old, initial) {
             (Some(table), _) => table.clone(),
             (None, Some(schema)) => Table::new(database, name, schema.clone()),
-            (None, None) => return Err(Refusal::no_table(database, name).into()),
+            (None, None) => return Err(RequestError::no_table(database, name).into()),
         };
         ensure!(
             table.name == name,
-            Refusal::BadRequest(format!(
+            RequestError::BadRequest(format!(
                 "this file system cannot tell {name:?} from table {:?}: choose another name",
                 table.name
             ))
@@ -154,7 +155,7 @@ impl Store {
     }
 
     fn write_definition(&self, folder: &Path, table: &Table) -> std::io::Result<()> {
-        let (staged, mut file) = self.staging.create()?;
+        let (staged, mut file) = self.staging().create()?;
         file.write_all(&versioned::to_json(table))?;
         files::create_durably(folder, files::create_private_folder)?;
         file.sync_data()?;
@@ -162,7 +163,7 @@ impl Store {
     }
 }
 
-fn check_names(names: &[&str]) -> Result<(), Refusal> {
+fn check_names(names: &[&str]) -> Result<(), RequestError> {
     Ok(names.iter().copied().try_for_each(check_name)?)
 }
 

@@ -1,5 +1,6 @@
 //! The cluster as a client sees it, over HTTP.
 
+mod avro;
 mod commands;
 mod mappings;
 mod parquet;

@@ -105,8 +105,18 @@ fn a_damaged_file_is_refused() {
         let whole = foreign_file(vec![("s", texts("some text"))]);
         let mut garbled = whole.clone();
         garbled[4..20].fill(0xff);
-        for file in [&whole[..whole.len() - 1], &garbled, b"1,2"] {
+        let mut ours = our_file("s:string", &["some text"]);
+        ours[4..20].fill(0xff);
+        for file in [&whole[..whole.len() - 1], &garbled, &ours, b"1,2"] {
             assert_eq!(local.ingest("a.parquet", file).await, "BadRequest_InvalidBlob");
         }
+    });
+}
+
+#[test]
+fn a_dynamic_value_of_ours_that_is_not_json_is_stored_as_a_string() {
+    with_table("d:dynamic", async |local, _| {
+        assert_eq!(local.ingest("a.parquet", our_file("d:dynamic", &["{\"cut\":"])).await, SUCCEEDED);
+        assert_eq!(local.rows("T").await, json!([["{\"cut\":"]]));
     });
 }

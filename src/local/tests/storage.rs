@@ -9,8 +9,14 @@ async fn put_block(local: &Harness, id: &str, data: &str) -> Response {
 }
 
 async fn put_list(local: &Harness, ids: &[&str]) -> Response {
-    let ids: String = ids.iter().map(|id| format!("<Latest>{id}</Latest>")).collect();
-    local.storage(Method::PUT, "blobs/a/b.csv?comp=blocklist", format!("<BlockList>{ids}</BlockList>")).await
+    let ids: String = ids.iter().map(|id| format!("\n  <Latest>{id}</Latest>")).collect();
+    local
+        .storage(
+            Method::PUT,
+            "blobs/a/b.csv?comp=blocklist",
+            format!("<?xml version='1.0'?>\n<BlockList>{ids}\n</BlockList>"),
+        )
+        .await
 }
 
 #[test]

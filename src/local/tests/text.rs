@@ -91,3 +91,13 @@ fn delimited_formats_go_by_position() {
         assert_eq!(local.rows("T").await, json!([["1", "2"], ["3", "4"], ["6,\"7", ""]]));
     });
 }
+
+#[test]
+fn numbers_past_64_bits_keep_every_digit() {
+    with_table("m:decimal,s:string", async |local, _| {
+        let json = r#"{"m":1234567890123456789012345.10,"s":[123456789012345678901234567890, 1e999]}"#;
+        assert_eq!(local.ingest("a.multijson", json).await, SUCCEEDED);
+        let row = json!(["1234567890123456789012345.10", "[123456789012345678901234567890, 1e999]"]);
+        assert_eq!(local.rows("T").await, json!([row]));
+    });
+}

@@ -1,7 +1,6 @@
 //! A Parquet blob: checked, then either kept as it is or read record by record.
 
 mod conversions;
-mod json;
 
 use std::fs::File;
 
@@ -15,9 +14,12 @@ use parquet::arrow::arrow_reader::{
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::TypePtr;
 
+use super::arrow_json::Element;
+use super::format::Format;
+use super::json;
 use super::mapper::Mapper;
-use super::record::{JsonString, Object, Record, Sink, parse_json};
-use crate::encode::parquet::{WRITER_NAME, has_column_type};
+use super::record::{Input, Object, Record, Sink};
+use crate::encode::parquet::has_column_type;
 use crate::limits;
 use crate::local::error::{Code, Failure};
 use crate::table::{KustoType, Schema};
@@ -59,9 +61,7 @@ impl ParquetBlob {
     }
 
     /// Whether rewriting the file for a table with `schema` would change nothing that a reader sees.
-    ///
-    /// Another writer's file is decoded in full. Our writer makes only valid text and JSON, so in its files we
-    /// decode just the chunks that could hold a value which the service would change.
+    /// Every page is decoded to find out, whoever wrote it.
     pub fn is_table_file(&self, schema: &Schema) -> Result<bool> {
         let kind = |field: &TypePtr| {
             let column = &schema.columns()[schema.position(field.name())?];
@@ -70,47 +70,50 @@ impl ParquetBlob {
         let Some(kinds) = self.fields().iter().map(kind).collect::<Option<Vec<_>>>() else {
             return Ok(false);
         };
-        let metadata = self.footer.metadata();
-        let is_ours = metadata.file_metadata().created_by().is_some_and(|writer| writer == WRITER_NAME);
-
-        for (number, group) in metadata.row_groups().iter().enumerate() {
-            let needs_decoding = |index: &usize| match kinds[*index] {
-                KustoType::String | KustoType::Dynamic if is_ours => {
-                    group.column(*index).uncompressed_size() > limits::CELL_BYTES as i64
-                }
-                kind => !is_ours || kind == KustoType::Decimal,
-            };
-            let decoded: Vec<usize> = (0..kinds.len()).filter(needs_decoding).collect();
-            if decoded.is_empty() {
-                continue;
+        let mut rows = 0;
+        for batch in self.batches(&Vec::from_iter(0..kinds.len()))? {
+            let batch = batch?;
+            if !kinds.iter().zip(batch.columns()).all(|(kind, array)| is_storable(*kind, array)) {
+                return Ok(false);
             }
-            for batch in self.batches(&decoded, vec![number])? {
-                if !batch?
-                    .columns()
-                    .iter()
-                    .zip(&decoded)
-                    .all(|(array, index)| is_storable(kinds[*index], array, is_ours))
-                {
-                    return Ok(false);
-                }
-            }
+            rows += batch.num_rows() as i64;
         }
-        Ok(true)
+        self.check_row_count(rows).map(|()| true)
     }
 
     pub fn read(&self, mapper: &Mapper, sink: &mut Sink) -> Result<()> {
         let (indexes, fields): (Vec<usize>, Vec<&TypePtr>) =
             self.fields().iter().enumerate().filter(|(_, field)| mapper.reads_field(field.name())).unzip();
-        for batch in self.batches(&indexes, (0..self.footer.metadata().num_row_groups()).collect())? {
+        let mut rows = 0;
+        for batch in self.batches(&indexes)? {
             let batch = batch?;
             for row in 0..batch.num_rows() {
                 let mut record = Object::new();
-                for (field, array) in fields.iter().zip(batch.columns()) {
-                    record.insert(JsonString(field.name().into()), json::input(field, array, row)?);
+                for ((stored, field), array) in
+                    fields.iter().zip(batch.schema_ref().fields()).zip(batch.columns())
+                {
+                    let input = match (Element { format: Format::Parquet, field, array, row }).input()? {
+                        Input::Text(text) if conversions::is_json(stored) => match json::value(&text) {
+                            Some(json) => Input::Json(json.to_owned().into()),
+                            None => Input::Text(text),
+                        },
+                        other => other,
+                    };
+                    record.insert(field.name().into(), input);
                 }
                 sink(&Record::Named(record))?;
             }
+            rows += batch.num_rows() as i64;
         }
+        self.check_row_count(rows)
+    }
+
+    fn check_row_count(&self, decoded: i64) -> Result<()> {
+        let stated = self.footer.metadata().file_metadata().num_rows();
+        ensure!(
+            decoded == stated,
+            damaged(format!("its pages hold {decoded} rows, and its footer says {stated}"))
+        );
         Ok(())
     }
 
@@ -118,15 +121,10 @@ impl ParquetBlob {
         self.footer.parquet_schema().root_schema().get_fields()
     }
 
-    fn batches(
-        &self,
-        fields: &[usize],
-        groups: Vec<usize>,
-    ) -> Result<impl Iterator<Item = Result<RecordBatch, Failure>>> {
+    fn batches(&self, fields: &[usize]) -> Result<impl Iterator<Item = Result<RecordBatch, Failure>>> {
         let reader =
             ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.try_clone()?, self.footer.clone())
                 .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), fields.iter().copied()))
-                .with_row_groups(groups)
                 .with_batch_size(limits::LOCAL_READ_ROWS)
                 .build()
                 .map_err(damaged)?;
@@ -141,10 +139,10 @@ fn lies_within(chunk: &ColumnChunkMetaData, file_bytes: u64) -> bool {
     place.is_some_and(|(start, size)| start + size <= file_bytes)
 }
 
-fn is_storable(kind: KustoType, array: &ArrayRef, has_valid_json: bool) -> bool {
+fn is_storable(kind: KustoType, array: &ArrayRef) -> bool {
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let is_valid = |text: &str| match kind {
-        KustoType::Dynamic => has_valid_json || parse_json(text).is_some(),
+        KustoType::Dynamic => json::value(text).is_some(),
         KustoType::Decimal => text.strip_prefix('-').unwrap_or(text).splitn(2, '.').all(is_digits),
         _ => true,
     };

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use anyhow::{Result, bail, ensure};
 use csv::{ByteRecord, ErrorKind, ReaderBuilder};
 
-use super::Metered;
+use super::metered::Metered;
 use crate::local::error::Code;
 use crate::local::ingest::record::{Record, Sink};
 

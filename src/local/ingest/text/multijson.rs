@@ -3,15 +3,14 @@
 use std::io::Read;
 
 use anyhow::{Result, bail};
-use serde::de::IgnoredAny;
 
-use super::{BUFFER_BYTES, Metered};
+use super::metered::{BUFFER_BYTES, Metered};
 use crate::local::error::{Code, Failure};
 use crate::local::ingest::record::{Record, Sink, parse_object};
 
 /// What came last, outside any object.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum LastToken {
     TopLevel,
     ArrayStart,
     Element,
@@ -19,7 +18,7 @@ enum Place {
 }
 
 pub fn read(input: &mut Metered, sink: &mut Sink) -> Result<()> {
-    let mut parser = Parser { place: Place::TopLevel, records: 0 };
+    let mut parser = Parser { last: LastToken::TopLevel, records: 0 };
     let mut pending = Vec::new();
     loop {
         // Doubling keeps the rescans of a long record linear.
@@ -30,7 +29,7 @@ pub fn read(input: &mut Metered, sink: &mut Sink) -> Result<()> {
             pending.drain(..used);
             input.end_record();
         }
-        match (is_at_end, pending.is_empty() && parser.place == Place::TopLevel) {
+        match (is_at_end, pending.is_empty() && parser.last == LastToken::TopLevel) {
             (false, _) => {}
             (true, true) => return Ok(()),
             (true, false) => bail!(parser.malformed("the data is cut off")),
@@ -39,7 +38,7 @@ pub fn read(input: &mut Metered, sink: &mut Sink) -> Result<()> {
 }
 
 struct Parser {
-    place: Place,
+    last: LastToken,
     records: u64,
 }
 
@@ -49,13 +48,20 @@ impl Parser {
         let mut rest = text.trim_ascii_start();
         while let Some(first) = rest.first() {
             let length;
-            (self.place, length) = match (self.place, first) {
-                (Place::TopLevel, b'[') => (Place::ArrayStart, 1),
-                (Place::ArrayStart | Place::Element, b']') => (Place::TopLevel, 1),
-                (Place::Element, b',') => (Place::Comma, 1),
-                (Place::TopLevel | Place::ArrayStart | Place::Comma, b'{') => {
+            (self.last, length) = match (self.last, first) {
+                (LastToken::TopLevel, b'[') => (LastToken::ArrayStart, 1),
+                (LastToken::ArrayStart | LastToken::Element, b']') => (LastToken::TopLevel, 1),
+                (LastToken::Element, b',') => (LastToken::Comma, 1),
+                (LastToken::TopLevel | LastToken::ArrayStart | LastToken::Comma, b'{') => {
                     let Some(length) = self.object(rest, sink)? else { break };
-                    (if self.place == Place::TopLevel { Place::TopLevel } else { Place::Element }, length)
+                    (
+                        if self.last == LastToken::TopLevel {
+                            LastToken::TopLevel
+                        } else {
+                            LastToken::Element
+                        },
+                        length,
+                    )
                 }
                 _ => bail!(self.malformed(format!("unexpected `{}` between objects", first.escape_ascii()))),
             };
@@ -66,16 +72,11 @@ impl Parser {
 
     /// Reads the object that `text` starts with, and returns its length, unless more of it is to come.
     fn object(&mut self, text: &[u8], sink: &mut Sink) -> Result<Option<usize>> {
-        let mut values = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
-        if let Some(Err(error)) = values.next() {
-            // A number that is cut after its sign, point or `e` is reported as bad, not as unfinished.
-            let may_go_on = error.is_eof() || (error.line(), error.column()) == end_position(text);
-            return if may_go_on { Ok(None) } else { Err(self.malformed(error).into()) };
-        }
-        let object = String::from_utf8_lossy(&text[..values.byte_offset()]);
+        let Some(length) = object_length(text) else { return Ok(None) };
+        let object = String::from_utf8_lossy(&text[..length]);
         sink(&Record::Named(parse_object(&object).map_err(|error| self.malformed(error))?))?;
         self.records += 1;
-        Ok(Some(values.byte_offset()))
+        Ok(Some(length))
     }
 
     fn malformed(&self, reason: impl std::fmt::Display) -> Failure {
@@ -83,9 +84,20 @@ impl Parser {
     }
 }
 
-/// The line and column of the last byte, as `serde_json` counts them.
-fn end_position(text: &[u8]) -> (usize, usize) {
-    text.split(|byte| *byte == b'\n').fold((0, 0), |(lines, _), line| (lines + 1, line.len()))
+/// Up to the brace that closes the first, since simd-json takes only a whole document.
+fn object_length(text: &[u8]) -> Option<usize> {
+    let (mut bytes, mut depth, mut is_in_string) = (text.iter().enumerate(), 0, false);
+    while let Some((at, byte)) = bytes.next() {
+        match (byte, is_in_string) {
+            (b'"', _) => is_in_string = !is_in_string,
+            (b'\\', true) => _ = bytes.next(),
+            (b'{', false) => depth += 1,
+            (b'}', false) if depth == 1 => return Some(at + 1),
+            (b'}', false) => depth -= 1,
+            _ => {}
+        }
+    }
+    None
 }
 
 #[cfg(test)]
@@ -94,9 +106,9 @@ mod tests {
 
     #[test]
     fn a_text_reads_alike_wherever_it_is_cut() {
-        let text = "[{\"a\":-1.5e+3,\n\"b\":[true,null,\"\\u00e9 é\"]} , {}] {\"c\":{}}".as_bytes();
+        let text = "[{\"a\":-1.5e+3,\n\"b\":[true,null,\"\\u00e9 é\\\"}\\\\\"]} , {}] {\"c\":{}}".as_bytes();
         for cut in 0..text.len() {
-            let mut parser = Parser { place: Place::TopLevel, records: 0 };
+            let mut parser = Parser { last: LastToken::TopLevel, records: 0 };
             let used = parser.feed(&text[..cut], &mut |_| Ok(())).unwrap();
             assert_eq!(used + parser.feed(&text[used..], &mut |_| Ok(())).unwrap(), text.len());
             assert_eq!(parser.records, 3);
