@@ -57,13 +57,15 @@ pub enum TimestampUnit {
 pub struct ParquetOptions {
     /// If false, each table in the config must have a `schema`.
     pub automatic_schema: Option<bool>,
+    /// What encodes the pages. `arrow` is the Apache Arrow project's writer, which is slower and widely used.
+    pub writer: ParquetWriter,
     /// The format's version. Only 2.6 has nanoseconds.
     pub version: ParquetVersion,
     /// The layout of data pages.
     pub data_page_version: DataPageVersion,
     /// The most rows in a row group.
     pub row_group_rows: Option<NonZeroUsize>,
-    /// The size that data pages aim at, before compression. If unset, up to 512KiB, by what suits the column.
+    /// The size that data pages aim at, before compression. If unset, 512KiB.
     pub page_size: Option<Size>,
     /// Writes each column's least and greatest value and its count of nulls.
     pub statistics: bool,
@@ -75,6 +77,15 @@ pub struct ParquetOptions {
     pub metadata: BTreeMap<String, String>,
     /// Logs the start of the first few records that have a value which does not fit.
     pub log_invalid_rows: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ParquetWriter {
+    /// adxflow's own fast path, unless a setting changes the layout of pages.
+    #[default]
+    Auto,
+    Arrow,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use bytes::Bytes;
 use serde_json::json;
 
-use super::{Settings, json, timestamp, varint};
+use super::settings::Settings;
+use super::{json, timestamp, varint};
 use crate::config::{Compression, TimestampUnit};
 use crate::table::{Cells, Datum, KustoType, Rows, Schema};
 
@@ -17,11 +18,6 @@ const PRESENT: u8 = 2;
 
 /// Ends the header and each block of one file.
 pub type SyncMarker = [u8; 16];
-
-pub fn is_name(name: &str) -> bool {
-    !name.starts_with(|c: char| c.is_ascii_digit())
-        && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
-}
 
 pub fn write_header(
     settings: &Settings,

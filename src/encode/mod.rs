@@ -30,10 +30,10 @@ use crate::table::{Rows, Schema};
 pub struct Encoder {
     schema: Arc<Schema>,
     settings: Settings,
-    family: Family,
+    inner: FormatEncoder,
 }
 
-enum Family {
+enum FormatEncoder {
     Parquet(parquet::Encoder),
     Avro(avro::SyncMarker),
     Text,
@@ -48,7 +48,7 @@ pub struct Block {
 enum Content {
     Parquet(parquet::RowGroups),
     Avro(Bytes),
-    Text(text::Piece),
+    Text(text::TextBlock),
 }
 
 impl From<parquet::RowGroups> for Block {
@@ -68,7 +68,7 @@ impl Block {
         match &self.content {
             Content::Parquet(groups) => groups.encoded_bytes(),
             Content::Avro(blocks) => blocks.len(),
-            Content::Text(piece) => piece.bytes.len(),
+            Content::Text(text) => text.bytes.len(),
         }
     }
 }
@@ -111,14 +111,42 @@ impl Format {
     }
 }
 
+impl Settings {
+    /// What `rows` add to the uncompressed size of a blob of `schema`: never less, and seldom more.
+    pub fn raw_bytes(&self, schema: &Schema, rows: &Rows) -> usize {
+        match self.format {
+            Format::Parquet => rows.raw_bytes(),
+            Format::Avro => avro::raw_bytes(self, schema, rows),
+            Format::Json | Format::Multijson | Format::Csv | Format::Raw => {
+                text::raw_bytes(self, schema, rows)
+            }
+        }
+    }
+
+    /// An empty block, if the format can fill one bit by bit.
+    pub fn draft(&self) -> Option<Draft> {
+        (self.format == Format::Parquet && parquet::takes_fast_path(self)).then(|| Draft::new(self.codec))
+    }
+
+    pub fn alterations(&self, rows: &Rows) -> Vec<Alteration> {
+        match self.format {
+            Format::Parquet | Format::Avro => timestamp::alterations(self.timestamp_unit, rows),
+            Format::Raw => text::raw_alterations(rows),
+            Format::Json | Format::Multijson | Format::Csv => Vec::new(),
+        }
+    }
+}
+
 impl Encoder {
     pub fn new(schema: Arc<Schema>, settings: Settings) -> io::Result<Self> {
-        let family = match settings.format {
-            Format::Parquet => Family::Parquet(parquet::Encoder::new(schema.clone(), settings.clone())?),
-            Format::Avro => Family::Avro(uuid::Uuid::new_v4().into_bytes()),
-            Format::Json | Format::Multijson | Format::Csv | Format::Raw => Family::Text,
+        let inner = match settings.format {
+            Format::Parquet => {
+                FormatEncoder::Parquet(parquet::Encoder::new(schema.clone(), settings.clone())?)
+            }
+            Format::Avro => FormatEncoder::Avro(uuid::Uuid::new_v4().into_bytes()),
+            Format::Json | Format::Multijson | Format::Csv | Format::Raw => FormatEncoder::Text,
         };
-        Ok(Self { schema, settings, family })
+        Ok(Self { schema, settings, inner })
     }
 
     pub fn schema(&self) -> &Arc<Schema> {
@@ -137,34 +165,34 @@ impl Encoder {
     /// There must be a row, and the encoder's schema must be each batch's own or extend it.
     pub fn encode(&self, batches: &[Rows]) -> io::Result<Block> {
         let Self { schema, settings, .. } = self;
-        Ok(match &self.family {
-            Family::Parquet(encoder) => encoder.encode(batches)?.into(),
-            Family::Avro(marker) => {
+        Ok(match &self.inner {
+            FormatEncoder::Parquet(encoder) => encoder.encode(batches)?.into(),
+            FormatEncoder::Avro(marker) => {
                 let (blocks, raw_bytes) = avro::encode(settings, schema, marker, batches)?;
                 Block { raw_bytes, content: Content::Avro(blocks) }
             }
-            Family::Text => {
-                let piece = text::encode(settings, schema, batches)?;
-                Block { raw_bytes: text::piece_bytes(settings.format, &piece), content: Content::Text(piece) }
+            FormatEncoder::Text => {
+                let text = text::encode(settings, schema, batches)?;
+                Block { raw_bytes: text::block_bytes(settings.format, &text), content: Content::Text(text) }
             }
         })
     }
 
     /// The same after the rows of a draft from this encoder's settings. There need be no more.
     pub fn finish(&self, draft: Draft, batches: Vec<Rows>) -> io::Result<Block> {
-        let Family::Parquet(encoder) = &self.family else { unreachable!("only Parquet has drafts") };
+        let FormatEncoder::Parquet(encoder) = &self.inner else { unreachable!("only Parquet has drafts") };
         Ok(encoder.finish(draft, batches)?.into())
     }
 
     pub fn start_file<W: Write + Send>(&self, mut out: W) -> io::Result<Writer<W>> {
         let Self { schema, settings, .. } = self;
-        Ok(Writer(match &self.family {
-            Family::Parquet(encoder) => File::Parquet(Box::new(encoder.start_file(out)?)),
-            Family::Avro(marker) => {
+        Ok(Writer(match &self.inner {
+            FormatEncoder::Parquet(encoder) => File::Parquet(Box::new(encoder.start_file(out)?)),
+            FormatEncoder::Avro(marker) => {
                 avro::write_header(settings, schema, marker, &mut out)?;
                 File::Avro(out)
             }
-            Family::Text => File::Text(text::Writer::start(settings.format, settings.codec, out)?),
+            FormatEncoder::Text => File::Text(text::Writer::start(settings.format, settings.codec, out)?),
         }))
     }
 }
@@ -183,7 +211,7 @@ impl<W: Write + Send> Writer<W> {
         match (&mut self.0, block.content) {
             (File::Parquet(writer), Content::Parquet(groups)) => Ok(writer.append(groups)?),
             (File::Avro(out), Content::Avro(blocks)) => out.write_all(&blocks),
-            (File::Text(writer), Content::Text(piece)) => writer.append(&piece),
+            (File::Text(writer), Content::Text(text)) => writer.append(&text),
             _ => unreachable!("a block of another format"),
         }
     }

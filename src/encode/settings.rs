@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use super::codec::Codec;
-use super::{Draft, avro, text, timestamp};
 use crate::config::{Format, ParquetOptions, Properties, TableConfig, TimestampUnit};
-use crate::table::{KustoType, Rows, Schema};
+use crate::table::{KustoType, Schema};
 
 /// The column that `raw` sends.
 pub const RAW_COLUMN: &str = "_raw";
@@ -69,22 +68,6 @@ impl Settings {
         })
     }
 
-    /// What `rows` add to the uncompressed size of a blob of `schema`: never less, and seldom more.
-    pub fn raw_bytes(&self, schema: &Schema, rows: &Rows) -> usize {
-        match self.format {
-            Format::Parquet => rows.raw_bytes(),
-            Format::Avro => avro::raw_bytes(self, schema, rows),
-            Format::Json | Format::Multijson | Format::Csv | Format::Raw => {
-                text::raw_bytes(self, schema, rows)
-            }
-        }
-    }
-
-    /// An empty block, if the format can fill one bit by bit.
-    pub fn draft(&self) -> Option<Draft> {
-        (self.format == Format::Parquet).then(|| Draft::new(self.clone()))
-    }
-
     /// Whether a column takes room even where it is null, so that widening a blob would change its rows' size.
     pub fn pads_rows(&self) -> bool {
         matches!(self.format, Format::Avro | Format::Csv)
@@ -93,14 +76,6 @@ impl Settings {
     /// How many row groups `rows` fill by their number alone.
     pub fn full_row_groups(&self, rows: usize) -> usize {
         self.parquet.row_group_rows.map_or(0, |limit| rows / limit)
-    }
-
-    pub fn alterations(&self, rows: &Rows) -> Vec<Alteration> {
-        match self.format {
-            Format::Parquet | Format::Avro => timestamp::alterations(self.timestamp_unit, rows),
-            Format::Raw => text::raw_alterations(rows),
-            Format::Json | Format::Multijson | Format::Csv => Vec::new(),
-        }
     }
 }
 
@@ -112,7 +87,7 @@ fn check_columns(format: Format, schema: &Schema) -> Result<(), String> {
         }),
         Format::Avro => columns
             .iter()
-            .find(|column| !avro::is_name(&column.name) && !column.is_placeholder())
+            .find(|column| !is_avro_name(&column.name) && !column.is_placeholder())
             .map(|column| {
                 format!(
                     "Avro cannot name the column `{}`, as it allows only A-Z, a-z, `_` and later digits",
@@ -132,4 +107,9 @@ fn check_columns(format: Format, schema: &Schema) -> Result<(), String> {
         Format::Json | Format::Multijson | Format::Csv => None,
     };
     fault.map_or(Ok(()), |fault| Err(format!("{fault}: set `format: json` for this table")))
+}
+
+fn is_avro_name(name: &str) -> bool {
+    !name.starts_with(|c: char| c.is_ascii_digit())
+        && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
 }

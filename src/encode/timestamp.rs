@@ -1,6 +1,6 @@
 //! Datetimes in the units of the binary formats.
 
-use super::Alteration;
+use super::settings::Alteration;
 use crate::config::TimestampUnit;
 use crate::table::{Datum, Rows, Values};
 use crate::ticks::NANOSECONDS_PER_TICK;

@@ -15,7 +15,7 @@ use super::job::Packing;
 use super::{Job, file};
 use crate::config::Compression;
 use crate::encode::Codec;
-use crate::encode::gzip::{Joiner, Piece, PieceWriter};
+use crate::encode::gzip::{Joiner, TextBlock, TextBlockWriter};
 use crate::kusto::{Blob, Client, Error, ErrorKind};
 
 /// What one thread compresses at a time.
@@ -98,9 +98,9 @@ impl Uploader {
     }
 }
 
-async fn compress(chunk: Vec<u8>, codec: Codec, permit: OwnedSemaphorePermit) -> io::Result<Piece> {
+async fn compress(chunk: Vec<u8>, codec: Codec, permit: OwnedSemaphorePermit) -> io::Result<TextBlock> {
     let work = move || {
-        let (_permit, mut writer) = (permit, PieceWriter::new(codec));
+        let (_permit, mut writer) = (permit, TextBlockWriter::new(codec));
         writer.write(&chunk)?;
         writer.finish()
     };
@@ -131,7 +131,7 @@ impl Reading {
 
 /// Joins the pieces, and cuts the result into blocks.
 fn blocks(
-    pieces: impl Stream<Item = io::Result<Piece>>,
+    pieces: impl Stream<Item = io::Result<TextBlock>>,
     codec: Codec,
 ) -> impl Stream<Item = io::Result<Bytes>> {
     let start = (Box::pin(pieces.fuse()), Joiner::start(codec, Vec::new()));

@@ -195,13 +195,16 @@ def test_parquet_with_every_setting_on(adxflow: Adxflow, version: str, pages: st
     assert (footer.format_version == "1.0", footer.metadata) == (version == "1.0", {b"team": b"ops"})
     assert [footer.row_group(index).num_rows for index in range(footer.num_row_groups)] == [3000, 3000, 2000]
     chunks = {name: footer.row_group(1).column(index) for index, name in enumerate(footer.schema.names)}
-    assert all(chunk.has_column_index and chunk.has_offset_index for chunk in chunks.values())
-    assert ("PLAIN_DICTIONARY" if version == "1.0" else "RLE_DICTIONARY") in chunks["string"].encodings
+    assert all(chunk.has_offset_index for chunk in chunks.values())
+    assert [name for name, chunk in chunks.items() if not chunk.has_column_index] == ["dynamic"]
+    assert ("RLE_DICTIONARY" in chunks["string"].encodings) == (version != "1.0")
     # A page's header opens with its type, which is 0 for V1 and 3 for V2, doubled.
     assert file.read_bytes()[chunks["n"].data_page_offset + 1] == {"v1": 0, "v2": 6}[pages]
 
     bounds = {
-        name: (chunk.statistics.min, chunk.statistics.max) for name, chunk in chunks.items() if name != "real"
+        name: (chunk.statistics.min, chunk.statistics.max)
+        for name, chunk in chunks.items()
+        if name not in ("real", "dynamic")
     }
     assert (bounds["n"], bounds["bool"]) == ((3000, 5999), (False, True))
     assert (bounds["int"], bounds["long"]) == ((-(2**31), 2**31 - 1), (-(2**63), 2**63 - 1))

@@ -32,6 +32,7 @@ fn values_that_other_shippers_damage_arrive_exact_in_every_format() {
     let values = r#""a":1845541179.654398,"b":1046.8333333333335,"l":9007199254740993,"list":["a","b,\"c"],"o":{"k":null},"s":"x,\"y\"\n""#;
     for (format, compression) in [
         ("parquet", "lz4"),
+        ("parquet", "zstd, parquet: {writer: arrow}"),
         ("avro", "zstd"),
         ("avro", "snappy"),
         ("avro", "deflate"),

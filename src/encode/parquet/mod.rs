@@ -1,18 +1,14 @@
 //! Parquet, by default in the profile that the service is documented to read: a flat schema of optional columns,
 //! version 1 data pages, and plain or dictionary encoding.
 //!
-//! Pages are filled here, straight from Arrow's buffers; the `parquet` crate writes their headers and the footer.
+//! That profile has a fast path of our own. The `parquet` crate writes any other, and always the footer.
 
+mod arrow;
+mod checksum;
 mod chunk;
-mod dictionary;
-mod draft;
-mod hybrid;
-mod low_bytes;
-mod page;
-mod plain;
+mod fast;
 mod read;
-mod regroup;
-mod statistics;
+mod types;
 
 #[cfg(test)]
 mod tests;
@@ -20,23 +16,23 @@ mod tests;
 use std::io::Write;
 use std::sync::Arc;
 
-use chunk::Chunk;
-pub use draft::Draft;
-use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
+pub use chunk::RowGroups;
+pub use fast::Draft;
 use parquet::errors::Result;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{SchemaDescriptor, Type};
 pub use read::Reader;
+use types::column_type;
+pub use types::has_column_type;
 
-use super::Settings;
-use super::timestamp::TICKS_PER_MICROSECOND;
-use crate::config::{ParquetVersion, TimestampUnit};
-use crate::table::{Column, KustoType, Rows, Schema};
+use super::settings::Settings;
+use crate::config::{ParquetOptions, ParquetVersion, TimestampUnit};
+use crate::table::{Rows, Schema};
 
 /// The `created_by` of our files.
-pub const WRITER_NAME: &str = concat!("adxflow version ", env!("CARGO_PKG_VERSION"));
+const WRITER_NAME: &str = concat!("adxflow version ", env!("CARGO_PKG_VERSION"));
 
 /// What the row groups of one file share.
 pub struct Encoder {
@@ -45,16 +41,19 @@ pub struct Encoder {
     settings: Settings,
 }
 
-/// Encoded row groups that have no place in a file yet.
-pub struct RowGroups {
-    groups: Vec<Vec<Chunk>>,
-    pub(super) raw_bytes: usize,
-}
-
-impl RowGroups {
-    pub fn encoded_bytes(&self) -> usize {
-        self.groups.iter().flatten().map(|chunk| chunk.entry.bytes_written as usize).sum()
-    }
+/// Whether all that bears on the pages is at its default.
+pub(super) fn takes_fast_path(Settings { parquet: options, timestamp_unit, .. }: &Settings) -> bool {
+    let default_layout = ParquetOptions {
+        automatic_schema: options.automatic_schema,
+        // 2.4 differs from the default only in lacking nanoseconds.
+        version: options.version,
+        metadata: options.metadata.clone(),
+        log_invalid_rows: options.log_invalid_rows,
+        ..ParquetOptions::default()
+    };
+    **options == default_layout
+        && options.version != ParquetVersion::V1_0
+        && *timestamp_unit == TimestampUnit::Micros
 }
 
 impl Encoder {
@@ -67,7 +66,10 @@ impl Encoder {
 
     /// The encoder's schema must be each batch's own or extend it.
     pub fn encode(&self, batches: &[Rows]) -> Result<RowGroups> {
-        self.finish(Draft::new(self.settings.clone()), batches.to_vec())
+        match takes_fast_path(&self.settings) {
+            true => self.finish(Draft::new(self.settings.codec), batches.to_vec()),
+            false => arrow::encode(&self.settings, &self.schema, &self.descriptor, batches),
+        }
     }
 
     /// The same after the rows of a draft that has this encoder's settings.
@@ -107,39 +109,4 @@ impl<W: Write + Send> Writer<W> {
     pub fn finish(self) -> Result<W> {
         self.0.into_inner()
     }
-}
-
-/// How a column is stored. The service has no conversion into `timespan`, so only our own files hold one.
-fn column_type(column: &Column, unit: TimestampUnit) -> Result<Type> {
-    let unit = match unit {
-        TimestampUnit::Millis => TimeUnit::MILLIS,
-        TimestampUnit::Micros => TimeUnit::MICROS,
-        TimestampUnit::Nanos => TimeUnit::NANOS,
-    };
-    let (physical, logical) = match column.kind {
-        KustoType::Bool => (Physical::BOOLEAN, None),
-        KustoType::Int => (Physical::INT32, None),
-        KustoType::Long | KustoType::Timespan => (Physical::INT64, None),
-        KustoType::Real => (Physical::DOUBLE, None),
-        KustoType::Decimal | KustoType::String => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
-        KustoType::Datetime => (Physical::INT64, Some(LogicalType::timestamp(true, unit))),
-        KustoType::Guid => (Physical::FIXED_LEN_BYTE_ARRAY, Some(LogicalType::Uuid)),
-        KustoType::Dynamic => (Physical::BYTE_ARRAY, Some(LogicalType::Json)),
-    };
-    Type::primitive_type_builder(&column.name, physical)
-        .with_repetition(Repetition::OPTIONAL)
-        .with_logical_type(logical)
-        .with_length(if column.kind == KustoType::Guid { 16 } else { -1 })
-        .build()
-}
-
-/// Whether a file's field is stored as we would store `column` by default, whether or not it is optional.
-pub fn has_column_type(stored: &Type, column: &Column) -> bool {
-    let Ok(expected) = column_type(column, TimestampUnit::default()) else { return false };
-    let (info, expected_info) = (stored.get_basic_info(), expected.get_basic_info());
-    stored.is_primitive()
-        && info.repetition() != Repetition::REPEATED
-        && stored.get_physical_type() == expected.get_physical_type()
-        && info.logical_type_ref() == expected_info.logical_type_ref()
-        && info.converted_type() == expected_info.converted_type()
 }

@@ -11,7 +11,8 @@ use parquet::arrow::arrow_reader::{
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::ChunkReader;
 
-use super::{TICKS_PER_MICROSECOND, has_column_type};
+use super::types::has_column_type;
+use crate::encode::timestamp::TICKS_PER_MICROSECOND;
 use crate::table::{Rows, Schema};
 
 /// Yields rows of `schema`. Columns that the file lacks are null.

@@ -5,7 +5,8 @@ use parquet::file::metadata::PageIndexPolicy;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use super::*;
-use crate::config::{ParquetOptions, Size};
+use crate::config::{Compression, DataPageVersion, Size};
+use crate::encode::codec::Codec;
 use crate::encode::json::ObjectWriter;
 use crate::encode::tests::{SCHEMA, random_rows};
 
@@ -24,53 +25,67 @@ fn lines(batches: &[Rows]) -> Vec<String> {
 }
 
 #[test]
-fn the_parquet_crate_reads_back_every_type_at_every_dictionary_width() {
+fn either_writer_gives_back_every_type_in_every_codec_and_at_every_dictionary_width() {
     let schema: Arc<Schema> = Arc::new(SCHEMA.parse().unwrap());
-    let encoder = Encoder::new(schema.clone(), Settings::default()).unwrap();
-    let mut random = fastrand::Rng::with_seed(2);
-    let mut writer = encoder.start_file(Vec::new()).unwrap();
-    let mut written = Vec::new();
-    for distinct in [1, 2, 4, 16, 200, 300, 1_000_000] {
-        let batches: Vec<Rows> = (0..5).map(|_| random_rows(&schema, &mut random, distinct)).collect();
-        writer.append(encoder.encode(&batches).unwrap()).unwrap();
-        written.extend(batches);
+    let arrow = ParquetOptions { writer: serde_json::from_str(r#""arrow""#).unwrap(), ..Default::default() };
+    let everything = ParquetOptions {
+        data_page_version: DataPageVersion::V2,
+        row_group_rows: 700.try_into().ok(),
+        page_indexes: true,
+        page_checksums: true,
+        ..Default::default()
+    };
+    let oldest = ParquetOptions { version: ParquetVersion::V1_0, ..Default::default() };
+    for (options, compression) in [
+        (&ParquetOptions::default(), Compression::Zstd),
+        (&arrow, Compression::Zstd),
+        (&arrow, Compression::Gzip),
+        (&arrow, Compression::Brotli),
+        (&everything, Compression::Snappy),
+        (&everything, Compression::None),
+        (&oldest, Compression::Lz4),
+    ] {
+        let codec = Codec::new(compression, None);
+        let settings = Settings { parquet: options.clone().into(), codec, ..Settings::default() };
+        assert_eq!(settings.draft().is_some(), *options == ParquetOptions::default());
+        let encoder = Encoder::new(schema.clone(), settings).unwrap();
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut writer = encoder.start_file(Vec::new()).unwrap();
+        let mut written = Vec::new();
+        for distinct in [1, 2, 4, 16, 200, 300, 1_000_000] {
+            let batches: Vec<Rows> = (0..5).map(|_| random_rows(&schema, &mut random, distinct)).collect();
+            writer.append(encoder.encode(&batches).unwrap()).unwrap();
+            written.extend(batches);
+        }
+        let file = Bytes::from(writer.finish().unwrap());
+        let read: Vec<Rows> = Reader::new(file, schema.clone(), 1000).unwrap().map(Result::unwrap).collect();
+        assert!(lines(&read) == lines(&written), "{options:?} with {compression}");
     }
-    let file = Bytes::from(writer.finish().unwrap());
-    let read: Vec<Rows> = Reader::new(file, schema, 1000).unwrap().map(Result::unwrap).collect();
-    assert_eq!(lines(&read), lines(&written));
 }
 
 #[test]
 fn a_draft_reads_back_whole_as_its_table_widens_and_its_dictionaries_give_out() {
     let schema: Arc<Schema> = Arc::new(SCHEMA.parse().unwrap());
     let narrow = Arc::new(Schema::new(schema.columns()[..3].to_vec()).unwrap());
-    let limited =
-        ParquetOptions { row_group_rows: 7000.try_into().ok(), statistics: true, ..Default::default() };
     let mut random = fastrand::Rng::with_seed(3);
-    for options in [ParquetOptions::default(), limited] {
-        let is_one_group = options.row_group_rows.is_none();
-        let settings = Settings { parquet: options.into(), ..Settings::default() };
-        let (mut draft, mut written) = (settings.draft().unwrap(), Vec::new());
-        for (schema, distinct) in [(&narrow, 3), (&schema, 300), (&schema, 1_000_000), (&schema, 2)] {
-            let count = if distinct > 300 { 60 } else { 4 };
-            let batches: Vec<Rows> = (0..count).map(|_| random_rows(schema, &mut random, distinct)).collect();
-            draft.add(schema, batches.clone()).unwrap();
-            written.extend(batches);
-        }
-        let encoder = Encoder::new(schema.clone(), settings).unwrap();
-        let mut writer = encoder.start_file(Vec::new()).unwrap();
-        writer.append(encoder.finish(draft, Vec::new()).unwrap()).unwrap();
-        let file = Bytes::from(writer.finish().unwrap());
-
-        let pages = SerializedFileReader::new(file.clone()).unwrap();
-        let pages = pages.get_row_group(0).unwrap().get_column_page_reader(schema.position("s").unwrap());
-        let encodings: Vec<Encoding> = pages.unwrap().map(|page| page.unwrap().encoding()).collect();
-        if is_one_group {
-            assert_eq!(encodings[1..3], [Encoding::RLE_DICTIONARY, Encoding::PLAIN]);
-        }
-        let read: Vec<Rows> = Reader::new(file, schema.clone(), 1000).unwrap().map(Result::unwrap).collect();
-        assert!(lines(&read) == lines(&written));
+    let (mut draft, mut written) = (Settings::default().draft().unwrap(), Vec::new());
+    for (schema, distinct) in [(&narrow, 3), (&schema, 300), (&schema, 1_000_000), (&schema, 2)] {
+        let count = if distinct > 300 { 60 } else { 4 };
+        let batches: Vec<Rows> = (0..count).map(|_| random_rows(schema, &mut random, distinct)).collect();
+        draft.add(schema, batches.clone()).unwrap();
+        written.extend(batches);
     }
+    let encoder = Encoder::new(schema.clone(), Settings::default()).unwrap();
+    let mut writer = encoder.start_file(Vec::new()).unwrap();
+    writer.append(encoder.finish(draft, Vec::new()).unwrap()).unwrap();
+    let file = Bytes::from(writer.finish().unwrap());
+
+    let pages = SerializedFileReader::new(file.clone()).unwrap();
+    let pages = pages.get_row_group(0).unwrap().get_column_page_reader(schema.position("s").unwrap());
+    let encodings: Vec<Encoding> = pages.unwrap().map(|page| page.unwrap().encoding()).collect();
+    assert_eq!(encodings[1..3], [Encoding::RLE_DICTIONARY, Encoding::PLAIN]);
+    let read: Vec<Rows> = Reader::new(file, schema.clone(), 1000).unwrap().map(Result::unwrap).collect();
+    assert!(lines(&read) == lines(&written));
 }
 
 #[test]
@@ -95,8 +110,9 @@ fn pages_keep_near_their_size_and_a_reader_can_skip_by_their_index() {
 
     let plain = SerializedFileReader::new(file.clone()).unwrap();
     let pages = plain.get_row_group(1).unwrap().get_column_page_reader(1).unwrap();
-    let largest = pages.map(|page| page.unwrap().buffer().len()).max().unwrap();
-    assert!((PAGE_BYTES..PAGE_BYTES * 3 / 2).contains(&largest), "{largest}");
+    let data_pages = pages.map(Result::unwrap).filter(|page| page.is_data_page());
+    let largest = data_pages.map(|page| page.buffer().len()).max().unwrap();
+    assert!((PAGE_BYTES * 9 / 10..PAGE_BYTES * 11 / 10).contains(&largest), "{largest}");
 
     let open = || {
         let options = ArrowReaderOptions::new().with_page_index_policy(PageIndexPolicy::Required);

@@ -1,5 +1,5 @@
-//! Text that is compressed in pieces, side by side, and joined into one gzip member, since the service is not
-//! known to read past the first. With `compression: none` the pieces are plain text.
+//! Text that is compressed in blocks, side by side, and joined into one gzip member, since the service is not
+//! known to read past the first. With `compression: none` the blocks are plain text.
 
 use std::io::{self, Write};
 
@@ -16,38 +16,38 @@ const MORE_BLOCKS: u8 = 0;
 const LAST_BLOCK: u8 = 1;
 
 #[derive(Default)]
-pub struct Piece {
+pub struct TextBlock {
     /// Deflate blocks that end on a byte boundary, none of them marked as the last.
     pub bytes: Vec<u8>,
     pub(super) text_bytes: usize,
     crc: Hasher,
 }
 
-pub struct PieceWriter {
-    piece: Piece,
+pub struct TextBlockWriter {
+    block: TextBlock,
     deflater: Option<DeflateEncoder<Vec<u8>>>,
 }
 
-impl PieceWriter {
+impl TextBlockWriter {
     pub fn new(codec: Codec) -> Self {
         let is_gzip = codec.compression == Compression::Gzip;
         let deflater = is_gzip.then(|| DeflateEncoder::new(Vec::new(), codec.deflate_level()));
-        Self { piece: Piece::default(), deflater }
+        Self { block: TextBlock::default(), deflater }
     }
 
     pub fn write(&mut self, text: &[u8]) -> io::Result<()> {
-        self.piece.text_bytes += text.len();
-        let Some(deflater) = &mut self.deflater else { return self.piece.bytes.write_all(text) };
-        self.piece.crc.update(text);
+        self.block.text_bytes += text.len();
+        let Some(deflater) = &mut self.deflater else { return self.block.bytes.write_all(text) };
+        self.block.crc.update(text);
         deflater.write_all(text)
     }
 
-    pub fn finish(mut self) -> io::Result<Piece> {
+    pub fn finish(mut self) -> io::Result<TextBlock> {
         if let Some(mut deflater) = self.deflater {
             deflater.flush()?;
-            self.piece.bytes = std::mem::take(deflater.get_mut());
+            self.block.bytes = std::mem::take(deflater.get_mut());
         }
-        Ok(self.piece)
+        Ok(self.block)
     }
 }
 
@@ -67,10 +67,10 @@ impl<W: Write> Joiner<W> {
         Ok(Self { out, is_gzip, crc: Hasher::new(), text_bytes: 0 })
     }
 
-    pub fn append(&mut self, piece: &Piece) -> io::Result<()> {
-        self.crc.combine(&piece.crc);
-        self.text_bytes += piece.text_bytes;
-        self.out.write_all(&piece.bytes)
+    pub fn append(&mut self, block: &TextBlock) -> io::Result<()> {
+        self.crc.combine(&block.crc);
+        self.text_bytes += block.text_bytes;
+        self.out.write_all(&block.bytes)
     }
 
     pub fn output(&mut self) -> &mut W {

@@ -2,12 +2,30 @@
 
 use crate::config::Format;
 use crate::encode::json::{self, ObjectWriter};
-use crate::encode::{Alteration, Settings};
+use crate::encode::settings::{Alteration, Settings};
 use crate::table::{Cells, Datum, Rows, Schema};
 
 /// What a row is written as if it would otherwise be a blank line, which the service skips.
 pub const EMPTY_OBJECT: &[u8] = b"{}";
 pub const EMPTY_FIELD: &[u8] = b"\"\"";
+
+/// What stands round and between the rows of a file. `start` and `end` together are as long as `between`, so
+/// every row costs the same.
+#[derive(Clone, Copy)]
+pub struct Punctuation {
+    pub start: &'static [u8],
+    pub between: &'static [u8],
+    pub end: &'static [u8],
+}
+
+impl Punctuation {
+    pub fn of(format: Format) -> Self {
+        match format {
+            Format::Multijson => Self { start: b"[", between: b",\n", end: b"]" },
+            _ => Self { start: b"", between: b"\n", end: b"\n" },
+        }
+    }
+}
 
 /// Writes the rows of one batch.
 pub enum RowWriter<'a> {

@@ -1,9 +1,9 @@
 //! How long rows will be as text, worked out a column at a time without writing them.
 
-use super::Punctuation;
-use super::row::{EMPTY_FIELD, EMPTY_OBJECT};
+use super::row::{EMPTY_FIELD, EMPTY_OBJECT, Punctuation};
 use crate::config::Format;
-use crate::encode::{Settings, json};
+use crate::encode::json;
+use crate::encode::settings::Settings;
 use crate::table::{Cells, Datum, Rows, Schema, Values};
 
 const QUOTES: usize = 2;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use arrow_array::BinaryArray;
 use arrow_buffer::BooleanBufferBuilder;
 
-use super::TICKS_PER_MICROSECOND;
+use crate::encode::timestamp::TICKS_PER_MICROSECOND;
 use crate::event::append_short;
 use crate::table::{Cells, Values};
 
