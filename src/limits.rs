@@ -16,6 +16,8 @@ pub const MULTILINE_VALUES: usize = 64;
 pub const KEY_BYTES: usize = 256;
 /// The largest HTTP request body, both as sent and once inflated.
 pub const REQUEST_BYTES: usize = 64 * MB;
+/// The most values in a request of OTLP's JSON, each of which takes 32 bytes while it is parsed.
+pub const OTLP_JSON_VALUES: usize = 8 << 20;
 /// The most that a request's records may take once each has its own copy of what the request says for all.
 pub const REWRITTEN_BYTES: usize = 128 * MB;
 /// A Splunk HEC source remembers at least this many of the channels that were used last, and at most twice as many.

@@ -51,6 +51,11 @@ impl<'a> ChunkWriter<'a> {
         }
     }
 
+    /// Pays for `bytes` in all, for a protocol that needs much memory to read its request.
+    pub fn cover(&mut self, bytes: usize) -> Result<(), Refusal> {
+        self.account.cover_now(bytes)
+    }
+
     /// The records from here on ask for this table. An empty name leaves it to the request.
     #[inline]
     pub fn choose_table(&mut self, name: &[u8]) {

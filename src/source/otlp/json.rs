@@ -1,152 +1,154 @@
-//! Turns OTLP's JSON into its protobuf, in one pass, so that what a request means is written only once.
+//! Reads an `ExportLogsServiceRequest` in JSON and writes its records as rows. A field goes by either of two names:
+//! that of JSON, or that of the `.proto` file.
+
+use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
-use prost::encoding::{WireType, encode_key, encode_varint};
 
-use crate::event::Kind;
-use crate::parse::json::Cursor;
-use crate::source::http::Refusal;
-use crate::table::read_digits;
+use super::rows::{Record, RowWriter, write_bytes, write_double};
+use super::tape::{self, Json, must_be};
+use crate::event::{close_json, write_json_string};
+use crate::source::http::{ChunkWriter, Refusal};
 
-/// A length is written after what it measures, into this many bytes. They hold 256 MB.
-const LENGTH_BYTES: usize = 4;
+/// How many times its own size a body is likely to need while it is parsed.
+pub const WEIGHT: usize = 6;
 
-/// Its names in JSON and in the `.proto` file, its number and its type. Only those that fill a column are listed.
-struct Field(&'static str, &'static str, u32, Type);
-
-#[derive(Clone, Copy)]
-enum Type {
-    Message(&'static [Field]),
-    Messages(&'static [Field]),
-    Scalar(Scalar),
+pub fn write(body: &[u8], out: &mut ChunkWriter) -> Result<(), Refusal> {
+    tape::parse(body, out, write_request)
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Scalar {
-    Text,
-    Bool,
-    Int,
-    Double,
-    Time,
-    Severity,
-    Hex,
-    Base64,
-}
-
-const fn scalar(name: &'static str, proto_name: &'static str, number: u32, kind: Scalar) -> Field {
-    Field(name, proto_name, number, Type::Scalar(kind))
-}
-
-static REQUEST: [Field; 1] = [Field("resourceLogs", "resource_logs", 1, Type::Messages(&RESOURCE_LOGS))];
-static RESOURCE_LOGS: [Field; 2] = [
-    Field("resource", "resource", 1, Type::Message(&RESOURCE)),
-    Field("scopeLogs", "scope_logs", 2, Type::Messages(&SCOPE_LOGS)),
-];
-static RESOURCE: [Field; 1] = [Field("attributes", "attributes", 1, Type::Messages(&KEY_VALUE))];
-static SCOPE_LOGS: [Field; 2] = [
-    Field("scope", "scope", 1, Type::Message(&SCOPE)),
-    Field("logRecords", "log_records", 2, Type::Messages(&LOG_RECORD)),
-];
-static SCOPE: [Field; 2] =
-    [scalar("name", "name", 1, Scalar::Text), scalar("version", "version", 2, Scalar::Text)];
-static LOG_RECORD: [Field; 8] = [
-    scalar("timeUnixNano", "time_unix_nano", 1, Scalar::Time),
-    scalar("severityNumber", "severity_number", 2, Scalar::Severity),
-    scalar("severityText", "severity_text", 3, Scalar::Text),
-    Field("body", "body", 5, Type::Message(&ANY_VALUE)),
-    Field("attributes", "attributes", 6, Type::Messages(&KEY_VALUE)),
-    scalar("traceId", "trace_id", 9, Scalar::Hex),
-    scalar("spanId", "span_id", 10, Scalar::Hex),
-    scalar("observedTimeUnixNano", "observed_time_unix_nano", 11, Scalar::Time),
-];
-static KEY_VALUE: [Field; 2] =
-    [scalar("key", "key", 1, Scalar::Text), Field("value", "value", 2, Type::Message(&ANY_VALUE))];
-static ANY_VALUE: [Field; 7] = [
-    scalar("stringValue", "string_value", 1, Scalar::Text),
-    scalar("boolValue", "bool_value", 2, Scalar::Bool),
-    scalar("intValue", "int_value", 3, Scalar::Int),
-    scalar("doubleValue", "double_value", 4, Scalar::Double),
-    Field("arrayValue", "array_value", 5, Type::Message(&ARRAY)),
-    Field("kvlistValue", "kvlist_value", 6, Type::Message(&MAP)),
-    scalar("bytesValue", "bytes_value", 7, Scalar::Base64),
-];
-static ARRAY: [Field; 1] = [Field("values", "values", 1, Type::Messages(&ANY_VALUE))];
-static MAP: [Field; 1] = [Field("values", "values", 1, Type::Messages(&KEY_VALUE))];
-
-pub fn to_protobuf(json: &[u8]) -> Result<Vec<u8>, Refusal> {
-    let (mut cursor, mut out) = (Cursor::new(json), Vec::with_capacity(json.len() / 2));
-    write_fields(&mut cursor, &REQUEST, &mut out)?;
-    cursor.end()?;
-    Ok(out)
-}
-
-fn write_fields(cursor: &mut Cursor, fields: &[Field], out: &mut Vec<u8>) -> Result<(), Refusal> {
-    cursor.object(|cursor, name| {
-        let name = cursor.text().bytes(name);
-        let field = (fields.iter().find(|field| field.0.as_bytes() == name))
-            .or_else(|| fields.iter().find(|field| field.1.as_bytes() == name));
-        cursor.forget();
-        let Some(&Field(name, _, number, kind)) = field.filter(|_| cursor.peek() != Some(b'n')) else {
-            return Ok(cursor.value().map(drop)?);
-        };
-        match kind {
-            Type::Message(inner) => delimit(number, out, |out| write_fields(cursor, inner, out)),
-            Type::Messages(inner) => {
-                cursor.array(|cursor| delimit(number, out, |out| write_fields(cursor, inner, out)))
-            }
-            Type::Scalar(kind) => {
-                let value = cursor.value()?;
-                let text = (value.kind != Kind::Json).then(|| cursor.text().bytes(value));
-                text.and_then(|text| write_scalar(kind, number, text, out))
-                    .ok_or_else(|| Refusal::BadBody(format!("`{name}` must be {}", kind.description())))
+fn write_request(request: Json, out: &mut ChunkWriter) -> Result<(), Refusal> {
+    let (mut rows, mut ids) = (RowWriter::new(), Default::default());
+    for resource_logs in request.get(&["resourceLogs", "resource_logs"])?.items()? {
+        let members = rows.enter_resource();
+        for attribute in resource_logs.get(&["resource"])?.get(&["attributes"])?.items()? {
+            Attribute::read(attribute)?.write(members)?;
+        }
+        for scope_logs in resource_logs.get(&["scopeLogs", "scope_logs"])?.items()? {
+            let scope = scope_logs.get(&["scope"])?;
+            let text = |name| scope.get(&[name])?.text(name);
+            rows.enter_scope(text("name")?.as_bytes(), text("version")?.as_bytes());
+            for record in scope_logs.get(&["logRecords", "log_records"])?.items()? {
+                write_record(record, &mut rows, &mut ids, &mut out.text)?;
+                out.end_line()?;
             }
         }
-    })
-}
-
-/// Writes a field that has a length.
-#[inline(always)]
-fn delimit<T>(number: u32, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    encode_key(number, WireType::LengthDelimited, out);
-    out.extend_from_slice(&[0; LENGTH_BYTES]);
-    let start = out.len();
-    let result = write(out);
-    let len = out.len() - start;
-    let group = |index: usize| (len >> (7 * index)) as u8 & 0x7f | u8::from(index + 1 < LENGTH_BYTES) << 7;
-    out[start - LENGTH_BYTES..start].copy_from_slice(&std::array::from_fn::<_, LENGTH_BYTES, _>(group));
-    result
-}
-
-/// Numbers may come in quotes.
-#[inline]
-fn write_scalar(kind: Scalar, number: u32, text: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    let word = || str::from_utf8(text).ok();
-    let bits = match kind {
-        Scalar::Text => {
-            delimit(number, out, |out| out.extend_from_slice(text));
-            return Some(());
-        }
-        Scalar::Hex => return delimit(number, out, |out| decode_hex(text, out)),
-        Scalar::Base64 => {
-            let is_url_safe = memchr::memchr2(b'-', b'_', text).is_some();
-            let engine = if is_url_safe { &URL_SAFE_PAD_INDIFFERENT } else { &STANDARD_PAD_INDIFFERENT };
-            return delimit(number, out, |out| engine.decode_vec(text, out).ok());
-        }
-        Scalar::Bool => u64::from(word()?.parse::<bool>().ok()?),
-        Scalar::Int => word()?.parse::<i64>().ok()? as u64,
-        Scalar::Double => word()?.parse::<f64>().ok()?.to_bits(),
-        Scalar::Time => read_digits(text).or_else(|| word()?.parse().ok())?,
-        Scalar::Severity => word().and_then(|word| word.parse().ok().or_else(|| severity_by_name(word)))?,
-    };
-    if matches!(kind, Scalar::Double | Scalar::Time) {
-        encode_key(number, WireType::SixtyFourBit, out);
-        out.extend_from_slice(&bits.to_le_bytes());
-    } else {
-        encode_key(number, WireType::Varint, out);
-        encode_varint(bits, out);
     }
-    Some(())
+    Ok(())
+}
+
+/// The two ids are only for their memory.
+#[inline]
+fn write_record(
+    message: Json,
+    rows: &mut RowWriter,
+    [trace_id, span_id]: &mut [Vec<u8>; 2],
+    out: &mut Vec<u8>,
+) -> Result<(), Refusal> {
+    let (mut record, mut body, mut severity_text) = (Record::default(), Json::default(), Cow::from(""));
+    trace_id.clear();
+    span_id.clear();
+    for (name, value) in message.members()? {
+        match name {
+            "timeUnixNano" | "time_unix_nano" => record.time = value.integer(name)?,
+            "observedTimeUnixNano" | "observed_time_unix_nano" => record.observed = value.integer(name)?,
+            "severityNumber" | "severity_number" => {
+                let by_name = |error| severity_by_name(&value.text(name)?).ok_or(error);
+                record.severity_number = value.integer::<u64>(name).or_else(by_name)? as i32;
+            }
+            "severityText" | "severity_text" => severity_text = value.text(name)?,
+            "body" => body = value,
+            "attributes" => {
+                for attribute in value.items()? {
+                    let attribute = Attribute::read(attribute)?;
+                    if let Some(members) = rows.attributes_for(attribute.key.as_bytes()) {
+                        attribute.write(members)?;
+                    }
+                }
+            }
+            "traceId" | "trace_id" => read_id(name, value, trace_id)?,
+            "spanId" | "span_id" => read_id(name, value, span_id)?,
+            _ => {}
+        }
+    }
+    let record = Record { severity_text: severity_text.as_bytes(), trace_id, span_id, ..record };
+    rows.write(&record, |out| write_value(body, out), out)
+}
+
+struct Attribute<'a> {
+    key: Cow<'a, str>,
+    value: Json<'a>,
+}
+
+impl<'a> Attribute<'a> {
+    #[inline(always)]
+    fn read(message: Json<'a>) -> Result<Self, Refusal> {
+        let (mut key, mut value) = <(Json, Json)>::default();
+        for (name, member) in message.members()? {
+            match name {
+                "key" => key = member,
+                "value" => value = member,
+                _ => {}
+            }
+        }
+        Ok(Self { key: key.text("key")?, value })
+    }
+
+    /// Appends `"key":value,`.
+    #[inline]
+    fn write(&self, out: &mut Vec<u8>) -> Result<(), Refusal> {
+        write_json_string(self.key.as_bytes(), out);
+        out.push(b':');
+        write_value(self.value, out)?;
+        out.push(b',');
+        Ok(())
+    }
+}
+
+/// Appends an `AnyValue` as plain JSON. The parser has limited its depth.
+fn write_value(message: Json, out: &mut Vec<u8>) -> Result<(), Refusal> {
+    for (name, value) in message.members()? {
+        match name {
+            "stringValue" | "string_value" => write_json_string(value.text(name)?.as_bytes(), out),
+            "intValue" | "int_value" => {
+                out.extend_from_slice(itoa::Buffer::new().format(value.integer::<i64>(name)?).as_bytes())
+            }
+            "doubleValue" | "double_value" => write_double(value.double(name)?, out),
+            "boolValue" | "bool_value" => {
+                let flag = value.boolean(name)?;
+                out.extend_from_slice(if flag { b"true" } else { b"false" });
+            }
+            "arrayValue" | "array_value" => {
+                out.push(b'[');
+                for item in value.get(&["values"])?.items()? {
+                    write_value(item, out)?;
+                    out.push(b',');
+                }
+                close_json(b']', out);
+            }
+            "kvlistValue" | "kvlist_value" => {
+                out.push(b'{');
+                value.get(&["values"])?.items()?.try_for_each(|item| Attribute::read(item)?.write(out))?;
+                close_json(b'}', out);
+            }
+            "bytesValue" | "bytes_value" => {
+                let text = value.text(name)?;
+                let is_url_safe = text.contains(['-', '_']);
+                let engine = if is_url_safe { &URL_SAFE_PAD_INDIFFERENT } else { &STANDARD_PAD_INDIFFERENT };
+                write_bytes(&engine.decode(text.as_bytes()).map_err(|_| must_be(name, "in base64"))?, out);
+            }
+            _ => continue,
+        }
+        return Ok(());
+    }
+    out.extend_from_slice(b"null");
+    Ok(())
+}
+
+fn read_id(name: &str, value: Json, id: &mut Vec<u8>) -> Result<(), Refusal> {
+    id.clear();
+    decode_hex(value.text(name)?.as_bytes(), id).ok_or_else(|| must_be(name, "in hex"))
 }
 
 fn decode_hex(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
@@ -167,17 +169,4 @@ fn severity_by_name(name: &str) -> Option<u64> {
         Some(first + step as u64)
     });
     number.or((name == "UNSPECIFIED").then_some(0))
-}
-
-impl Scalar {
-    fn description(self) -> &'static str {
-        match self {
-            Self::Text => "a string",
-            Self::Bool => "`true` or `false`",
-            Self::Int | Self::Time | Self::Severity => "a whole number of 64 bits",
-            Self::Double => "a number",
-            Self::Hex => "in hex",
-            Self::Base64 => "in base64",
-        }
-    }
 }

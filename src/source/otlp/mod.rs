@@ -2,10 +2,11 @@
 
 mod connection;
 mod json;
+mod protobuf;
 mod reply;
 mod rows;
 mod server;
-mod value;
+mod tape;
 mod wire;
 
 use std::net::IpAddr;
@@ -67,14 +68,15 @@ async fn take(
 
     let table = listener.knows_table(TABLE, &access).then(|| TABLE.to_owned());
     let origin = listener.admit(Some(peer), table, access).await?;
+    let weight = if encoding == Encoding::Json { json::WEIGHT } else { REWRITTEN };
     let declared = Declared { encoding: header(compression), length: header("content-length") };
     let body =
-        Body::receive(declared, stream.into_data_stream(), &listener.access_control.intake.bodies, REWRITTEN)
+        Body::receive(declared, stream.into_data_stream(), &listener.access_control.intake.bodies, weight)
             .await?;
     let body = if is_grpc { body.into_grpc_message()? } else { body };
     let rewrite = move |body: &[u8], out: &mut ChunkWriter| match encoding {
-        Encoding::Json => rows::write(&json::to_protobuf(body)?, out),
-        Encoding::Protobuf | Encoding::Grpc => rows::write(body, out),
+        Encoding::Json => json::write(body, out),
+        Encoding::Protobuf | Encoding::Grpc => protobuf::write(body, out),
     };
     let (load, ()) = listener.rewrite(body, origin, rewrite).await?;
     listener.submit(load).await

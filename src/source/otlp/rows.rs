@@ -1,113 +1,82 @@
-//! From an `ExportLogsServiceRequest` to JSON lines whose fields are the columns of `OTELLogs`.
+//! Writes log records as JSON lines whose fields are the columns of `OTELLogs`. Both encodings of a request are read
+//! into this, so that they give the same rows.
 
-use super::value::{Attribute, write_body};
-use super::wire::{Fields, Invalid, Wire};
+use std::io::Write;
+
+use base64::display::Base64Display;
+use base64::engine::general_purpose::STANDARD;
+
 use crate::event::{close_json, write_json_string};
-use crate::source::http::{ChunkWriter, Refusal};
 use crate::table::time::DatetimeWriter;
 use crate::ticks::{NANOSECONDS_PER_TICK, ticks_of};
 
 /// The attributes that a scope's name and version become.
 const SCOPE_KEYS: [&[u8]; 2] = [b"scope.name", b"scope.version"];
 
-pub fn write(request: &[u8], out: &mut ChunkWriter) -> Result<(), Refusal> {
-    let mut context = Context { received: ticks_of(jiff::Timestamp::now()), ..Context::default() };
-    let mut resources = Fields(request);
-    while let Some(resource_logs) = resources.next_of(1)? {
-        context.enter_resource(Fields(resource_logs).next_of(1)?.unwrap_or_default())?;
-        let mut scopes = Fields(resource_logs);
-        while let Some(scope_logs) = scopes.next_of(2)? {
-            context.enter_scope(Fields(scope_logs).next_of(1)?.unwrap_or_default())?;
-            let mut records = Fields(scope_logs);
-            while let Some(record) = records.next_of(2)? {
-                context.write_record(record, &mut out.text)?;
-                out.end_line()?;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// What the records of one scope share, as JSON.
+/// Holds what the records of one scope share. Attributes are kept as JSON members, each of them `"key":value,`.
 #[derive(Default)]
-struct Context {
+pub struct RowWriter {
     received: i64,
     times: DatetimeWriter,
     resource: Vec<u8>,
-    /// For each of [`SCOPE_KEYS`], `"key":value,` or nothing.
+    /// For each of [`SCOPE_KEYS`], a member or nothing.
     scope: [Vec<u8>; 2],
-    /// These two are kept only for their memory.
+    /// Those of the next record.
     attributes: Vec<u8>,
+    /// Kept only for its memory.
     body: Vec<u8>,
 }
 
-/// A `LogRecord`, but for its attributes.
+/// A `LogRecord`, but for its body and attributes.
 #[derive(Default)]
-struct Record<'a> {
-    time: u64,
-    observed: u64,
-    severity_number: i32,
-    severity_text: &'a [u8],
-    body: &'a [u8],
-    trace_id: &'a [u8],
-    span_id: &'a [u8],
+pub struct Record<'a> {
+    pub time: u64,
+    pub observed: u64,
+    pub severity_number: i32,
+    pub severity_text: &'a [u8],
+    pub trace_id: &'a [u8],
+    pub span_id: &'a [u8],
 }
 
-impl Context {
-    fn enter_resource(&mut self, resource: &[u8]) -> Result<(), Invalid> {
-        self.resource.clear();
-        self.resource.push(b'{');
-        let mut attributes = Fields(resource);
-        while let Some(attribute) = attributes.next_of(1)? {
-            Attribute::read(attribute)?.write(&mut self.resource)?;
-        }
-        close_json(b'}', &mut self.resource);
-        Ok(())
+impl RowWriter {
+    pub fn new() -> Self {
+        Self { received: ticks_of(jiff::Timestamp::now()), ..Self::default() }
     }
 
-    fn enter_scope(&mut self, scope: &[u8]) -> Result<(), Invalid> {
-        for ((number, key), out) in (1..).zip(SCOPE_KEYS).zip(&mut self.scope) {
+    /// Returns where the new resource's attributes go.
+    pub fn enter_resource(&mut self) -> &mut Vec<u8> {
+        self.resource.clear();
+        &mut self.resource
+    }
+
+    pub fn enter_scope(&mut self, name: &[u8], version: &[u8]) {
+        for ((key, value), out) in SCOPE_KEYS.into_iter().zip([name, version]).zip(&mut self.scope) {
             out.clear();
-            if let Some(value) = Fields(scope).next_of(number)?.filter(|value| !value.is_empty()) {
+            if !value.is_empty() {
                 write_json_string(key, out);
                 out.push(b':');
                 write_json_string(value, out);
                 out.push(b',');
             }
         }
-        Ok(())
     }
 
-    /// Leaves the record's own attributes in `self.attributes`.
+    /// Where an attribute of the next record goes, unless the scope has that key.
     #[inline]
-    fn read_record<'a>(&mut self, message: &'a [u8]) -> Result<Record<'a>, Invalid> {
-        self.attributes.clear();
-        let (mut fields, mut record) = (Fields(message), Record::default());
-        while let Some(field) = fields.next()? {
-            match field {
-                (1, Wire::Fixed64(time)) => record.time = time,
-                (2, Wire::Varint(number)) => record.severity_number = number as i32,
-                (3, Wire::Bytes(text)) => record.severity_text = text,
-                (5, Wire::Bytes(body)) => record.body = body,
-                (6, Wire::Bytes(attribute)) => {
-                    let attribute = Attribute::read(attribute)?;
-                    let mut of_scope = SCOPE_KEYS.iter().zip(&self.scope);
-                    if !of_scope.any(|(key, member)| *key == attribute.key && !member.is_empty()) {
-                        attribute.write(&mut self.attributes)?;
-                    }
-                }
-                (9, Wire::Bytes(id)) => record.trace_id = id,
-                (10, Wire::Bytes(id)) => record.span_id = id,
-                (11, Wire::Fixed64(time)) => record.observed = time,
-                _ => {}
-            }
-        }
-        Ok(record)
+    pub fn attributes_for(&mut self, key: &[u8]) -> Option<&mut Vec<u8>> {
+        let is_taken =
+            SCOPE_KEYS.iter().zip(&self.scope).any(|(own, member)| *own == key && !member.is_empty());
+        (!is_taken).then_some(&mut self.attributes)
     }
 
+    /// `write_body` appends the body as JSON of any type.
     #[inline]
-    fn write_record(&mut self, message: &[u8], out: &mut Vec<u8>) -> Result<(), Invalid> {
-        let record = self.read_record(message)?;
+    pub fn write<E>(
+        &mut self,
+        record: &Record,
+        write_body: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), E> {
         // Zero means unknown, and the data model says what stands in. A row from 1970 would never be found.
         let ticks =
             |nanoseconds| (nanoseconds > 0).then_some((nanoseconds / NANOSECONDS_PER_TICK as u64) as i64);
@@ -125,15 +94,23 @@ impl Context {
         out.extend_from_slice(br#","SeverityNumber":"#);
         out.extend_from_slice(itoa::Buffer::new().format(record.severity_number).as_bytes());
         out.extend_from_slice(br#","Body":"#);
-        write_body(record.body, &mut self.body, out)?;
-        out.extend_from_slice(br#","ResourceAttributes":"#);
+        let start = out.len();
+        write_body(out)?;
+        if out[start] != b'"' {
+            self.body.clear();
+            self.body.extend(out.drain(start..));
+            write_json_string(if self.body == b"null" { &[] } else { &self.body }, out);
+        }
+        out.extend_from_slice(br#","ResourceAttributes":{"#);
         out.extend_from_slice(&self.resource);
+        close_json(b'}', out);
         out.extend_from_slice(br#","LogsAttributes":{"#);
         for members in [&self.attributes, &self.scope[0], &self.scope[1]] {
             out.extend_from_slice(members);
         }
         close_json(b'}', out);
         out.push(b'}');
+        self.attributes.clear();
         Ok(())
     }
 }
@@ -145,4 +122,20 @@ fn write_id(id: &[u8], out: &mut Vec<u8>) {
         let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
         out.extend(id.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
     }
+}
+
+pub fn write_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    write!(out, "\"{}\"", Base64Display::new(bytes, &STANDARD)).expect("writing to memory does not fail");
+}
+
+/// What JSON has no number for becomes text, spelt as in protobuf's own JSON.
+pub fn write_double(value: f64, out: &mut Vec<u8>) {
+    let mut buffer = zmij::Buffer::new();
+    let text = match value {
+        _ if value.is_nan() => "\"NaN\"",
+        f64::INFINITY => "\"Infinity\"",
+        f64::NEG_INFINITY => "\"-Infinity\"",
+        _ => buffer.format(value),
+    };
+    out.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes());
 }

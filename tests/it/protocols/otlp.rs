@@ -84,6 +84,26 @@ fn a_table_of_ones_own_takes_the_time_and_single_attributes() {
 }
 
 #[test]
+fn broken_text_and_a_huge_number_do_not_cost_a_request() {
+    let (sandbox, running, address) = collector("otlp", "", "schema: 'Body:string,SeverityNumber:int'");
+    let values: [&[u8]; 3] = [
+        br#""stringValue":"cut \ud83d""#,
+        b"\"stringValue\":\"caf\xff 1\"",
+        br#""doubleValue":100000000000000000000"#,
+    ];
+    let template = request(json!([{"severityNumber": 9, "body": {"X": 0}}]));
+    let (before, after) = template.split_once(r#""X":0"#).unwrap();
+    for value in values {
+        let reply = post(&address, PATH, &[JSON], [before.as_bytes(), value, after.as_bytes()].concat());
+        assert_eq!(reply.status, 200, "{reply:?}");
+    }
+    running.signal("TERM").exits(0);
+    let rows =
+        ["cut \u{fffd}", "caf\u{fffd} 1", "1e+20"].map(|body| json!({"Body": body, "SeverityNumber": 9}));
+    assert_eq!(sandbox.rows("events"), rows);
+}
+
+#[test]
 fn a_bad_request_is_refused_whole() {
     let (sandbox, running, address) = collector("otlp", "", "schema: 'Body:string'");
     let good = nest(&[1, 2, 2, 5, 1], b"caf\xff");
@@ -97,6 +117,9 @@ fn a_bad_request_is_refused_whole() {
         (PROTOBUF, [good.clone(), deep].concat(), 400, "nested"),
         (PROTOBUF, swelling, 413, "send fewer"),
         (JSON, deep_json.into(), 400, "nested"),
+        (JSON, format!("[{}0]", "0,".repeat(9_000_000)).into(), 413, "send fewer"),
+        (JSON, request(json!([{}])).replace("}]}]}]}", "}]}]").into(), 400, "not JSON"),
+        (JSON, request(json!([{"body": {"intValue": 1.5}}])).into(), 400, "`intValue` must be a whole"),
         (
             JSON,
             request(json!([{}, {"traceId": "W47/95gDgQPSabYzgT/GDA=="}])).into(),
