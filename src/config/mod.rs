@@ -41,7 +41,7 @@ pub use listener::{Access, Network, Tls};
 pub use multiline::Multiline;
 use node::{Node, Place};
 pub use parser::{Character, DEFAULT_PARSER, Parser, ParserKind};
-pub use pipeline::{Action, MaskRule, Pairs, ParserFunction, ParserMode, Pipeline, Route};
+pub use pipeline::{Action, Mask, MaskRule, Pairs, ParserFunction, ParserMode, Pipeline, Route};
 pub use queue::{Backpressure, JournalCompression, Queue, QueueMode};
 pub use schedule::Schedule;
 use schemars::JsonSchema;

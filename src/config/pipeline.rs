@@ -84,12 +84,7 @@ pub enum Action {
     /// Each field's old name, and its new one.
     Rename(Pairs),
     /// Replaces what regular expressions match.
-    Mask {
-        /// Applied in order.
-        rules: Vec<MaskRule>,
-        /// Every field if unset. `_raw` is always covered.
-        fields: Option<Vec<String>>,
-    },
+    Mask(Mask),
     /// Adds a field for each named group.
     RegexExtract {
         /// Regular expressions with named groups.
@@ -137,6 +132,18 @@ pub enum Action {
         /// The array.
         field: String,
     },
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Mask {
+    /// Applied in order.
+    pub rules: Vec<MaskRule>,
+    /// Patterns for the fields and paths to mask. Every field if unset.
+    pub fields: Option<Vec<String>>,
+    /// If false, `_raw` stays as it is, in dead letters too.
+    #[serde(default = "on")]
+    pub raw: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

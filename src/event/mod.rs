@@ -72,6 +72,16 @@ pub struct Edits {
     pub text: Option<Value>,
     /// The envelope as one JSON object, if something in it has been masked.
     pub envelope: Option<Value>,
+    /// The header's names as a JSON array, likewise.
+    pub header: Option<Value>,
+    /// A bit for each mask that `text` has been through.
+    pub masks: u64,
+    /// A mask could not be applied, so a dead letter keeps none of the record.
+    pub is_text_withheld: bool,
+    /// Where the worker keeps the parser with which a function has taken `_raw` apart.
+    pub raw_parser: Option<u32>,
+    /// `text` is one item of an array in the record.
+    pub is_unrolled: bool,
     pub is_raw_removed: bool,
     /// A `parser` function has taken `_raw` apart.
     pub is_extracted: bool,

@@ -1,5 +1,7 @@
 //! The text of the values that do not stand in the chunk as they are. It lasts for one chunk.
 
+use std::ops::Range;
+
 use super::text::Text;
 use super::value::{Kind, SCRATCH_START, Value};
 
@@ -10,6 +12,8 @@ pub struct Scratch {
     pub(crate) used: usize,
     pub(crate) lone_surrogates: Vec<u32>,
     spare: Vec<u8>,
+    /// If it is wanted: where each unescaped value starts, and the addresses of the text that it was made from.
+    pub(crate) spellings: Option<Vec<(u32, Range<usize>)>>,
 }
 
 /// A copy of a value in the scratch text. A parser cannot read the value itself, since it adds to that text.
@@ -70,6 +74,7 @@ impl Scratch {
     /// Makes a value of `text`, with one byte in place of each pair that `resolve` knows.
     pub fn add_unescaped(&mut self, text: &[u8], resolve: impl Fn(u8, u8) -> Option<u8>) -> Value {
         let start = self.used;
+        self.note_spelling(text);
         self.push(text);
         let (out, mut rest, mut len) = (&mut self.bytes[start..self.used], text, 0);
         while let [first, after @ ..] = rest {
@@ -79,6 +84,26 @@ impl Scratch {
         }
         self.used = start + len;
         self.since(start)
+    }
+
+    /// Call it before `text` is unescaped into the next value.
+    #[inline]
+    pub(crate) fn note_spelling(&mut self, text: &[u8]) {
+        if let Some(spellings) = &mut self.spellings {
+            let address = text.as_ptr().addr();
+            spellings.push((SCRATCH_START + self.used as u32, address..address + text.len()));
+        }
+    }
+
+    /// Where `source` spells a value that was read from it. `None` for one that was worked out.
+    pub fn spelling(&self, source: &[u8], value: Value) -> Option<Range<usize>> {
+        if value.is_in_source() {
+            return Some(value.start as usize..value.end as usize);
+        }
+        let (spellings, base) = (self.spellings.as_ref()?, source.as_ptr().addr());
+        let (_, addresses) =
+            &spellings[spellings.binary_search_by_key(&value.start, |(start, _)| *start).ok()?];
+        Some(addresses.start - base..addresses.end - base)
     }
 
     pub fn lend_copy(&mut self, original: Value) -> ScratchCopy {

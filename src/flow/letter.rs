@@ -35,7 +35,7 @@ pub struct Letter<'a> {
     /// `record` is only the start of one that was too long.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cut_short: bool,
-    /// The record as received. Absent for a blob.
+    /// The record as received. Absent for a blob, and where a mask could not be applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<Cow<'a, str>>,
 }

@@ -78,18 +78,25 @@ fn mask(conf: &mut Block, remarks: &mut Vec<String>) -> Result<Value> {
         Ok((rule.required("matchRegex")?, replace))
     })?;
     let mut fields: Vec<String> =
-        conf.texts("fields")?.iter().map(|name| top_level(name)).collect::<Result<_>>()?;
+        conf.texts("fields")?.iter().map(|name| mask_path(name)).collect::<Result<_>>()?;
     if fields.is_empty() {
         fields.push("_raw".into());
-    } else if !selects(&fields, "_raw") {
-        remarks.push("it masks `_raw` too".into());
     }
     if rules.iter().any(|(regex, _)| regex.rsplit_once('/').is_none_or(|(_, flags)| !flags.contains('g'))) {
         remarks.push("it replaces every match, even without the `g` flag".into());
     }
     let rules: Vec<_> =
         rules.iter().map(|(regex, replace)| json!({"regex": regex, "replace": replace})).collect();
-    Ok(json!({"mask": {"rules": rules, "fields": fields}}))
+    let mut mask = json!({"rules": rules, "fields": fields});
+    if !selects(&fields, "_raw") {
+        mask["raw"] = false.into();
+    }
+    Ok(json!({"mask": mask}))
+}
+
+/// A path of plain names and indexes is spelt the same here.
+fn mask_path(name: &str) -> Result<String> {
+    if name.contains(['\'', '"']) { top_level(name) } else { Ok(name.trim().to_owned()) }
 }
 
 fn rename(conf: &mut Block) -> Result<Vec<Value>> {

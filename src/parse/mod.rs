@@ -28,6 +28,7 @@ mod time;
 #[cfg(test)]
 mod tests;
 
+pub use delimited::Dialect;
 pub use fault::Fault;
 pub use framing::Framing;
 pub use lines::BOM;

@@ -39,7 +39,7 @@ impl Reader {
             ParserKind::Auto => Ok(parsing.detect(span)),
             ParserKind::None => Ok(Datatype::Uncategorized),
             ParserKind::Json => parsing.json(span),
-            ParserKind::Csv | ParserKind::Tsv | ParserKind::Delimited => parsing.delimited_line(span),
+            ParserKind::Csv | ParserKind::Tsv | ParserKind::Delimited => parsing.delimited_line(span, None),
             ParserKind::Kv => parsing.kv(span),
             ParserKind::Clf => parsing.clf(span),
             ParserKind::Elff => parsing.elff(span, None),

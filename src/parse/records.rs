@@ -212,6 +212,27 @@ impl<'a> Records<'a> {
 }
 
 impl Reader {
+    /// Reads one record on its own, so that [`crate::event::Scratch::spelling`] can tell where each value is.
+    pub fn read_again(
+        &mut self,
+        parser: &Arc<Parser>,
+        header: Option<&Arc<Header>>,
+        text: &[u8],
+        event: &mut Event,
+    ) -> Result<Datatype, Fault> {
+        self.scanner.start_text();
+        self.scanner.store.scratch.spellings.get_or_insert_default().clear();
+        event.fields.clear();
+        event.stamp = None;
+        let (span, own_header) = (0..text.len(), header.map(|header| &**header));
+        match Splitting::of(parser, own_header) {
+            _ if text.trim_ascii().is_empty() => Ok(Datatype::Uncategorized),
+            Splitting::Rows => self.parsing(parser, text, event).delimited_line(span, header),
+            Splitting::Elff => self.parsing(parser, text, event).elff(span, header),
+            _ => self.read(parser, text, span, event),
+        }
+    }
+
     #[inline(always)]
     fn settle(&mut self, event: &mut Event, raw: Range<usize>, read: Result<Datatype, Fault>) -> Form {
         event.raw = Value::new(Kind::Text, raw.start, raw.end);

@@ -3,13 +3,15 @@
 
 use std::any::Any;
 use std::cell::{OnceCell, RefCell};
+use std::sync::Arc;
 
 use bumpalo::Bump;
 
 use super::field_index::FieldIndex;
 use super::field_name::{Name, with_dots};
+use crate::config::Parser;
 use crate::event::{Event, Field, Kind, Names, Slot, Store, Text, Value};
-use crate::flow::{Chunk, Part};
+use crate::flow::{Chunk, Fingerprint, Header, Part};
 use crate::parse::{Reader, event_time};
 use crate::table::time::DatetimeReader;
 
@@ -51,6 +53,11 @@ pub struct Editor<'a> {
     pub datetimes: RefCell<DatetimeReader>,
     /// When the event came, in ticks.
     pub received: i64,
+    /// How the record was read.
+    pub parser: &'a Arc<Parser>,
+    pub header: Option<Arc<Header>>,
+    /// The mask rules that the record went through before it was stored. No mask applies them again.
+    pub passed: &'a [Fingerprint],
     /// Where in `source` this part starts, and the part as a string. Checking it once beats checking each value.
     part: (usize, OnceCell<&'a str>),
 }
@@ -61,7 +68,17 @@ impl<'a> Editor<'a> {
         let mut datetimes = DatetimeReader::new(chunk.rules.zone.clone());
         datetimes.arrived_at(received);
         let part = (chunk.start_of(index), OnceCell::new());
-        Self { source: &chunk.text[..end], reader, cache, datetimes: RefCell::new(datetimes), received, part }
+        Self {
+            source: &chunk.text[..end],
+            reader,
+            cache,
+            datetimes: RefCell::new(datetimes),
+            parser: &chunk.rules.parser,
+            header: chunk.parts[index].header.clone(),
+            passed: &[],
+            received,
+            part,
+        }
     }
 
     #[inline]

@@ -83,7 +83,7 @@ impl Compiler<'_> {
     }
 
     fn pipeline(&mut self, pipeline: &config::Pipeline, masks: &mut Vec<Arc<Mask>>) -> Result<Pipeline> {
-        let mut steps = Vec::new();
+        let (mut steps, first_mask) = (Vec::new(), masks.len());
         for (index, function) in
             pipeline.functions.iter().enumerate().filter(|(_, function)| !function.disabled)
         {
@@ -95,7 +95,12 @@ impl Compiler<'_> {
                 action: self.action(&function.action, masks).with_context(place)?,
             });
         }
-        Ok(Pipeline { name: pipeline.name.clone(), name_place: self.place(), steps })
+        Ok(Pipeline {
+            name: pipeline.name.clone(),
+            name_place: self.place(),
+            steps,
+            masks: first_mask..masks.len(),
+        })
     }
 
     fn action(&mut self, action: &config::Action, masks: &mut Vec<Arc<Mask>>) -> Result<Action> {
@@ -115,8 +120,8 @@ impl Compiler<'_> {
             Given::Rename(pairs) => {
                 Arc::new(Rename(pairs.0.iter().map(|(old, new)| (self.name(old), self.name(new))).collect()))
             }
-            Given::Mask { rules, fields } => {
-                let mask = Arc::new(Mask::new(self, rules, fields)?);
+            Given::Mask(given) => {
+                let mask = Arc::new(Mask::new(self, given, masks.len())?);
                 masks.push(mask.clone());
                 mask
             }

@@ -10,6 +10,7 @@ mod field_index;
 mod field_name;
 mod from_config;
 mod functions;
+mod letter_masks;
 mod mask;
 mod nested;
 mod program;

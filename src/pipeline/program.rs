@@ -1,6 +1,7 @@
 //! A config's pipelines and routes in compiled form, and the way of one event through them.
 
 use std::num::NonZeroU64;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::editor::Editor;
@@ -48,6 +49,8 @@ pub(super) struct Pipeline {
     /// Where each worker keeps the name as a value.
     pub(super) name_place: usize,
     pub(super) steps: Vec<Step>,
+    /// Its own among [`Program::masks`].
+    pub(super) masks: Range<usize>,
 }
 
 pub(super) struct Step {
@@ -113,13 +116,6 @@ impl Program {
             }
         });
         event.edits = Edits::default();
-    }
-
-    /// For the text of a record that meets no pipeline. Nothing shows which masks it would have met, so it gets all.
-    pub fn mask_refused(&self, editor: &mut Editor, event: &mut Event) {
-        editor.start_event(&self.names);
-        event.fields.clear();
-        self.masks.iter().for_each(|mask| mask.apply(editor, event));
     }
 
     /// Returns whether any route took the event.

@@ -1,5 +1,6 @@
 //! What comes of a chunk.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -116,10 +117,16 @@ impl<'a> Collector<'a> {
     /// Rejects a record that no target or pipeline gets to see.
     #[cold]
     pub fn refuse(&mut self, part: usize, editor: &mut Editor, event: &mut Event, reason: &str) {
-        self.plan.program.mask_refused(editor, event);
+        self.plan.program.mask_refused(editor, event, self.chunk.parts[part].is_oversized);
         self.reject(RowSource::of(event, part), editor.text(), None, reason);
         event.edits = Edits::default();
         self.tallies[part].rejected += 1;
+    }
+
+    /// A record that did not parse, as a dead letter for `target` may show it.
+    #[cold]
+    pub fn masked_malformed(&self, editor: &mut Editor, event: &Event, target: usize) -> Event {
+        self.plan.program.mask_malformed(&self.chunk.rules.name, target, editor, event)
     }
 
     pub fn copy(
@@ -177,18 +184,28 @@ impl<'a> Collector<'a> {
         if let Some(masked) = source.envelope {
             syntax.envelope = String::from_utf8_lossy(text.bytes(masked)).into_owned();
         }
+        if let (Some(masked), Some(header)) = (source.header, &mut syntax.header) {
+            let names = serde_json::from_slice(text.bytes(masked)).unwrap_or_default();
+            *header = Arc::new(Header { names, ..**header });
+        }
+        let (mut reason, mut record) = (Cow::from(reason), Some(&record[..kept]));
+        let cut_short = part.is_oversized || kept < source.text.len();
+        if source.is_text_withheld {
+            reason += "; its text is not kept, since a mask could not be applied to it";
+            (record, syntax) = (None, Syntax::default());
+        }
         Letter {
             time: jiff::Timestamp::now(),
-            reason: reason.into(),
-            destination: destination.map(std::borrow::Cow::Borrowed),
+            reason,
+            destination: destination.map(Cow::Borrowed),
             source: Some(chunk.rules.name.as_str().into()),
             origin: origin.into(),
             line: Some(line),
             table: part.origin.table.as_deref().map(Into::into),
             access: part.origin.access.clone(),
             syntax,
-            cut_short: part.is_oversized || kept < record.len(),
-            record: Some(String::from_utf8_lossy(&record[..kept])),
+            cut_short,
+            record: record.map(String::from_utf8_lossy),
             ..Letter::default()
         }
     }

@@ -159,7 +159,14 @@ impl<'a> Placer<'a> {
         };
         let reason = why_no_row(form, editor.reader, event.raw, destination.is_some());
         let destination = destination.or(Some(&fallback.target.held));
-        self.collector.reject(RowSource::of(event, part_index), editor.text(), destination, &reason);
+        let masked =
+            (form == Form::Malformed).then(|| self.collector.masked_malformed(editor, event, fallback.index));
+        self.collector.reject(
+            RowSource::of(masked.as_ref().unwrap_or(event), part_index),
+            editor.text(),
+            destination,
+            &reason,
+        );
         false
     }
 

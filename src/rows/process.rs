@@ -64,7 +64,8 @@ impl Walker {
             if !event.envelope.is_empty() {
                 editor.reader.add_envelope(chunk, event);
             }
-            if !records.new_headers.is_empty() {
+            if let Some((_, header)) = records.new_headers.last() {
+                editor.header = Some(header.clone());
                 visitor.collector().new_headers.append(&mut records.new_headers);
             }
             match form {

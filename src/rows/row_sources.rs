@@ -1,6 +1,6 @@
 //! The record behind each row, for the dead letters that converting its values may call for.
 
-use crate::event::{Event, Kind, Value};
+use crate::event::{Edits, Event, Kind, Value};
 
 #[derive(Clone, Copy)]
 pub(super) struct RowSource {
@@ -9,12 +9,15 @@ pub(super) struct RowSource {
     pub text: Value,
     /// Likewise, if they have masked any of it.
     pub envelope: Option<Value>,
+    pub header: Option<Value>,
+    pub is_text_withheld: bool,
     pub part: u32,
 }
 
 impl RowSource {
     pub fn of(event: &Event, part: usize) -> Self {
-        Self { raw: event.raw, text: event.text(), envelope: event.edits.envelope, part: part as u32 }
+        let Edits { envelope, header, is_text_withheld, .. } = event.edits;
+        Self { raw: event.raw, text: event.text(), envelope, header, is_text_withheld, part: part as u32 }
     }
 }
 
@@ -34,7 +37,7 @@ struct Span {
 impl RowSources {
     #[inline(always)]
     pub fn push(&mut self, event: &Event, part: usize) {
-        if event.edits.text.is_some() || event.edits.envelope.is_some() {
+        if event.edits.text.is_some() || event.edits.envelope.is_some() || event.edits.header.is_some() {
             self.edited.push((self.spans.len() as u32, RowSource::of(event, part)));
         }
         self.spans.push(Span { start: event.raw.start, len: event.raw.len() as u32, part: part as u32 });
@@ -46,7 +49,7 @@ impl RowSources {
         }
         let Span { start, len, part } = self.spans[row as usize];
         let raw = Value { start, end: start + len, kind: Kind::Text };
-        RowSource { raw, text: raw, envelope: None, part }
+        RowSource { raw, text: raw, envelope: None, header: None, is_text_withheld: false, part }
     }
 
     pub fn len(&self) -> usize {

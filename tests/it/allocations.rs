@@ -100,6 +100,15 @@ fn a_pipeline_does_not_allocate_for_each_event() {
 }
 
 #[test]
+fn a_mask_does_not_allocate_for_each_match() {
+    let rules = json!([{"regex": r"(u|said )\d+", "replace": "g1 + '*'"}, {"regex": r#"more\W+\d+"#, "replace": "'X'"}]);
+    for fields in [json!(["*"]), json!(["user.name", "message", "more"])] {
+        let functions = json!([{"mask": {"rules": rules, "fields": fields}}]);
+        assert_no_growth("auto", functions, "", &[JSON, PAIRS, ACCESS, OLD_SYSLOG, CEF]);
+    }
+}
+
+#[test]
 fn edits_of_nested_values_do_not_allocate_for_each_event() {
     let functions = json!([
         {"eval": {"add": {"user.id": "d[0]", "d": "{of: user, parts: s.split('a')}"}, "remove": ["d.of.name"]}},

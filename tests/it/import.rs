@@ -138,6 +138,17 @@ fn functions_keep_their_effect_and_text_stays_text() {
 }
 
 #[test]
+fn a_mask_on_a_field_leaves_the_record_alone_as_in_cribl() {
+    let functions = json!([
+        {"id": "serde", "conf": {"type": "json"}},
+        {"id": "mask", "conf": {"fields": ["user.name"], "rules": [{"matchRegex": "/^.*\\./g"}]}},
+    ]);
+    let line = r#"{"user":{"name":"CORP.alice"}}"#;
+    let event = events(functions, line).remove(0);
+    assert_eq!((&event["user"], &event["_raw"]), (&json!({"name": "alice"}), &json!(line)));
+}
+
+#[test]
 fn a_wildcard_that_removes_the_record_in_cribl_removes_it_here() {
     let functions = json!([
         {"id": "serde", "conf": {"type": "csv", "fields": ["a", "b"]}},
@@ -154,7 +165,7 @@ fn a_config_with_a_gap_does_not_run() {
     let mask = |regex: &str, field: &str| json!({"id": "mask", "conf": {"rules": [{"matchRegex": regex}], "fields": [field]}});
     for (function, reason) in [
         (mask("/(?<=pin=)\\d+/", "_raw"), "conf.yml: function 1 (`mask`) is NOT IMPORTED"),
-        (mask("/\\d+/", "user.pin"), "`user.pin` is inside an object"),
+        (mask("/\\d+/", "user['pin']"), "`user['pin']` is inside an object"),
         (json!({"id": "drop", "filter": "tags.some(t => t)"}), "function 1 (`drop`) is NOT IMPORTED"),
         (json!({"id": "redis", "conf": {"url": SECRET}}), "no function with its effect"),
         (json!({"id": "rename", "conf": {"renameExpr": "name"}}), "`renameExpr` cannot be carried over"),

@@ -22,6 +22,7 @@ mod ingestion;
 mod kafka;
 mod listeners;
 mod local;
+mod masking;
 mod migrating;
 mod multiline;
 mod parsing;

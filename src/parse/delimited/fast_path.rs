@@ -94,6 +94,7 @@ pub(super) fn unquote(
 /// Makes a value of a span in which every quote is doubled.
 #[inline(never)]
 fn add_undoubled(text: &[u8], span: Range<usize>, quote: u8, scratch: &mut Scratch) -> Value {
+    scratch.note_spelling(&text[span.clone()]);
     let (first, mut from) = (scratch.used, span.start);
     let mut quotes = Marks::<_, WINDOW>::new(text, span.clone(), [quote]);
     while from < span.end {

@@ -15,10 +15,10 @@ use crate::limits;
 use fast_path::{Window, Windows, unquote};
 
 #[derive(Clone, Copy)]
-pub(super) struct Dialect {
+pub struct Dialect {
     pub delimiter: u8,
-    quote: Option<u8>,
-    escape: Option<u8>,
+    pub quote: Option<u8>,
+    pub escape: Option<u8>,
     /// How many values a row must have for its quoted line breaks to be believed.
     width: Option<usize>,
     is_spaced: bool,
@@ -46,7 +46,13 @@ impl Dialect {
 
     /// Appends the values of the row at `start`, without names. It stops appending once there are too many.
     #[inline(always)]
-    pub fn split(&self, text: &[u8], start: usize, scratch: &mut Scratch, values: &mut Vec<Field>) -> Row {
+    pub(super) fn split(
+        &self,
+        text: &[u8],
+        start: usize,
+        scratch: &mut Scratch,
+        values: &mut Vec<Field>,
+    ) -> Row {
         let first = values.len();
         match self.split_regular(text, start, scratch, values) {
             Some(end) => Row { end, is_unclosed: false, is_settled: end < text.len() },
@@ -280,8 +286,12 @@ fn unclosed(text: &[u8], start: usize, seen: usize) -> Row {
 }
 
 impl Parsing<'_> {
-    pub(super) fn delimited_line(&mut self, span: Range<usize>) -> Result<Datatype, Fault> {
-        match self.row(span.clone(), &Dialect::new(self.parser, None), None) {
+    pub(super) fn delimited_line(
+        &mut self,
+        span: Range<usize>,
+        header: Option<&Arc<Header>>,
+    ) -> Result<Datatype, Fault> {
+        match self.row(span.clone(), &Dialect::new(self.parser, header.map(|header| &**header)), header) {
             (end, _) if !self.source[end..span.end].trim_ascii().is_empty() => Err(Fault::Not("one row")),
             (_, read) => read,
         }

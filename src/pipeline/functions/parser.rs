@@ -21,6 +21,8 @@ pub struct ParserStep {
     /// The order in which a positional format is written.
     order: Vec<Name>,
     source: Name,
+    /// Where each worker keeps the parser, for a mask that reads `_raw` again.
+    place: usize,
     destination: Option<Name>,
     sieve: Sieve,
     /// With the names `index`, `name` and `value`.
@@ -73,6 +75,7 @@ impl ParserStep {
             serializer,
             order,
             source: compiler.name_or_raw(&given.source_field),
+            place: compiler.place(),
             destination: given.destination_field.as_deref().map(|name| compiler.name(name)),
             sieve: compiler.sieve(&given.keep, &given.remove, !given.keep.is_empty()),
             filter: filter
@@ -158,6 +161,12 @@ impl Function for ParserStep {
                 self.choose(editor, event, &mut found.fields);
             }
             event.edits.is_extracted |= self.source == Name::RAW && self.serializer.is_none();
+            if let (Name::RAW, FieldSource::Format(parser)) = (self.source, &self.fields_from) {
+                editor.with_state(self.place, |_, kept: &mut Option<_>| {
+                    _ = kept.get_or_insert_with(|| parser.clone())
+                });
+                event.edits.raw_parser = Some(self.place as u32);
+            }
             match (&self.serializer, self.destination) {
                 (Some(serializer), destination) => {
                     let text = serializer.write(editor, &mut found.fields);

@@ -21,6 +21,7 @@ pub fn unroll(field: Name, editor: &mut Editor, event: &mut Event, next: Next) {
                 // Its text is the item, or each row would carry all the others.
                 let text = if item.kind == Kind::Null { Value::NULL } else { editor.written(item) };
                 copy.edits.text = Some(Value { kind: Kind::Decoded, ..text });
+                copy.edits.is_unrolled = true;
                 let is_object = editor.text().is_object(item);
                 editor.set(copy, field, Some(item).filter(|_| !is_object));
                 if is_object {

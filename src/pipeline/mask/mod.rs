@@ -1,0 +1,237 @@
+//! The `mask` function. It changes values as they are decoded, at any depth, and makes the same change in `_raw` in
+//! that text's own escaping. It also covers what else a dead letter keeps: the envelope and the header.
+//!
+//! `pass` has the order of the work, `matching` what a match does, and `document` how an edit is made.
+
+mod copies;
+mod document;
+mod escaping;
+mod leaves;
+mod markup;
+mod matching;
+mod names;
+mod pass;
+mod placement;
+mod record;
+mod rule;
+mod rules;
+mod runs;
+mod scope;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::compiler::Compiler;
+use super::editor::Editor;
+use super::field_name::Name;
+use super::functions::Function;
+use crate::config::{self, Parser};
+use crate::event::{BySlot, Datatype, Event, Field, Kind, Value};
+use crate::flow::{Fingerprint, Header};
+use leaves::{Leaf, Walk};
+use pass::{Pass, Role, Workspace};
+use record::Format;
+pub(super) use record::last_json_value;
+use rules::Rules;
+use scope::{Path, Scope};
+
+/// A longer record is not searched again for each item that `unroll` has made of it.
+const UNROLLED_RECORD_BYTES: usize = 4096;
+
+pub(super) struct Mask {
+    rules: Rules,
+    scope: Scope,
+    masks_raw: bool,
+    /// Its bit in [`crate::event::Edits::masks`], or none if the config has too many masks before it.
+    bit: u64,
+    /// Where each worker keeps its [`State`].
+    place: usize,
+}
+
+#[derive(Default)]
+struct State {
+    space: Workspace,
+    /// Whether any rule matches the name.
+    names: BySlot<bool>,
+    /// The last header in which none did.
+    clean_header: Option<Arc<Header>>,
+    fields: Vec<Field>,
+}
+
+impl Mask {
+    /// `number` is its place among the config's masks.
+    pub fn new(compiler: &mut Compiler, given: &config::Mask, number: usize) -> Result<Self> {
+        Ok(Self {
+            rules: Rules::new(compiler, given)?,
+            scope: Scope::new(compiler, given.fields.as_deref()),
+            masks_raw: given.raw,
+            bit: u32::try_from(number).ok().and_then(|number| 1u64.checked_shl(number)).unwrap_or(0),
+            place: compiler.place(),
+        })
+    }
+
+    pub fn fingerprints(&self) -> impl Iterator<Item = Fingerprint> {
+        self.rules.list.iter().map(|rule| rule.fingerprint)
+    }
+
+    /// Whether the event's text has been through it.
+    pub fn has_masked(&self, event: &Event) -> bool {
+        event.edits.masks & self.bit != 0
+    }
+
+    pub fn masks_raw(&self) -> bool {
+        self.masks_raw
+    }
+
+    /// Whether it finds a secret only if it knows where the record's values are.
+    pub fn needs_parsing(&self) -> bool {
+        self.rules.list.iter().any(|rule| rule.is_anchored || !self.scope.is_all() && !rule.is_distinctive)
+    }
+
+    fn run(&self, state: &mut State, editor: &mut Editor, event: &mut Event, format: Format) {
+        let State { space, names, clean_header, fields } = state;
+        fields.clone_from(&event.fields);
+        self.list_leaves(editor, fields, &mut space.leaves);
+        space.changes.clear();
+        let covers_record = self.scope.selects(editor, Path::of(editor.slot(Name::RAW)));
+        let mut pass = Pass { rules: &self.rules, scope: &self.scope, covers_record, event, space };
+        let mut edits = event.edits;
+
+        if !event.envelope.is_empty() {
+            edits.envelope = mask_envelope(&mut pass, editor, format).or(edits.envelope);
+        }
+        let (text, record) = (event.text(), event.raw);
+        let role = if self.masks_raw { Role::Raw(text) } else { Role::Source(text) };
+        let masked = mask_text(&mut pass, editor, text, role, format);
+        if self.masks_raw {
+            (edits.text, edits.masks) = (masked.or(edits.text), edits.masks | self.bit);
+        }
+        let is_from_record = |leaf: &Leaf| !leaf.is_done && leaf.span_in(record).is_some();
+        if text != record && pass.space.leaves.iter().any(is_from_record) {
+            // `_raw` has been replaced. JSON's pairs can be spelt again, but loose text must be read as it came.
+            if event.datatype != Datatype::Json
+                && (!edits.is_unrolled || record.len() <= UNROLLED_RECORD_BYTES)
+            {
+                mask_text(&mut pass, editor, record, Role::Source(record), format);
+            } else if covers_record {
+                pass.space.leaves.iter_mut().for_each(|leaf| leaf.is_selected = true);
+            }
+        }
+        pass.mask_others(editor);
+        if let Some(header) = editor.header.as_ref().filter(|_| covers_record)
+            && !clean_header.as_ref().is_some_and(|clean| Arc::ptr_eq(clean, header))
+        {
+            let header = header.clone();
+            edits.header = mask_header(&mut pass, editor, &header).or(edits.header);
+            let is_clean = header.names.iter().all(|name| !self.rules.may_change_name(name));
+            *clean_header = is_clean.then_some(header);
+        }
+
+        let leaves = std::mem::take(&mut pass.space.leaves);
+        let mut values = leaves.iter().map(|leaf| leaf.field.value);
+        let leaf = |_: &mut Editor, field: &mut Field, _| field.value = values.next().unwrap_or(field.value);
+        let object = |editor: &mut Editor, members: &mut [Field], path| {
+            mask_names(&mut pass, editor, names, members, path)
+        };
+        Walk { with_paths: !self.scope.is_all(), leaf, object }.run(editor, fields, Path::ROOT, false);
+        space.leaves = leaves;
+        space.trim();
+        std::mem::swap(&mut event.fields, fields);
+        event.edits = edits;
+        editor.forget_index();
+    }
+
+    fn list_leaves(&self, editor: &mut Editor, fields: &mut [Field], leaves: &mut Vec<Leaf>) {
+        leaves.clear();
+        let raw = editor.slot(Name::RAW);
+        let leaf = |editor: &mut Editor, field: &mut Field, path| {
+            let is_selected =
+                if field.slot == raw { self.masks_raw } else { self.scope.selects(editor, path) };
+            let is_done = !field.value.is_written() || field.slot == raw && !self.masks_raw;
+            leaves.push(Leaf { field: *field, path, is_selected, is_done, place: None });
+        };
+        let object = |_: &mut Editor, _: &mut [Field], _| {};
+        Walk { with_paths: !self.scope.is_all(), leaf, object }.run(editor, fields, Path::ROOT, false);
+    }
+}
+
+fn mask_text(pass: &mut Pass, editor: &mut Editor, text: Value, role: Role, format: Format) -> Option<Value> {
+    let was_json = text == pass.event.raw && pass.event.datatype == Datatype::Json;
+    editor.with_text(text, |editor, text| {
+        pass.mask_record(editor, text, role, format, was_json && text.starts_with('{'))
+    })
+}
+
+fn mask_envelope(pass: &mut Pass, editor: &mut Editor, format: Format) -> Option<Value> {
+    editor.with_buffer(|editor, json| {
+        match pass.event.edits.envelope {
+            Some(masked) => json.extend_from_slice(editor.text().bytes(masked)),
+            None => editor.text().write_members(Kind::Object, &pass.event.envelope, json),
+        }
+        pass.mask_record(editor, simdutf8::basic::from_utf8(json).ok()?, Role::Envelope, format, true)
+    })
+}
+
+/// The header's names as a JSON array, if any has changed.
+fn mask_header(pass: &mut Pass, editor: &mut Editor, header: &Header) -> Option<Value> {
+    let earlier = pass.event.edits.header.and_then(|names| serde_json::from_str(editor.str(names)).ok());
+    let old: Vec<String> = earlier.unwrap_or_else(|| header.names.clone());
+    let mut masked: Vec<_> =
+        old.iter().map(|name| pass.mask_name(editor, name, pass.scope.is_all())).collect();
+    masked.iter().any(Option::is_some).then(|| {
+        names::distinct(old.iter().map(String::as_str), &mut masked);
+        let new = masked.into_iter().zip(old).map(|(masked, old)| masked.unwrap_or(old));
+        editor.add_text(&serde_json::Value::from_iter(new).to_string())
+    })
+}
+
+/// A name reaches columns, notices and the summary, so a field whose name holds a secret gets another.
+fn mask_names(
+    pass: &mut Pass,
+    editor: &mut Editor,
+    known: &mut BySlot<bool>,
+    members: &mut [Field],
+    object: Path,
+) {
+    let is_selected = pass.scope.selects(editor, object);
+    let mut is_match = |field: &Field| {
+        *known.get_or_insert_with(field.slot, || pass.rules.may_change_name(editor.names().name(field.slot)))
+    };
+    if !((is_selected || pass.covers_record) && members.iter().any(&mut is_match)) {
+        return;
+    }
+    let matches: Vec<bool> = members.iter().map(is_match).collect();
+
+    let mut mask = |(field, is_match): (&Field, bool)| {
+        let name = is_match.then(|| editor.names().name(field.slot).to_owned())?;
+        pass.mask_name(editor, &name, is_selected)
+    };
+    let mut masked: Vec<_> = members.iter().zip(matches).map(&mut mask).collect();
+    if masked.iter().any(Option::is_some) {
+        names::distinct(members.iter().map(|field| editor.names().name(field.slot)), &mut masked);
+    }
+    for (field, name) in members.iter_mut().zip(masked).filter_map(|(field, name)| Some((field, name?))) {
+        let names = &mut editor.store().names;
+        field.slot = names.slot(names.parent(field.slot), name.as_bytes());
+    }
+}
+
+impl Function for Mask {
+    fn apply(&self, editor: &mut Editor, event: &mut Event) {
+        editor.with_state(self.place, |editor, state| {
+            let (source_parser, header) = (editor.parser, editor.header.clone());
+            match event.edits.raw_parser {
+                Some(place) => {
+                    editor.with_state(place as usize, |editor, parser: &mut Option<Arc<Parser>>| {
+                        let parser = parser.as_ref().unwrap_or(source_parser);
+                        self.run(state, editor, event, Format { parser, header: None });
+                    })
+                }
+                None => {
+                    self.run(state, editor, event, Format { parser: source_parser, header: header.as_ref() })
+                }
+            }
+        });
+    }
+}
