@@ -3,9 +3,8 @@
 
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
-
 use super::document::{Document, Edits};
+use super::needles::Needles;
 
 /// A shorter text is in many a value by chance, so it counts only as a whole value.
 const SURE_BYTES: usize = 4;
@@ -68,29 +67,18 @@ impl Changes {
         let old = |change: &Change| &self.text[change.old.clone()];
         changes.sort_by_key(|change| (old(change), change.is_whole_value));
         changes.dedup_by_key(|change| old(change));
-        let parts: Vec<&Change> = changes.iter().copied().filter(|change| !change.is_whole_value).collect();
-        let searcher = searcher(parts.iter().map(|change| old(change)));
+        let parts = changes.iter().filter(|change| !change.is_whole_value);
+        let parts = Needles::new(parts.map(|change| (old(change), *change)));
         for (index, token) in document.tokens.iter().enumerate() {
             if token.is_name || !(is_all_wanted || token.is_selected) {
                 continue;
             }
             let (start, value) = (token.decoded.start(), document.value(index));
             let whole = changes.binary_search_by_key(&value, |change| old(change)).ok();
-            let found =
-                searcher.find_iter(value).map(|found| (found.range(), parts[found.pattern().as_usize()]));
-            for (place, change) in found.chain(whole.map(|change| (0..value.len(), changes[change]))) {
+            let whole = whole.map(|change| (0..value.len(), changes[change]));
+            for (place, change) in whole.into_iter().chain(parts.find(value)) {
                 edits.push(start + place.start..start + place.end, &self.text[change.new.clone()], true);
             }
         }
     }
-}
-
-/// Finds any of `texts` in one pass. It is used once, so it is of the kind that is quickest to build.
-pub fn searcher<'a>(texts: impl Iterator<Item = &'a str>) -> AhoCorasick {
-    let mut builder = AhoCorasick::builder();
-    builder
-        .match_kind(MatchKind::LeftmostLongest)
-        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-        .dense_depth(0);
-    builder.prefilter(false).build(texts).expect("a record is far below its limit of 2^31 states")
 }

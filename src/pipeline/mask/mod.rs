@@ -10,6 +10,7 @@ mod leaves;
 mod markup;
 mod matching;
 mod names;
+mod needles;
 mod pass;
 mod placement;
 mod record;

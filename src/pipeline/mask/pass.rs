@@ -1,11 +1,12 @@
 //! One mask on one event: the record first, and with it the fields that were cut from it, then the other fields.
 
-use super::copies::{Changes, searcher};
+use super::copies::Changes;
 use super::document::{Document, Excerpt, Token};
 use super::escaping::Escaping;
 use super::leaves::{DecodedTokens, Leaf};
 use super::markup::Markup;
 use super::matching::Reach;
+use super::needles::Needles;
 use super::record::{Format, RecordReader, may_have_markup_escapes};
 use super::rules::{RuleCaches, Rules};
 use super::scope::{Containers, Path, Scope};
@@ -178,9 +179,8 @@ impl Pass<'_> {
         if wanted.is_empty() {
             return;
         }
-        let searcher = searcher(wanted.into_iter());
-        let copies =
-            searcher.find_iter(record.decoded()).map(|found| record.spelt_range(found.range().into()));
+        let needles = Needles::new(wanted.into_iter().map(|text| (text, ())));
+        let copies = needles.find(record.decoded()).map(|(found, ())| record.spelt_range(found.into()));
         let copies: Vec<_> = copies
             .map(|spelt| Excerpt { spelt: spelt.into(), is_searched: true, is_changed: false })
             .collect();
