@@ -76,23 +76,6 @@ pub fn write_json_string(mut text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-/// The same for the first `len` bytes of `onward`. Most are few and need no escape, which one look at a block shows.
-#[inline(always)]
-pub(super) fn write_short_json_string(onward: &[u8], len: usize, out: &mut Vec<u8>) {
-    if let Some(block) = onward.first_chunk::<32>()
-        && let [first, second] = block.as_chunks().0
-        && len <= (json_specials(first) | json_specials(second) << 16).trailing_zeros() as usize
-    {
-        let end = out.len() + 1 + len;
-        out.push(b'"');
-        out.extend_from_slice(block);
-        out.truncate(end);
-        out.push(b'"');
-    } else {
-        write_json_string(&onward[..len], out);
-    }
-}
-
 /// Ends an object or an array whose items each end with a comma.
 #[inline]
 pub fn close_json(bracket: u8, out: &mut Vec<u8>) {

@@ -17,7 +17,7 @@ pub use names::{BySlot, Names, Slot, WellKnown, WellKnownPositions};
 pub use scratch::Scratch;
 pub use store::Store;
 pub use text::Text;
-pub use value::{Field, Kind, Value};
+pub use value::{Field, Kind, Value, sift_fields};
 
 /// The format that an event was read as. Behind a syslog header, it is the payload's.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

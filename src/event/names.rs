@@ -196,16 +196,17 @@ impl Names {
         &self.entries[slot.index()].name
     }
 
-    #[inline]
-    pub fn key_len(&self, slot: Slot) -> usize {
-        self.entries[slot.index()].key.len()
+    /// A text that starts with `"name":`, and the length of that. Reading past it lets a copy have a fixed size.
+    #[inline(always)]
+    pub fn key(&self, slot: Slot) -> (&[u8], usize) {
+        let key = &self.entries[slot.index()].key;
+        (&self.keys[key.start..], key.end - key.start)
     }
 
     /// Appends `"name":`.
-    #[inline(always)]
     pub fn write_key(&self, slot: Slot, out: &mut Vec<u8>) {
-        let key = &self.entries[slot.index()].key;
-        append_short(out, &self.keys[key.start..], key.len());
+        let (key, len) = self.key(slot);
+        append_short(out, key, len);
     }
 
     #[inline]

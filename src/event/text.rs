@@ -1,7 +1,7 @@
 //! Reads the text behind values, and writes any value as JSON.
 
 use super::edited::Edited;
-use super::json::{append_short, close_json, write_short_json_string};
+use super::json::{append_short, close_json, json_specials, write_json_string};
 use super::names::Names;
 use super::value::{Field, Kind, SCRATCH_START, Value};
 
@@ -47,16 +47,10 @@ impl<'a> Text<'a> {
     }
 
     /// Appends the value as JSON. What nothing has changed is copied as it was written, but for text.
-    #[inline(always)]
     pub fn write_json(&self, value: Value, out: &mut Vec<u8>) {
         if value.is_text() {
-            write_short_json_string(self.onward(value), value.len(), out);
-        } else {
-            self.write_other(value, out);
+            return write_json_string(self.bytes(value), out);
         }
-    }
-
-    fn write_other(&self, value: Value, out: &mut Vec<u8>) {
         if value.kind == Kind::Null {
             return out.extend_from_slice(b"null");
         }
@@ -72,6 +66,30 @@ impl<'a> Text<'a> {
         }
     }
 
+    /// Appends `"name":value,`. Most names and texts are short and need no escape, so blocks of a fixed size copy them.
+    #[inline(always)]
+    pub fn write_member(&self, names: &Names, Field { slot, value }: Field, out: &mut Vec<u8>) {
+        let ((key, key_len), len) = (names.key(slot), value.len());
+        if let (Some(key), Some(text)) = (key.first_chunk::<32>(), self.onward(value).first_chunk::<32>())
+            && value.is_text()
+            && key_len <= key.len()
+            && let [first, second] = text.as_chunks().0
+            && len <= (json_specials(first) | json_specials(second) << 16).trailing_zeros() as usize
+        {
+            let start = out.len();
+            out.extend_from_slice(&[b'"'; 80]);
+            let room: &mut [u8; 80] = out.last_chunk_mut().expect("it has just been added");
+            room[..32].copy_from_slice(key);
+            room[key_len] = b'"';
+            room[key_len + 1..][..32].copy_from_slice(text);
+            room[key_len + 1 + len..][..2].copy_from_slice(b"\",");
+            return out.truncate(start + key_len + len + 3);
+        }
+        append_short(out, key, key_len);
+        self.write_json(value, out);
+        out.push(b',');
+    }
+
     /// Appends a [`Kind::Object`] or a [`Kind::Array`] of these members.
     pub fn write_members(&self, kind: Kind, members: &[Field], out: &mut Vec<u8>) {
         let (_, names) = self.edited.expect("a store named the members");
@@ -79,10 +97,11 @@ impl<'a> Text<'a> {
         out.push(open);
         for member in members {
             if kind == Kind::Object {
-                names.write_key(member.slot, out);
+                self.write_member(names, *member, out);
+            } else {
+                self.write_json(member.value, out);
+                out.push(b',');
             }
-            self.write_json(member.value, out);
-            out.push(b',');
         }
         close_json(close, out);
     }

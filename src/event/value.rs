@@ -114,3 +114,27 @@ impl Value {
         self.kind > Kind::Json
     }
 }
+
+/// Leaves each field what `left_of` gives it, but for those that are `is_untouched`. Most are, and they move in runs.
+#[inline(always)]
+pub fn sift_fields<C>(
+    fields: &mut Vec<Field>,
+    context: &mut C,
+    is_untouched: impl Fn(&C, Slot) -> bool,
+    mut left_of: impl FnMut(&mut C, Field) -> Option<Value>,
+) {
+    let (mut kept, mut next) = (0, 0);
+    loop {
+        let run = fields[next..].iter().position(|field| !is_untouched(context, field.slot));
+        let run = run.unwrap_or(fields.len() - next);
+        if run > 0 && kept < next {
+            fields.copy_within(next..next + run, kept);
+        }
+        (kept, next) = (kept + run, next + run + 1);
+        let Some(&field) = fields.get(next - 1) else { return fields.truncate(kept) };
+        if let Some(value) = left_of(context, field) {
+            fields[kept] = Field { value, ..field };
+            kept += 1;
+        }
+    }
+}

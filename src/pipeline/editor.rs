@@ -10,7 +10,7 @@ use bumpalo::Bump;
 use super::field_index::FieldIndex;
 use super::field_name::{Name, with_dots};
 use crate::config::Parser;
-use crate::event::{Event, Field, Kind, Names, Slot, Store, Text, Value};
+use crate::event::{Event, Field, Kind, Names, Slot, Store, Text, Value, sift_fields};
 use crate::flow::{Chunk, Fingerprint, Header, Part};
 use crate::parse::{Reader, event_time};
 use crate::table::time::DatetimeReader;
@@ -22,7 +22,7 @@ pub struct Cache {
     pub(super) slots: Vec<Slot>,
     /// By [`Name`], for those that may lead into a nested value.
     pub(super) paths: Vec<Option<Box<str>>>,
-    /// By slot, up to the one after the last scratch field, which stands for all the others.
+    /// By slot, up to the last scratch field.
     is_scratch: Vec<bool>,
     pub(super) index: FieldIndex,
     /// By a sampler's place.
@@ -97,7 +97,7 @@ impl<'a> Editor<'a> {
         self.cache.paths = names.iter().map(path).collect();
         for (_, slot) in names.iter().zip(&self.cache.slots).filter(|(name, _)| name.starts_with("__")) {
             let is_scratch = &mut self.cache.is_scratch;
-            is_scratch.resize(is_scratch.len().max(slot.index() + 2), false);
+            is_scratch.resize(is_scratch.len().max(slot.index() + 1), false);
             is_scratch[slot.index()] = true;
         }
     }
@@ -312,8 +312,8 @@ impl<'a> Editor<'a> {
 
     pub(super) fn drop_scratch_fields(&self, event: &mut Event) {
         if self.has_scratch_fields() {
-            let (is_scratch, last) = (&self.cache.is_scratch[..], self.cache.is_scratch.len() - 1);
-            keep_fields(&mut event.fields, |field| !is_scratch[field.slot.index().min(last)]);
+            let is_untouched = |is_scratch: &&[bool], slot: Slot| is_scratch.get(slot.index()) != Some(&true);
+            sift_fields(&mut event.fields, &mut &self.cache.is_scratch[..], is_untouched, |_, _| None);
         }
     }
 
@@ -340,18 +340,6 @@ impl<'a> Editor<'a> {
         event_time(event, self.names(), self.text(), &mut self.datetimes.borrow_mut())
             .unwrap_or(self.received)
     }
-}
-
-/// As [`Vec::retain_mut`], with no branch on the answer, which a processor cannot foresee for a long list of fields.
-#[inline(always)]
-pub(super) fn keep_fields(fields: &mut Vec<Field>, mut stays: impl FnMut(&mut Field) -> bool) {
-    let (all, mut kept) = (&mut fields[..], 0);
-    for position in 0..all.len() {
-        let stays = stays(&mut all[position]);
-        all[kept] = all[position];
-        kept += usize::from(stays);
-    }
-    fields.truncate(kept);
 }
 
 fn as_str(bytes: &[u8]) -> &str {

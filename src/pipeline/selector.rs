@@ -4,9 +4,9 @@
 
 use wildmatch::WildMatch;
 
-use super::editor::{Editor, keep_fields};
+use super::editor::Editor;
 use super::field_name::with_dots;
-use crate::event::{BySlot, Field, Names, Slot, Value};
+use crate::event::{BySlot, Field, Names, Slot, Value, sift_fields};
 
 /// The first pattern that matches a path decides, and one that starts with `!` decides against.
 pub(super) struct Selector {
@@ -28,6 +28,8 @@ struct Verdict {
     /// Something in such a value may be decided otherwise.
     opens_object: bool,
     opens_array: bool,
+    /// It is selected, and opens nothing.
+    is_selected_whole: bool,
 }
 
 type Verdicts = BySlot<Verdict>;
@@ -140,7 +142,13 @@ impl Verdict {
     ) -> Self {
         let parent = names.path(slot) + ".";
         let opens_object = reaching.clone().any(|pattern| pattern.may_match_inside(&parent));
-        Self { is_selected, opens_object, opens_array: reaching.any(|pattern| pattern.starts_with(&parent)) }
+        let opens_array = reaching.any(|pattern| pattern.starts_with(&parent));
+        Self {
+            is_selected,
+            opens_object,
+            opens_array,
+            is_selected_whole: is_selected && !opens_object && !opens_array,
+        }
     }
 
     #[inline(always)]
@@ -191,13 +199,12 @@ impl Sieve {
     }
 
     fn sift_all(&self, verdicts: &mut Verdicts, editor: &mut Editor, fields: &mut Vec<Field>) {
-        keep_fields(fields, |field| match verdicts.get(field.slot) {
-            Some(verdict) if !field.value.is_nested() => verdict.is_selected,
-            _ => self.left_of(verdicts, editor, *field).map(|value| field.value = value).is_some(),
-        });
+        let is_untouched =
+            |verdicts: &Verdicts, slot| verdicts.get(slot).is_some_and(|verdict| verdict.is_selected_whole);
+        sift_fields(fields, verdicts, is_untouched, |verdicts, field| self.left_of(verdicts, editor, field));
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn left_of(&self, verdicts: &mut Verdicts, editor: &mut Editor, field: Field) -> Option<Value> {
         let verdict = *verdicts.get_or_insert_with(field.slot, || self.decide(editor.names(), field.slot));
         if !verdict.opens(editor, field.value) {
@@ -211,6 +218,7 @@ impl Sieve {
         stays.then_some(left)
     }
 
+    #[cold]
     fn decide(&self, names: &Names, slot: Slot) -> Verdict {
         let stays = self.keep.decide(names, slot) || !self.is_exclusive && !self.remove.decide(names, slot);
         let patterns = self.keep.patterns.iter().chain(&self.remove.patterns);

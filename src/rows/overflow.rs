@@ -5,8 +5,10 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray};
 use arrow_buffer::{Buffer, NullBufferBuilder, OffsetBuffer};
 
-use crate::event::{Kind, Names, Slot, Text};
+use crate::event::{Field, Kind, Names, Slot, Text, close_json};
 use crate::table::Cell;
+
+const SAMPLED_CELLS: usize = 512;
 
 /// Brings the fields of each row together, and within it those of each nested object.
 pub fn sort(leftovers: &mut [Cell], names: &Names) {
@@ -63,12 +65,18 @@ impl Overflow<'_> {
         })
     }
 
-    /// With some room for escapes, since growing would copy it all.
+    /// From a sample, and with room to spare, since growing would copy it all.
     fn likely_bytes(&self, names: &Names) -> usize {
-        let written = self.own.iter().chain(self.leftovers).filter(|cell| cell.value.is_written());
-        let bytes: usize =
-            written.map(|cell| names.key_len(cell.slot) + cell.value.len() + r#""","#.len()).sum();
-        bytes + bytes / 16 + self.rows + 64
+        let step = (self.leftovers.len() / SAMPLED_CELLS) | 1;
+        let key_bytes: usize = self.leftovers.iter().step_by(step).map(|cell| names.key(cell.slot).1).sum();
+        let value_bytes = |cells: &[Cell]| -> usize {
+            cells
+                .iter()
+                .map(|cell| if cell.value.is_written() { cell.value.len() + r#""","#.len() } else { 0 })
+                .sum()
+        };
+        let bytes = step * key_bytes + value_bytes(self.own) + value_bytes(self.leftovers);
+        bytes + bytes / 8 + self.rows + 128
     }
 }
 
@@ -82,26 +90,35 @@ struct ObjectWriter<'a> {
 
 impl ObjectWriter<'_> {
     fn write(&mut self, own: Option<&Cell>, fields: &[Cell], out: &mut Vec<u8>) {
-        let own_object = own.filter(|own| self.text.is_object(own.value));
-        match own_object {
-            Some(object) => {
+        match own {
+            Some(object) if self.text.is_object(object.value) => {
                 // Reopened, for the leftovers to join it.
                 self.text.write_json(object.value, out);
                 out.pop();
                 out.truncate(out.trim_ascii_end().len());
+                out.extend((out.last() != Some(&b'{')).then_some(b','));
             }
-            None => out.push(b'{'),
-        }
-        for fields in [own.filter(|_| own_object.is_none()).map_or(&[][..], std::slice::from_ref), fields] {
-            for field in fields {
-                if self.names.parent(field.slot) != self.open.last().copied().unwrap_or(Slot::ROOT) {
-                    self.enter_parent_of(field.slot, out);
-                }
-                self.write_name(field.slot, out);
-                self.text.write_json(field.value, out);
+            _ => {
+                out.push(b'{');
+                self.write_members(own.map_or(&[], std::slice::from_ref), out);
             }
         }
-        out.extend(std::iter::repeat_n(b'}', self.open.drain(..).count() + 1));
+        self.write_members(fields, out);
+        self.close_all_but(0, out);
+        close_json(b'}', out);
+    }
+
+    #[inline(never)]
+    fn write_members(&mut self, fields: &[Cell], out: &mut Vec<u8>) {
+        let (text, names) = (self.text, self.names);
+        let mut parent = self.open.last().copied().unwrap_or(Slot::ROOT);
+        for &Cell { slot, value, .. } in fields {
+            if names.parent(slot) != parent {
+                parent = names.parent(slot);
+                self.enter_parent_of(slot, out);
+            }
+            text.write_member(names, Field { slot, value }, out);
+        }
     }
 
     #[inline(never)]
@@ -110,19 +127,18 @@ impl ObjectWriter<'_> {
         self.path.extend(self.names.ancestors(slot));
         self.path.reverse();
         let shared = self.open.iter().zip(&self.path).take_while(|(open, wanted)| open == wanted).count();
-        out.extend(std::iter::repeat_n(b'}', self.open.len() - shared));
+        self.close_all_but(shared, out);
         for object in &self.path[shared..] {
-            self.write_name(*object, out);
+            self.names.write_key(*object, out);
             out.push(b'{');
         }
         std::mem::swap(&mut self.open, &mut self.path);
     }
 
-    #[inline(always)]
-    fn write_name(&self, slot: Slot, out: &mut Vec<u8>) {
-        if out.last() != Some(&b'{') {
+    fn close_all_but(&mut self, staying: usize, out: &mut Vec<u8>) {
+        for _ in self.open.drain(staying..) {
+            close_json(b'}', out);
             out.push(b',');
         }
-        self.names.write_key(slot, out);
     }
 }

@@ -69,6 +69,32 @@ fn a_field_that_gets_no_column_keeps_its_name() {
 }
 
 #[test]
+fn events_with_the_same_names_are_each_judged_by_their_values() {
+    let cases = [
+        (
+            json!("10.0.0.1"),
+            json!(1),
+            json!({"SrcIpAddr": "10.0.0.1", "SrcPortNumber": 1, "AdditionalFields": {"src": "::1"}}),
+        ),
+        (
+            json!("web01"),
+            json!(1),
+            json!({"SrcIpAddr": "::1", "SrcPortNumber": 1, "AdditionalFields": {"src_ip": "web01"}}),
+        ),
+        (
+            json!("-"),
+            json!(1u64 << 31),
+            json!({"SrcIpAddr": "::1", "AdditionalFields": {"src_ip": "-", "source": {"port": 1u64 << 31}}}),
+        ),
+    ];
+    let twice = || cases.iter().chain(&cases);
+    let events =
+        twice().map(|(address, port, _)| json!({"src_ip": address, "src": "::1", "source": {"port": port}}));
+    let input: Vec<_> = events.map(|event| event.to_string()).collect();
+    assert_eq!(rows(NETWORK, &input.join("\n")), twice().map(|(.., row)| row.clone()).collect::<Value>());
+}
+
+#[test]
 fn the_config_adds_names_and_takes_them_away() {
     let properties = format!("{NETWORK}, field_map: {{peer.address: DstIpAddr, level: ''}}");
     assert_eq!(

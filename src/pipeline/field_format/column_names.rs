@@ -1,13 +1,12 @@
 //! Which fields may fill which of a format's columns.
 
 use std::collections::{BTreeMap, HashMap};
-use std::net::IpAddr;
 
 use anyhow::{Context, Result};
 
 use crate::config::FieldFormat;
 use crate::nearest::nearest;
-use crate::table::{Column, KustoType, library, read_long};
+use crate::table::{Column, KustoType, library};
 
 const ASIM: &str = include_str!("asim.txt");
 const CSL: &str = include_str!("csl.txt");
@@ -20,36 +19,33 @@ pub(super) struct ColumnNames {
     ignores_case_of_columns: bool,
 }
 
-/// What a value must be to fill a column.
-#[derive(Clone, Copy)]
-enum Content {
-    Any,
-    Int,
-    Long,
-    Address,
+/// What the choice of a column may depend on in a value, a bit each.
+pub(super) mod traits {
+    pub const BLANK: u8 = 1;
+    pub const OBJECT: u8 = 2;
+    pub const INT: u8 = 4;
+    pub const LONG: u8 = 8;
+    pub const ADDRESS: u8 = 16;
+    pub const BITS: u32 = 5;
 }
 
 /// A column that a field may fill.
 #[derive(Clone, Copy)]
 pub(super) struct Offer {
-    pub column: u16,
+    pub column: usize,
     pub rank: Rank,
     pub is_for_cef: bool,
-    content: Content,
+    /// The [`traits`] that the value must have, unless it is blank.
+    pub needs: u8,
 }
 
 /// Of the fields that may fill a column, the least does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank(u16);
-
-impl Rank {
-    pub const OWN_NAME: Self = Self(0);
-    const CONFIGURED: Self = Self(1);
-    const OTHER_CASE: Self = Self(u16::MAX);
-
-    fn listed(place: usize) -> Self {
-        Self(2 + place as u16)
-    }
+pub(super) enum Rank {
+    OwnName,
+    Configured,
+    Listed(usize),
+    OtherCase,
 }
 
 impl ColumnNames {
@@ -65,7 +61,7 @@ impl ColumnNames {
 
         let mut offers = HashMap::<_, Vec<_>>::new();
         for (column, Column { name, .. }) in columns.iter().enumerate() {
-            offers.insert(name.clone(), vec![Offer::new(&columns, column, Rank::OWN_NAME)]);
+            offers.insert(name.clone(), vec![Offer::new(&columns, column, Rank::OwnName)]);
         }
         for mut words in lines.lines().filter(|line| !line.starts_with('#')).map(str::split_whitespace) {
             let Some(name) = words.next() else { continue };
@@ -74,14 +70,14 @@ impl ColumnNames {
                 let cef_key = word.strip_prefix("cef:");
                 let offer = Offer {
                     is_for_cef: cef_key.is_some(),
-                    ..Offer::new(&columns, column, Rank::listed(place))
+                    ..Offer::new(&columns, column, Rank::Listed(place))
                 };
                 offers.entry(cef_key.unwrap_or(word).to_owned()).or_default().push(offer);
             }
         }
         for (field, name) in configured {
             let column = (!name.is_empty()).then(|| position(&columns, name)).transpose()?;
-            let offer = column.map(|column| Offer::new(&columns, column, Rank::CONFIGURED));
+            let offer = column.map(|column| Offer::new(&columns, column, Rank::Configured));
             offers.insert(field.clone(), Vec::from_iter(offer));
         }
         Ok(Self { columns, offers, ignores_case_of_columns: format == FieldFormat::Csl })
@@ -92,7 +88,7 @@ impl ColumnNames {
             let is_alike =
                 |column: &Column| self.ignores_case_of_columns && column.name.eq_ignore_ascii_case(path);
             let column = self.columns.iter().position(is_alike);
-            Vec::from_iter(column.map(|column| Offer::new(&self.columns, column, Rank::OTHER_CASE)))
+            Vec::from_iter(column.map(|column| Offer::new(&self.columns, column, Rank::OtherCase)))
         })
     }
 
@@ -101,32 +97,17 @@ impl ColumnNames {
     }
 }
 
-impl Content {
-    fn of(column: &Column) -> Self {
-        match column.kind {
-            KustoType::Int => Self::Int,
-            KustoType::Long => Self::Long,
-            // Splunk's `src` and `dest` may as well be host names.
-            _ if column.name.ends_with("IpAddr") => Self::Address,
-            _ => Self::Any,
-        }
-    }
-}
-
 impl Offer {
     fn new(columns: &[Column], column: usize, rank: Rank) -> Self {
-        Self { column: column as u16, rank, is_for_cef: false, content: Content::of(&columns[column]) }
-    }
-
-    #[inline]
-    pub fn fits<'a>(&self, text: impl Fn() -> &'a [u8]) -> bool {
-        let number = || read_long(text().trim_ascii());
-        match self.content {
-            Content::Any => true,
-            Content::Int => number().is_some_and(|number| i32::try_from(number).is_ok()),
-            Content::Long => number().is_some(),
-            Content::Address => str::from_utf8(text()).is_ok_and(|text| text.parse::<IpAddr>().is_ok()),
-        }
+        let needs = match columns[column].kind {
+            _ if rank == Rank::OwnName => 0,
+            KustoType::Int => traits::INT,
+            KustoType::Long => traits::LONG,
+            // Splunk's `src` and `dest` may as well be host names.
+            _ if columns[column].name.ends_with("IpAddr") => traits::ADDRESS,
+            _ => 0,
+        };
+        Self { column, rank, is_for_cef: false, needs }
     }
 }
 
