@@ -42,9 +42,10 @@ pub struct Value {
 
 /// A value under a name. The items of an array all have the array's own slot.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
 pub struct Field {
-    pub slot: Slot,
     pub value: Value,
+    pub slot: Slot,
 }
 
 impl Value {

@@ -95,13 +95,14 @@ impl Editor<'_> {
                     Name::RAW if event.raw_field().is_text() => {
                         Written::Text(self.text().bytes(event.text()))
                     }
-                    _ if name.is_supplied() => Written::Other,
+                    Name::TIME => Written::Time,
+                    Name::RAW => Written::Other,
                     _ => Written::Missing,
                 };
             };
             let value = event.fields[position].value;
             match value.kind {
-                _ if name == Name::TIME => Written::Other,
+                _ if name == Name::TIME => Written::Time,
                 _ if value.is_text() => Written::Text(self.text().bytes(value)),
                 Kind::Number => Written::Number(self.text().bytes(value)),
                 _ => Written::Other,
@@ -130,6 +131,7 @@ impl Editor<'_> {
         match choice {
             Some(Picked::Undefined) => None,
             Some(Picked::Null) => Some(Value::NULL),
+            Some(Picked::Field(number)) if Name(number) == Name::TIME => self.time_as_value(event),
             Some(Picked::Field(number)) => {
                 let value = self
                     .indexed(event, Name(number))
@@ -142,6 +144,12 @@ impl Editor<'_> {
             }),
             None => self.compute_anew(expr, event, name),
         }
+    }
+
+    #[inline(never)]
+    fn time_as_value(&mut self, event: &Event) -> Option<Value> {
+        let evaluator = self.indexed_evaluator(event);
+        evaluator.tree.store(evaluator.field(Name::TIME), Slot::ROOT)
     }
 
     #[inline(never)]

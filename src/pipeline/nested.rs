@@ -1,4 +1,4 @@
-//! Reads and changes an event at any depth: by a path such as `user.name`, a level at a time, or value by value.
+//! Reads and changes an event at any depth: by a path such as `user.name`, or a level at a time.
 //!
 //! A field whose own name has the dot wins over a nested one, and a new field is nested only if its parent is an
 //! object. So a config that uses flat names such as `id.orig_h` means what it says.
@@ -67,21 +67,6 @@ impl Editor<'_> {
                 if members == before { nested.value } else { editor.store().edited.add(kind, members) }
             })
         })
-    }
-
-    /// Lets `replace` give a field another value or name, and everything in it too. It sees an object or an array
-    /// after its members.
-    pub fn rewrite(
-        &mut self,
-        mut field: Field,
-        replace: &mut impl FnMut(&mut Self, Field) -> Field,
-    ) -> Field {
-        if field.value.is_nested() {
-            field.value = self.edit_members(field, |editor, members| {
-                members.iter_mut().for_each(|member| *member = editor.rewrite(*member, replace));
-            });
-        }
-        replace(self, field)
     }
 
     /// `None` if the name is no path.

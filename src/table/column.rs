@@ -17,13 +17,14 @@ use crate::event::{Kind, Slot, Text, Value, append_short};
 /// Room for [`append_short`] to run past the last cell.
 const COPY_SLACK: usize = 32;
 
-/// A value on its way into a row.
+/// A value on its way into a row. It starts as a field does, so that placing one takes few stores.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Cell {
-    pub row: u32,
+    pub value: Value,
     /// The field that it came from.
     pub slot: Slot,
-    pub value: Value,
+    pub row: u32,
 }
 
 /// The columns of one batch.

@@ -97,6 +97,11 @@ fn each_function_does_its_job() {
             "{\"a\":1}{\"a\":2}{\"a\":3}",
             json!([{"a": 1, "x": 1}, {"a": 3}]),
         ),
+        (
+            "{eval: {add: {t: 'start ?? _time', ts: '2', u: _time, __k: \"{a: {n: 1}}[k]\", n: __k.n}}}",
+            r#"{"ts":1.5,"k":"a"}"#,
+            json!([{"ts": 2, "k": "a", "t": 1.5, "u": 2, "n": 1}]),
+        ),
         ("{rename: {a: b}}", r#"{"a":1,"b":2}"#, json!([{"b": 1}])),
         (
             "{numerify: {fields: ['!id', '*']}}",

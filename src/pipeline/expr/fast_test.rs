@@ -20,6 +20,8 @@ pub enum Written<'a> {
     Missing,
     Text(&'a [u8]),
     Number(&'a [u8]),
+    /// `_time`, which is worked out only if it is the result.
+    Time,
     Other,
 }
 
@@ -101,7 +103,7 @@ impl Test {
                 Written::Missing => *if_missing,
                 Written::Text(text) => probe.of_text(text),
                 Written::Number(digits) => probe.of_number(digits),
-                Written::Other => None,
+                Written::Time | Written::Other => None,
             },
             Self::Any { tests, decisive, outcome } => Some(gives(tests, *decisive, field)? == *outcome),
         }
@@ -154,7 +156,7 @@ impl Probe {
             Self::StartsWith(text) => own.get(..text.len()).is_some_and(|start| is_same(start, text)),
             Self::EndsWith(text) => is_same(&own[own.len().saturating_sub(text.len())..], text),
             Self::Includes(finder) => finder.find(own).is_some(),
-            Self::Matches(pattern) => pattern.matcher.is_match(simdutf8::basic::from_utf8(own).ok()?),
+            Self::Matches(pattern) => pattern.matcher.is_match(own),
             Self::Compare { converts_text: true, .. } => return self.compare(read_digits(own)? as f64),
             Self::Compare { .. } => return None,
         })

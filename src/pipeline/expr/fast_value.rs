@@ -88,7 +88,7 @@ impl Choice {
                 Self::Picked(Picked::Field(number)) => {
                     return match field(*number) {
                         Written::Missing => Some(Picked::Undefined),
-                        Written::Text(_) | Written::Number(_) => Some(Picked::Field(*number)),
+                        Written::Text(_) | Written::Number(_) | Written::Time => Some(Picked::Field(*number)),
                         Written::Other => None,
                     };
                 }

@@ -11,7 +11,7 @@ use regex_syntax::hir::literal::Extractor;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 /// A step may scan this far.
-pub const LONGEST_TEXT: usize = 2048;
+const LONGEST_TEXT: usize = 2048;
 const STEPS: usize = 4000;
 
 /// The texts that a pattern is compiled for. ASCII needs no decoding, and no check by PCRE2 that it is UTF-8.
@@ -22,8 +22,10 @@ pub enum Alphabet {
 }
 
 impl Alphabet {
-    pub fn of(text: &str) -> Self {
-        if text.is_ascii() { Self::Ascii } else { Self::Unicode }
+    /// `None` if the text is too long for PCRE2.
+    #[inline]
+    pub fn of(text: &[u8]) -> Option<Self> {
+        (text.len() <= LONGEST_TEXT).then(|| if text.is_ascii() { Self::Ascii } else { Self::Unicode })
     }
 
     /// One code that is not ASCII stands for all the others.
@@ -49,8 +51,8 @@ impl Native {
 
     /// The first position from `from` on at which a match may start.
     #[inline]
-    pub fn first_candidate(&self, text: &str, from: usize) -> Option<usize> {
-        self.prefix.as_ref().map_or(Some(from), |prefix| Some(from + prefix.find(&text.as_bytes()[from..])?))
+    pub fn first_candidate(&self, text: &[u8], from: usize) -> Option<usize> {
+        self.prefix.as_ref().map_or(Some(from), |prefix| Some(from + prefix.find(&text[from..])?))
     }
 }
 
@@ -135,7 +137,7 @@ fn write(tree: &Hir, alphabet: Alphabet, out: &mut String, groups: &mut u32) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pipeline::expr::{Found, JsRegex, Matcher};
+    use crate::pipeline::expr::{Found, Haystack, JsRegex, Matcher};
 
     fn random_pattern(random: &mut fastrand::Rng, depth: usize) -> String {
         let term = |_| {
@@ -165,8 +167,8 @@ mod tests {
                     .map(|_| random.choice(['a', 'b', 'B', 'É', 'é', '1', ' ', '\n']).unwrap())
                     .collect();
                 let from = text.floor_char_boundary(random.usize(..4));
-                assert_eq!(matcher.is_match(&text), regex.is_match(&text), "{pattern} in {text:?}");
-                let found = matcher.groups(&text, from, |found| {
+                assert_eq!(matcher.is_match(text.as_bytes()), regex.is_match(&text), "{pattern} in {text:?}");
+                let found = matcher.groups(Haystack::new(&text), from, |found| {
                     native += usize::from(matches!(found, Found::Native(_)));
                     (0..regex.captures_len()).map(|group| found.get(group)).collect::<Vec<_>>()
                 });
@@ -187,6 +189,9 @@ mod tests {
     fn a_pattern_that_would_backtrack_at_length_goes_to_the_linear_engine() {
         let (regex, text) = (JsRegex::parse("(a|aa)+b|(c)").unwrap().regex, "a".repeat(200) + "c b");
         assert!(compile(&regex, Alphabet::Ascii).unwrap().regex.is_match(text.as_bytes()).is_err());
-        assert_eq!(Matcher::new(regex).groups(&text, 0, |found| found.get(2)), Some(Some((200, 201))));
+        assert_eq!(
+            Matcher::new(regex).groups(Haystack::new(&text), 0, |found| found.get(2)),
+            Some(Some((200, 201)))
+        );
     }
 }

@@ -19,11 +19,26 @@ pub struct Matcher {
     threads: ThreadLocal<RefCell<PerThread>>,
 }
 
+/// It has its cache lines to itself.
 #[derive(Debug)]
+#[repr(align(128))]
 struct PerThread {
     regex: Regex,
     linear: regex::CaptureLocations,
     native: [Option<pcre2::bytes::CaptureLocations>; 2],
+}
+
+/// A text to search, looked over once however many searches follow.
+#[derive(Clone, Copy)]
+pub struct Haystack<'a> {
+    pub text: &'a str,
+    alphabet: Option<Alphabet>,
+}
+
+impl<'a> Haystack<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, alphabet: Alphabet::of(text.as_bytes()) }
+    }
 }
 
 /// The groups of one match, as the engine that found it has them.
@@ -49,41 +64,36 @@ impl Matcher {
         Self { regex, native: Default::default(), threads: ThreadLocal::new() }
     }
 
-    pub fn is_match(&self, text: &str) -> bool {
-        match self.native_for(text).filter(|(_, native)| native.knows_its_start()) {
-            None => self.own().regex.is_match(text),
-            native => self.search(native, text, 0, |_| ()).is_some(),
+    /// `text` is UTF-8, which only the linear engine needs to be shown.
+    pub fn is_match(&self, text: &[u8]) -> bool {
+        let native = self.native_for(Alphabet::of(text)).filter(|(_, native)| native.knows_its_start());
+        if let Some((alphabet, native)) = native {
+            let Some(from) = native.first_candidate(text, 0) else { return false };
+            if let Ok(found) = self.own().search(alphabet, native, text, from) {
+                return found.is_some();
+            }
         }
+        simdutf8::basic::from_utf8(text).is_ok_and(|text| self.own().regex.is_match(text))
     }
 
     /// Lends the groups of the first match at or after `from`.
-    pub fn groups<T>(&self, text: &str, from: usize, read: impl FnOnce(Found) -> T) -> Option<T> {
-        self.search(self.native_for(text), text, from, read)
-    }
-
     #[inline]
-    fn search<T>(
-        &self,
-        native: Option<(Alphabet, &Native)>,
-        text: &str,
-        from: usize,
-        read: impl FnOnce(Found) -> T,
-    ) -> Option<T> {
-        let from = native.map_or(Some(from), |(_, native)| native.first_candidate(text, from))?;
+    pub fn groups<T>(&self, haystack: Haystack, from: usize, read: impl FnOnce(Found) -> T) -> Option<T> {
+        let (text, native) = (haystack.text, self.native_for(haystack.alphabet));
+        let from = native.map_or(Some(from), |(_, native)| native.first_candidate(text.as_bytes(), from))?;
         let own = &mut *self.own();
-        if let Some((alphabet, Native { regex, .. })) = native
-            && let groups = own.native[alphabet as usize].get_or_insert_with(|| regex.capture_locations())
-            && let Ok(found) = regex.captures_read_at(groups, text.as_bytes(), from)
+        if let Some((alphabet, native)) = native
+            && let Ok(found) = own.search(alphabet, native, text.as_bytes(), from)
         {
-            return found.map(|_| read(Found::Native(groups)));
+            return found.map(read);
         }
         own.regex.captures_read_at(&mut own.linear, text, from)?;
         Some(read(Found::Linear(&own.linear)))
     }
 
     #[inline]
-    fn native_for(&self, text: &str) -> Option<(Alphabet, &Native)> {
-        let alphabet = (text.len() <= jit::LONGEST_TEXT).then(|| Alphabet::of(text))?;
+    fn native_for(&self, alphabet: Option<Alphabet>) -> Option<(Alphabet, &Native)> {
+        let alphabet = alphabet?;
         let native = self.native[alphabet as usize].get_or_init(|| jit::compile(&self.regex, alphabet));
         Some((alphabet, native.as_ref()?))
     }
@@ -96,5 +106,20 @@ impl Matcher {
             native: Default::default(),
         };
         self.threads.get_or(|| RefCell::new(new())).borrow_mut()
+    }
+}
+
+impl PerThread {
+    /// Fails if the search takes too many steps.
+    #[inline]
+    fn search(
+        &mut self,
+        alphabet: Alphabet,
+        Native { regex, .. }: &Native,
+        text: &[u8],
+        from: usize,
+    ) -> Result<Option<Found<'_>>, pcre2::Error> {
+        let groups = self.native[alphabet as usize].get_or_insert_with(|| regex.capture_locations());
+        Ok(regex.captures_read_at(groups, text, from)?.map(|_| Found::Native(groups)))
     }
 }

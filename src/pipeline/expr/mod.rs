@@ -42,7 +42,7 @@ pub use fast_value::Picked;
 use fast_value::{Choice, Join};
 pub use js_regex::JsRegex;
 pub use lookup::{LookupTable, Lookups};
-pub use matcher::{Found, Matcher};
+pub use matcher::{Found, Haystack, Matcher};
 use node::{Node, Scope};
 pub use value::Val;
 

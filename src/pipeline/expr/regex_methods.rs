@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use super::arguments::Arguments;
 use super::js_regex::JsRegex;
-use super::matcher::Matcher;
+use super::matcher::{Haystack, Matcher};
 use super::number;
 use super::text::{self, StringBuilder};
 use super::value::{Val, list};
@@ -72,7 +72,7 @@ impl Pattern {
         let is_method_of_regex = matches!(method, PatternMethod::Test | PatternMethod::Exec);
         let subject = if is_method_of_regex { arguments.text(0) } else { arguments.string() }?;
         match method {
-            PatternMethod::Test => Some(Val::Bool(self.matcher.is_match(subject))),
+            PatternMethod::Test => Some(Val::Bool(self.matcher.is_match(subject.as_bytes()))),
             PatternMethod::Search => Some(position(subject, regex.find(subject).map(|found| found.start()))),
             PatternMethod::Match if self.is_global => {
                 let all = list(self.matches(subject).map(|found| Val::Str(&subject[found])), arena)?;
@@ -102,7 +102,7 @@ impl Pattern {
 
     /// The first match at or after `from`, and its groups.
     fn groups<'a>(&self, subject: &'a str, from: usize, arena: &'a bumpalo::Bump) -> Option<&'a [Val<'a>]> {
-        self.matcher.groups(subject, from, |groups| {
+        self.matcher.groups(Haystack::new(subject), from, |groups| {
             &*arena.alloc_slice_fill_with(self.matcher.regex.captures_len(), |number| {
                 groups.get(number).map_or(Val::Undefined, |(start, end)| Val::Str(&subject[start..end]))
             })
@@ -190,7 +190,8 @@ fn expand<'a>(
         b'\'' => (&subject[found.end..], 1),
         _ => {
             let (number, length) = pattern?.reference(reference)?;
-            let group = pattern?.matcher.groups(subject, found.start, |groups| groups.get(number?))?;
+            let group =
+                pattern?.matcher.groups(Haystack::new(subject), found.start, |groups| groups.get(number?))?;
             (group.map_or("", |(start, end)| &subject[start..end]), length)
         }
     })

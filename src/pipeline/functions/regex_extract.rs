@@ -6,7 +6,7 @@ use super::Function;
 use crate::event::{Event, Field, Kind, Value};
 use crate::pipeline::compiler::Compiler;
 use crate::pipeline::editor::Editor;
-use crate::pipeline::expr::{Found, JsRegex, Matcher};
+use crate::pipeline::expr::{Found, Haystack, JsRegex, Matcher};
 use crate::pipeline::field_name::{Name, with_dots};
 
 /// How often a pattern with the `g` flag, or with names from the text, is tried on one text.
@@ -61,8 +61,9 @@ impl Patterns {
     pub fn extract(&self, editor: &mut Editor, text: Value, fields: &mut Vec<Field>) {
         let kind = if text.is_as_it_came() { Kind::Untyped } else { Kind::Decoded };
         editor.with_text(text, |editor, copy| {
+            let haystack = Haystack::new(copy);
             for pattern in &self.patterns {
-                pattern.for_each_match(copy, |captures| {
+                pattern.for_each_match(haystack, |captures| {
                     for (group, key) in &pattern.groups {
                         let slot = match *key {
                             Key::Fixed(name) => Some(editor.slot(name)),
@@ -102,10 +103,11 @@ impl Pattern {
     }
 
     /// An empty match right after another match does not count.
-    fn for_each_match(&self, text: &str, mut take: impl FnMut(Found)) {
+    fn for_each_match(&self, haystack: Haystack, mut take: impl FnMut(Found)) {
+        let text = haystack.text;
         let (mut from, mut last_end, mut count) = (0, None, 0);
         while count < self.matches && from <= text.len() {
-            let found = self.matcher.groups(text, from, |groups| {
+            let found = self.matcher.groups(haystack, from, |groups| {
                 let (start, end) = groups.get(0)?;
                 if last_end != Some(end) {
                     take(groups);

@@ -8,7 +8,7 @@ use super::Function;
 use crate::config;
 use crate::event::{Event, Value};
 use crate::pipeline::editor::Editor;
-use crate::pipeline::expr::{JsRegex, Matcher};
+use crate::pipeline::expr::{Haystack, JsRegex, Matcher};
 use crate::pipeline::field_name::Name;
 use crate::table::time::DatetimeReader;
 use crate::ticks::ticks_of;
@@ -52,7 +52,8 @@ impl Timestamp {
 
     fn ticks(&self, mut text: &str, reader: &mut DatetimeReader) -> Option<i64> {
         if let Some(matcher) = &self.matcher {
-            let (start, end) = matcher.groups(text, 0, |groups| groups.get(1).or(groups.get(0)))??;
+            let (start, end) =
+                matcher.groups(Haystack::new(text), 0, |groups| groups.get(1).or(groups.get(0)))??;
             text = &text[start..end];
         }
         let Some(format) = &self.format else {
