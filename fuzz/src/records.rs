@@ -7,6 +7,7 @@ use adxflow::config::{Config, ParserKind};
 use adxflow::encode::json::ObjectWriter;
 use adxflow::flow::{Header, Letters, SourceRules};
 use adxflow::plan::{Catalog, KnownSchemas, Plan};
+use adxflow::pipeline::Turn;
 use adxflow::rows::Worker;
 use adxflow::source::Framer;
 use serde_json::value::RawValue;
@@ -57,7 +58,7 @@ fn convert(mut framer: Framer<impl Read>) -> Outcome {
         let part = &mut piece.chunk.parts[0];
         part.received = RECEIVED_TICKS;
         outcome.preamble.get_or_insert((part.header.clone(), part.titles));
-        let output = worker.process(&PLAN, &mut piece.chunk).expect("the table has a schema");
+        let output = worker.process(&PLAN, &mut piece.chunk, Turn::default()).expect("the table has a schema");
         let row_count: usize = output.batches.iter().map(|(_, rows)| rows.len()).sum();
         assert_eq!(output.tallies[0].accepted, row_count as u64);
         assert_eq!(output.tallies[0].rejected, output.letters.count);

@@ -9,6 +9,7 @@ use super::letters;
 use crate::encode::json::write_text;
 use crate::flow::{Destination, Origin};
 use crate::metrics::Totals;
+use crate::pipeline::States;
 use crate::plan::Plan;
 use crate::rows::Worker;
 use crate::source::Framer;
@@ -20,11 +21,11 @@ pub fn run(plan: &Plan, source: &str, text: &[u8]) -> Result<Value> {
     let rules = plan.sources.get(source).with_context(|| format!("there is no source `{source}`"))?.clone();
     let origin = Arc::new(Origin { name: "the sample".into(), ..Origin::default() });
     let (mut framer, mut worker) = (Framer::new(text, rules, origin, text.len()), Worker::default());
-    // New fields widen only this copy's tables.
-    let mut plan = plan.clone();
+    // New fields widen only this copy's tables, and the collector's functions remember nothing of the sample.
+    let (mut plan, mut states) = (plan.clone(), States::default());
     let (mut tables, mut shown_letters, mut totals) = (Vec::new(), Vec::new(), Totals::default());
     while let Some(mut piece) = framer.next_piece()? {
-        let output = worker.process_alone(&mut plan, &mut piece.chunk)?;
+        let output = worker.process_alone(&mut plan, &mut piece.chunk, Some(&mut states))?;
         tables.extend(output.batches.iter().map(|(destination, rows)| table(destination, rows)));
         shown_letters
             .extend(letters::last(&output.letters)?.into_iter().chain(letters::last(&output.copies)?));

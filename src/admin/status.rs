@@ -41,7 +41,7 @@ pub fn describe(state: &State, snapshot: &Snapshot, plan: &Plan) -> Value {
     })
 }
 
-/// `None` for a target's held records while it has none and no trouble.
+/// `None` for a target's pending events while it has none and no trouble.
 fn table(name: &Arc<Destination>, counts: &TableCounts, snapshot: &Snapshot) -> Option<Value> {
     let waiting = snapshot.waiting.get(name).cloned().unwrap_or_default();
     let rows = counts.unsealed + waiting.rows + counts.stranded;

@@ -12,6 +12,7 @@ use crate::encode::json::ObjectWriter;
 use crate::event::write_json_string;
 use crate::flow::Letters;
 use crate::metrics::{Totals, shown};
+use crate::pipeline::States;
 use crate::plan::{Catalog, KnownSchemas, Plan};
 use crate::rows::{Output, Previewer, Worker};
 
@@ -80,12 +81,13 @@ pub fn run(args: Args) -> Result<Exit> {
     }
     let (mut worker, mut previewer, mut totals) =
         (Worker::default(), Previewer::default(), Totals::default());
+    let mut states = States::default();
     sample::read(&config, &compiled, &inputs, u64::MAX, |mut chunk| {
         let mut lines = Vec::new();
         let output = if args.rows {
-            worker.process_alone(&mut plan, &mut chunk)?
+            worker.process_alone(&mut plan, &mut chunk, Some(&mut states))?
         } else {
-            previewer.write(&plan, &mut chunk, &mut lines)
+            previewer.write(&plan, &mut chunk, &mut states, &mut lines)
         };
         write_rows(&output, &mut lines);
         io::stdout().write_all(&lines)?;

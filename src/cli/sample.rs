@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use crate::config::Config;
-use crate::flow::{Buffers, Chunk, Origin};
+use crate::flow::{Buffers, Chunk};
 use crate::plan::Plan;
 use crate::source::paths::InputPath;
 use crate::source::{Framer, Piece, Pipe, decode};
@@ -23,7 +23,7 @@ pub fn read(
         for input in inputs {
             let describe = || format!("cannot read {input}");
             let rules = plan.sources[&source.name].clone();
-            let origin = Arc::new(Origin { name: input.to_string(), ..Origin::default() });
+            let origin = Arc::new(input.origin());
             let mut next_piece: Box<dyn FnMut() -> io::Result<Option<Piece>>> = match input.clone() {
                 InputPath::File { .. } => {
                     let text = input.open().and_then(decode).with_context(describe)?.take(bytes);

@@ -26,7 +26,8 @@ impl Summary<'_> {
     /// A collector's queue is meant to outlast it, so what is left there is no failure.
     pub fn exit(&self, is_collector: bool) -> Exit {
         let totals = self.totals;
-        let has_stranded_rows = self.config.sources.is_empty() && !self.backlog.orphans.is_empty();
+        let has_stranded_rows = self.config.sources.is_empty()
+            && !(self.backlog.orphans.is_empty() && self.backlog.without_config.is_empty());
         if is_collector {
             Exit::Done
         } else if !self.backlog.is_empty()
@@ -90,6 +91,14 @@ impl Summary<'_> {
             writeln!(
                 out,
                 "  {table}: {rows} still queued for {endpoint}, which is not a target of this run"
+            )?;
+        }
+        for (source, rows) in &self.backlog.without_config {
+            let rows = count(*rows, "row");
+            writeln!(
+                out,
+                "  {rows} still queued: they have not been through the pipelines of source `{source}`, \
+                 which may mask them. Run again with its --config"
             )?;
         }
         let list = format!("{}{}", "adxflow queue dead", self.folder_flags());

@@ -119,6 +119,9 @@ pub struct Config {
     pub vars: BTreeMap<String, serde_json::Value>,
     /// Where events go. The embedded cluster if there are none.
     pub targets: Vec<Target>,
+    /// Whether it was read from a file, and is not made of flags alone.
+    #[serde(skip)]
+    pub has_file: bool,
 }
 
 impl Default for Config {
@@ -143,6 +146,7 @@ impl Default for Config {
             routes: Vec::new(),
             vars: BTreeMap::new(),
             targets: Vec::new(),
+            has_file: false,
         }
     }
 }
@@ -177,7 +181,8 @@ impl Config {
             }
             None => Node::empty(),
         };
-        Self::from_tree(root, overrides, &|name| std::env::var(name).ok())
+        let config = Self::from_tree(root, overrides, &|name| std::env::var(name).ok())?;
+        Ok(Self { has_file: file.is_some(), ..config })
     }
 
     fn from_tree(mut root: Node, overrides: &[Override], variable: expand::Lookup) -> Result<Self, Error> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::node::{Node, Place};
@@ -13,7 +13,7 @@ use super::node::{Node, Place};
 pub const DEFAULT_PARSER: &str = "auto";
 const TYPES: &str = "auto, none, json, csv, tsv, delimited, kv, clf, elff, syslog, cef, leef";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ParserKind {
     #[default]

@@ -230,6 +230,11 @@ impl Source {
         }
     }
 
+    /// Whether a source of this name is made by flags, and not by a config.
+    pub fn is_from_flags(name: &str) -> bool {
+        matches!(name, "INPUT" | "--listen")
+    }
+
     /// The inputs on a command line.
     pub fn of_arguments(paths: Vec<String>) -> Self {
         Self::new("INPUT", SourceKind::File(FileSource { paths, ..FileSource::default() }))

@@ -20,6 +20,8 @@ pub struct Backlog {
     pub tables: BTreeMap<Arc<Destination>, TableBacklog>,
     /// Rows for targets that are not in the config. They stay queued until one is again.
     pub orphans: BTreeMap<Arc<Destination>, u64>,
+    /// Records that have met no pipeline yet, by a source of theirs whose config this run lacks.
+    pub without_config: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Debug, Default)]

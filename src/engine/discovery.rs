@@ -75,7 +75,7 @@ async fn take_in(
     let target = shared.planner.plan().targets[index].clone();
     if target.improved_at != before.improved_at || target.is_resolved() != before.is_resolved() {
         shared.router.notify(router::Message::Seal(
-            router::Which::Tables(vec![target.held.clone()]),
+            router::Which::Tables(vec![target.pending.clone()]),
             SealReason::SchemaKnown,
         ));
     }
@@ -84,7 +84,7 @@ async fn take_in(
     let trouble = verdict.as_ref().err().map(Unready::to_string).or(hold).map(held).or(failure);
     let trouble = trouble.filter(|_| !target.is_resolved());
     shared.planner.give_verdict(index, verdict);
-    shared.report_trouble(&target.held, trouble);
+    shared.report_trouble(&target.pending, trouble);
     target
 }
 

@@ -11,9 +11,10 @@ use super::{Shared, journal};
 use crate::flow::{Ack, Budget, Chunk, FileRange, Input, Lane, Permit, Post, SourceRules, Tally};
 use crate::limits;
 use crate::metrics::{Notice, QUEUE_SOURCE, Totals};
-use crate::plan::{Plan, Widening};
+use crate::pipeline::States;
+use crate::plan::Plan;
 use crate::queue::{Frame, Notes};
-use crate::rows::Output;
+use crate::rows::{Output, Unplaced, Worker};
 
 /// Below this, much of what a chunk costs is the cost of having a frame at all.
 const TINY_BYTES: usize = 64 << 10;
@@ -30,6 +31,9 @@ pub struct Parser {
     /// Up to this size, waiting chunks are joined.
     job_bytes: usize,
     long_jobs: Budget,
+    states: States,
+    /// Closes once a worker has the latest job that meets a stateful function.
+    last_stateful_start: Option<oneshot::Receiver<()>>,
     lane: Lane,
 }
 
@@ -58,8 +62,8 @@ struct Errand {
 
 struct Attempt {
     plan: Arc<Plan>,
-    /// With a widening comes the chunk, to be tried again.
-    result: Result<Output, (Vec<Widening>, Chunk)>,
+    /// Events that need more columns come with their chunk, to be placed again.
+    result: Result<Output, (Unplaced, Chunk)>,
 }
 
 impl Actor for Parser {
@@ -98,6 +102,8 @@ impl Parser {
             unsynced: 0,
             job_bytes: limits::CHUNK_BYTES,
             long_jobs,
+            states: States::default(),
+            last_stateful_start: None,
             lane: Lane::start(),
         }
     }
@@ -178,19 +184,36 @@ impl Parser {
         }));
     }
 
+    /// The chunk has been accepted, so this is where it gets its turn at the stateful functions.
+    fn process(&mut self, chunk: Chunk) -> impl Future<Output = Attempt> + use<> {
+        let (shared, plan) = (self.shared.clone(), self.shared.planner.plan());
+        let turn = plan.program.take_turn(&mut self.states, &chunk.rules);
+        let (started, start) = (!turn.is_empty()).then(oneshot::channel::<()>).unzip();
+        let earlier_start = start.and_then(|start| self.last_stateful_start.replace(start));
+        async move {
+            // A worker may wait for an earlier turn, so that one must have a worker first.
+            if let Some(earlier_start) = earlier_start {
+                _ = earlier_start.await;
+            }
+            let work = move |worker: &mut Worker, plan: &Arc<Plan>, chunk: &mut Chunk| {
+                drop(started);
+                worker.process(plan, chunk, turn)
+            };
+            attempt(&shared, plan, chunk, work).await
+        }
+    }
+
     fn start(&mut self, Job { chunk, errand }: Job, context: &mut Context<Self>) {
         let (finished, first_attempt) = oneshot::channel();
         self.running += 1;
-        context.spawn(attempt(self.shared.clone(), chunk).into_actor(self).map(
-            |attempt, parser, context| {
-                parser.running -= 1;
-                if let Ok(output) = &attempt.result {
-                    parser.fit_jobs_to(output.batches.len());
-                }
-                parser.dispatch(context);
-                drop(finished.send(attempt));
-            },
-        ));
+        context.spawn(self.process(chunk).into_actor(self).map(|attempt, parser, context| {
+            parser.running -= 1;
+            if let Ok(output) = &attempt.result {
+                parser.fit_jobs_to(output.batches.len());
+            }
+            parser.dispatch(context);
+            drop(finished.send(attempt));
+        }));
         let shared = self.shared.clone();
         self.lane.push(async move {
             if let Ok(attempt) = first_attempt.await {
@@ -206,32 +229,38 @@ fn is_stored(ranges: &[FileRange]) -> bool {
     ranges.first().is_some_and(|range| range.file.is_stored())
 }
 
-async fn attempt(shared: Rc<Shared>, mut chunk: Chunk) -> Attempt {
-    let (plan, buffers) = (shared.planner.plan(), shared.buffers.clone());
-    let work = move |worker: &mut crate::rows::Worker| {
-        let result = match worker.process(&plan, &mut chunk) {
+async fn attempt(
+    shared: &Shared,
+    plan: Arc<Plan>,
+    mut chunk: Chunk,
+    work: impl FnOnce(&mut Worker, &Arc<Plan>, &mut Chunk) -> Result<Output, Unplaced> + Send + 'static,
+) -> Attempt {
+    let buffers = shared.buffers.clone();
+    let job = move |worker: &mut Worker| {
+        let result = match work(worker, &plan, &mut chunk) {
             Ok(output) => {
                 buffers.give_back(chunk.text);
                 Ok(output)
             }
-            Err(widenings) => Err((widenings, chunk)),
+            Err(unplaced) => Err((unplaced, chunk)),
         };
         Attempt { plan, result }
     };
-    shared.pool.parse.run(work).await
+    shared.pool.parse.run(job).await
 }
 
 /// Widens tables in the order of the chunks, so that the same input always gives the same columns.
-async fn settle(shared: &Rc<Shared>, mut latest: Attempt) -> Output {
+async fn settle(shared: &Shared, mut latest: Attempt) -> Output {
     loop {
-        let (widenings, chunk) = match latest.result {
+        let (unplaced, chunk) = match latest.result {
             Ok(output) => return output,
             Err(unfinished) => unfinished,
         };
-        if Arc::ptr_eq(&latest.plan, &shared.planner.plan()) {
-            shared.planner.widen(shared, &widenings).await;
-        }
-        latest = attempt(shared.clone(), chunk).await;
+        let plan = shared.planner.widen(shared, &latest.plan, &unplaced.widenings).await;
+        let work = |worker: &mut Worker, plan: &Arc<Plan>, chunk: &mut Chunk| {
+            worker.place_again(plan, chunk, unplaced)
+        };
+        latest = attempt(shared, plan, chunk, work).await;
     }
 }
 

@@ -31,8 +31,31 @@ impl Planner {
         self.plan.subscribe()
     }
 
-    pub async fn widen(&self, shared: &Shared, widenings: &[Widening]) {
-        self.change(shared, |plan, _| plan.widen(widenings)).await.unwrap_or_else(|error| fatal(error));
+    /// The plan by which to place a chunk again, after `used` lacked these columns. The present one may have them.
+    pub async fn widen(&self, shared: &Shared, used: &Arc<Plan>, widenings: &[Widening]) -> Arc<Plan> {
+        if Arc::ptr_eq(used, &self.plan()) || !used.has_config_of(&self.plan()) {
+            self.change(shared, |plan, _| plan.widen(widenings)).await.unwrap_or_else(|error| fatal(error));
+        }
+        if used.has_config_of(&self.plan()) {
+            return self.plan();
+        }
+        // A reload has come between. The chunk stays with its own config, and its columns agree with all others.
+        let (mut kept, mut own) = (self.kept.lock().await, Plan::clone(used));
+        let present = self.plan();
+        for Widening { table, columns } in widenings {
+            let known = present.known_schema(table).or(kept.get(table));
+            for columns in [known.map_or(&[][..], |known| known.schema.columns()), columns] {
+                let widening = Widening { table: table.clone(), columns: columns.to_vec() };
+                own.widen(&[widening]).unwrap_or_else(|error| fatal(error));
+            }
+            if let (None, Some(schema)) = (present.known_schema(table), own.known_schema(table))
+                && own.target(table).is_some_and(|target| !target.properties.is_dry())
+            {
+                kept.insert(table.clone(), schema.clone());
+                shared.record(Change::Schema(table.clone(), schema.clone())).await;
+            }
+        }
+        Arc::new(own)
     }
 
     /// A schema is on disk before any row has it, so that a restart cannot infer other types for queued columns.

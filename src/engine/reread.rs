@@ -1,4 +1,4 @@
-//! Sends what the queue holds through the engine again: records that waited for a schema, and on request, blobs and
+//! Sends what the queue holds through the engine again: pending events, and on request, blobs and
 //! dead letters that today's config may do better with.
 
 use anyhow::Result;
@@ -11,8 +11,8 @@ use crate::plan::Plan;
 use crate::queue::{BlobInfo, Change, DeadLetters, QueuedBlob};
 use crate::source::stored::{self, Chunks};
 
-/// Waits until some of a blob's held records can become rows, and for its turn to be read. The others are then
-/// held again. Returns the place of its target in the plan, which stays as long as the turn does.
+/// Waits until some of a blob's pending events can become rows, and for its turn to be read. The others are then
+/// pending again. Returns the place of its target in the plan, which stays as long as the turn does.
 pub async fn turn<'a>(shared: &'a Shared, target: &TargetId, blob: &BlobInfo) -> (usize, MutexGuard<'a, ()>) {
     let find = |plan: &Plan| {
         plan.target_index(target).filter(|index| {
@@ -31,12 +31,24 @@ pub async fn turn<'a>(shared: &'a Shared, target: &TargetId, blob: &BlobInfo) ->
     }
 }
 
+/// As [`stored::source_without_config`]. A blob that cannot be read is for [`blob`] to report.
+pub async fn source_without_config(shared: &Shared, blob: &QueuedBlob) -> Option<String> {
+    let plan = Some(shared.planner.plan()).filter(|plan| stored::may_lack_config(blob, plan))?;
+    let (path, blob) = (shared.folder.path(&blob.info.file_name()), blob.clone());
+    let _one_at_a_time = shared.rereading.lock().await;
+    let look = move || stored::source_without_config(&path, &blob, &plan).ok()?;
+    tokio::task::spawn_blocking(look).await.ok()?
+}
+
 /// `progress` is how far an earlier run got.
 pub async fn blob(shared: &Shared, blob: &QueuedBlob, targets: TargetSet, progress: Progress) -> Outcome {
     let (path, plan, stored) =
         (shared.folder.path(&blob.info.file_name()), shared.planner.plan(), blob.clone());
-    match feed(shared, blob.info.as_input(), progress, move || stored::blob(&path, &stored, plan, targets))
-        .await
+    let is_replay = shared.purpose.is_replay();
+    match feed(shared, blob.info.as_input(), progress, move || {
+        stored::blob(&path, &stored, plan, targets, is_replay)
+    })
+    .await
     {
         Ok(()) => Outcome::Confirmed,
         Err(error) => Outcome::Refused {

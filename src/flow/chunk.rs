@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::sync::oneshot;
 
-use super::{Ack, FileRange, Joining};
-use crate::config::Parser;
+use super::{Ack, FileRange, Joining, Origin};
+use crate::config::{self, Parser};
 use crate::ticks::ticks_of;
 
 /// What a source hands to the engine.
@@ -24,13 +24,27 @@ pub enum Input {
 }
 
 /// How a source's records are read. Chunks that share it can be parsed together.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SourceRules {
     pub name: String,
     /// For times that name no zone. `None` is UTC.
     pub zone: Option<TimeZone>,
     pub parser: Arc<Parser>,
     pub joining: Option<Arc<Joining>>,
+    pub treatment: Treatment,
+}
+
+/// What is still to be done to a chunk's records.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Treatment {
+    /// Their source's pipelines, the routes and the targets' pipelines.
+    #[default]
+    Pipelines,
+    /// They were stored as they came, and their source's pipelines are not known. Every mask stands in for those.
+    EveryMask,
+    /// They are pending events, which have been through all that. With `may_redirect`, one whose table does not
+    /// exist is given a table afresh, and otherwise it becomes a dead letter.
+    Placing { may_redirect: bool },
 }
 
 /// What the start of a stream, or a directive in it, says about the rows that follow.
@@ -45,12 +59,17 @@ pub struct Header {
     pub is_spaced: bool,
 }
 
+/// A header that takes over inside a part, after its place in the chunk.
+pub type NewHeader = (usize, Arc<Header>);
+
 /// What it takes to parse a record again once it has left its stream, even if its source is gone.
 #[derive(Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(default)]
 pub struct Syntax {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parser: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timezone: Option<String>,
     /// See [`Part::envelope_len`].
     #[serde(skip_serializing_if = "String::is_empty")]
     pub envelope: String,
@@ -61,28 +80,12 @@ pub struct Syntax {
     pub is_one_record: bool,
 }
 
-/// The tables that a sender may name.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TableAccess {
-    #[default]
-    Any,
-    /// Not those that were discovered on the cluster.
-    Configured,
-    Only(Arc<[String]>),
-}
-
-/// A file or a request.
-#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Origin {
-    /// As a dead letter gives it.
-    pub name: String,
-    /// The table that the sender asked for.
-    pub table: Option<String>,
-    pub access: TableAccess,
-    /// Backdates its rows. Rows with different times share no chunk and no blob.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub created_at: Option<Timestamp>,
+impl Syntax {
+    /// Stands in for the rules of a source that is gone.
+    pub fn rules(&self, source: &str, parser: Parser) -> SourceRules {
+        let zone = self.timezone.as_deref().and_then(|name| config::time_zone(name).ok()?);
+        SourceRules { name: source.to_owned(), zone, parser: Arc::new(parser), ..SourceRules::default() }
+    }
 }
 
 /// Targets, by their place in the config.
@@ -95,6 +98,10 @@ impl TargetSet {
 
     pub fn and(self, other: Self) -> Self {
         Self(self.0 & other.0)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
     }
 
     pub fn contains(self, target: usize) -> bool {
@@ -126,11 +133,47 @@ pub struct Part {
     pub header: Option<Arc<Header>>,
     /// How many lines of text above the header were left out of it.
     pub titles: usize,
-    /// It is only the start of one record that is past the size limit.
+    /// It is only the start of one record that is past the size limit, or nothing of one whose text was not kept.
     pub is_oversized: bool,
     /// All of it is one record, whatever line breaks it holds, unless it is a list or series of JSON objects
     /// with no envelope.
     pub is_one_record: bool,
+}
+
+impl Part {
+    pub fn is_from_kafka(&self) -> bool {
+        self.origin.kafka_messages.get().is_some() || self.origin.provenance.kafka.is_some()
+    }
+
+    /// Appends the value of `__kafka` for the record on this line.
+    pub fn write_kafka(&self, line: u64, out: &mut Vec<u8>) {
+        match self.origin.kafka_messages.get() {
+            // A message's line is its offset, and one of several lines has a part to itself.
+            Some(messages) => {
+                messages.write_json(if self.is_one_record { self.first_line } else { line }, out)
+            }
+            None => serde_json::to_writer(out, &self.origin.provenance.kafka).expect("plain data"),
+        }
+    }
+}
+
+/// Counts lines only when one is needed, and from the last that was.
+#[derive(Default)]
+pub struct LineCounter {
+    /// The last part and offset that were asked about, and the answer.
+    last: Option<(usize, usize, u64)>,
+}
+
+impl LineCounter {
+    pub fn line(&mut self, chunk: &Chunk, part: usize, offset: usize) -> u64 {
+        let (from, line) = match self.last {
+            Some((last_part, from, line)) if last_part == part && from <= offset => (from, line),
+            _ => (chunk.start_of(part), chunk.parts[part].first_line),
+        };
+        let line = line + memchr::memchr_iter(b'\n', &chunk.text[from..offset]).count() as u64;
+        self.last = Some((part, offset, line));
+        line
+    }
 }
 
 #[derive(Debug)]
@@ -167,6 +210,18 @@ impl Chunk {
 
     pub fn start_of(&self, part: usize) -> usize {
         part.checked_sub(1).map_or(0, |before| self.parts[before].end)
+    }
+
+    /// The header in force for the record at `offset`.
+    pub fn header_at<'a>(
+        &'a self,
+        part: usize,
+        offset: usize,
+        new: &'a [NewHeader],
+    ) -> Option<&'a Arc<Header>> {
+        let latest = new[..new.partition_point(|(at, _)| *at < offset)].last();
+        let own = latest.filter(|(at, _)| *at >= self.start_of(part));
+        own.map(|(_, header)| header).or(self.parts[part].header.as_ref())
     }
 
     /// Where a part's envelope stands. Its records follow.

@@ -22,7 +22,7 @@ impl TargetId {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Destination {
     pub target: Arc<TargetId>,
-    /// `None` for records that are held as text until the target's schemas are known.
+    /// `None` for pending events, which wait until their table's schema is known.
     pub table: Option<String>,
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, Syntax, TableAccess};
+use super::{Destination, Provenance, Syntax, TableAccess};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Letter<'a> {
@@ -32,10 +32,12 @@ pub struct Letter<'a> {
     pub access: TableAccess,
     #[serde(flatten)]
     pub syntax: Syntax,
+    #[serde(flatten)]
+    pub provenance: Provenance,
     /// `record` is only the start of one that was too long.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cut_short: bool,
-    /// The record as received. Absent for a blob, and where a mask could not be applied.
+    /// The record as pipelines have left it. Absent for a blob, and where a mask could not be applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<Cow<'a, str>>,
 }

@@ -7,21 +7,27 @@ mod destination;
 mod fingerprint;
 mod gate;
 mod joining;
+mod kafka_messages;
 mod lane;
 mod letter;
 mod mailbox;
 mod mark;
+mod origin;
 mod position;
 
 pub use ack::{Ack, Tally};
 pub use buffers::Buffers;
-pub use chunk::{Chunk, Header, Input, Origin, Part, SourceRules, Syntax, TableAccess, TargetSet};
+pub use chunk::{
+    Chunk, Header, Input, LineCounter, NewHeader, Part, SourceRules, Syntax, TargetSet, Treatment,
+};
 pub use destination::{Destination, TargetId};
 pub use fingerprint::Fingerprint;
 pub use gate::{Gate, Pressure};
 pub use joining::Joining;
+pub use kafka_messages::KafkaMessages;
 pub use lane::Lane;
 pub use letter::{Letter, LetterWriter, Letters};
 pub use mailbox::{Budget, Load, Mailbox, Permit, Post};
 pub use mark::{Bookmark, FileId, Mark, Outline};
+pub use origin::{Origin, OriginField, Provenance, TableAccess};
 pub use position::{FileKey, FileRange, FileStamp, Progress, Stretch};

@@ -17,6 +17,7 @@ use system_fields::SystemField;
 use crate::config::{Format, TableConfig};
 use crate::encode::{RAW_COLUMN as RAW, Settings};
 use crate::event::{Datatype, Names, Slot};
+use crate::flow::OriginField;
 use crate::table::{Column, KnownSchema, KustoType, Schema, column_name};
 
 const DEFAULT_OVERFLOW: &str = "AdditionalFields";
@@ -79,6 +80,8 @@ pub struct Layout {
     pub settings: Settings,
     /// Each with its column. One that has none joins the fields that no column takes.
     pub system: Vec<(SystemField, Option<usize>)>,
+    /// The columns that read where an event came from, each after its field and the path inside that.
+    pub origin_columns: Vec<(OriginField, String, usize)>,
     chosen: Vec<(String, usize)>,
     exact: HashMap<String, usize>,
     /// `None` where several columns are spelt alike.
@@ -111,6 +114,11 @@ impl Layout {
             };
             chosen.push((path.strip_prefix("$.").unwrap_or(path).to_owned(), index));
         }
+
+        let origin_column = |(path, column): &(String, usize)| {
+            OriginField::of_path(path).map(|(field, inside)| (field, inside.to_owned(), *column))
+        };
+        let origin_columns = chosen.iter().filter_map(origin_column).collect();
 
         let (mut exact, mut loose) = (HashMap::new(), BTreeMap::new());
         for (index, column) in columns().filter(|(_, column)| !config.columns.contains_key(&column.name)) {
@@ -165,6 +173,7 @@ impl Layout {
             cell_limit,
             settings,
             system,
+            origin_columns,
             chosen,
             exact,
             loose,
@@ -189,7 +198,10 @@ impl Layout {
 
     /// A parsed event that has values for these needs nothing more for its row. `None` if each row needs more.
     pub fn sufficient_columns(&self) -> Option<Box<[usize]>> {
-        let supplies_more = self.raw.is_some() || !self.marks.is_empty() || !self.system.is_empty();
+        let supplies_more = self.raw.is_some()
+            || !self.marks.is_empty()
+            || !self.system.is_empty()
+            || !self.origin_columns.is_empty();
         let content = self.content.first().filter(|_| !supplies_more)?;
         Some(self.times.iter().chain([content]).copied().collect())
     }

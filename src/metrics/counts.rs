@@ -10,7 +10,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use super::{Delivered, Totals};
 use crate::flow::Destination;
 
-/// Stands for the source of records that the queue has held and that are read again.
+/// Stands for the source of pending events, blobs and dead letters that are read again.
 pub const QUEUE_SOURCE: &str = "(queue)";
 /// Stands for the source of blobs that other instances sealed.
 pub const PROXY_SOURCE: &str = "(proxy)";

@@ -6,24 +6,55 @@ use anyhow::Result;
 use super::evaluator::Formula;
 use super::expr::{Environment, Expr};
 use super::field_name::Name;
+use super::origin_fields::OriginFields;
 use super::selector::{Selector, Sieve};
 use crate::config::Config;
+use crate::flow::{KafkaMessages, OriginField};
 
 pub(super) struct Compiler<'a> {
     pub config: &'a Config,
     pub environment: Environment,
     pub names: Vec<String>,
-    /// How many counters, selectors, normalizers and constants there are. Each worker keeps a place for each.
+    /// The fields and paths that have been named since [`Compiler::origin_fields`] was last called.
+    lately_named: Vec<usize>,
+    pub reads_kafka_headers: bool,
+    /// How many selectors, normalizers and constants there are. Each worker keeps a place for each.
     places: usize,
 }
 
 impl<'a> Compiler<'a> {
     pub fn new(config: &'a Config, environment: Environment) -> Self {
-        Self { config, environment, names: vec!["_raw".into(), "_time".into()], places: 0 }
+        Self {
+            config,
+            environment,
+            names: vec!["_raw".into(), "_time".into()],
+            lately_named: Vec::new(),
+            reads_kafka_headers: false,
+            places: 0,
+        }
     }
 
     pub fn name(&mut self, name: &str) -> Name {
-        Name(number(&mut self.names, name))
+        self.reads_kafka_headers |= KafkaMessages::are_headers_read_by(name);
+        Name(*self.lately_named.push_mut(number(&mut self.names, name)))
+    }
+
+    /// The origin's fields that have been named since the last call.
+    pub fn origin_fields(&mut self) -> OriginFields {
+        let named = std::mem::take(&mut self.lately_named);
+        self.origin_fields_among(&named)
+    }
+
+    /// Those that have been named at all.
+    pub fn all_origin_fields(&mut self) -> OriginFields {
+        self.origin_fields_among(&Vec::from_iter(0..self.names.len()))
+    }
+
+    fn origin_fields_among(&mut self, named: &[usize]) -> OriginFields {
+        let named: Vec<_> =
+            named.iter().filter_map(|name| Some(OriginField::of_path(&self.names[*name])?.0)).collect();
+        let fields = OriginField::ALL.into_iter().filter(|field| named.contains(field));
+        OriginFields(fields.map(|field| (field, Name(number(&mut self.names, field.name())))).collect())
     }
 
     /// `_raw` if unset.
@@ -38,9 +69,10 @@ impl<'a> Compiler<'a> {
     /// The expression, and whether it reads `_raw`.
     pub fn expr_and_raw_use(&mut self, text: &str) -> Result<(Expr, bool)> {
         let mut reads_raw = false;
+        self.reads_kafka_headers |= KafkaMessages::are_headers_read_by(text);
         let expr = Expr::compile(text, &mut self.environment, &mut |name| {
             reads_raw |= name == "_raw";
-            number(&mut self.names, name)
+            *self.lately_named.push_mut(number(&mut self.names, name))
         })?;
         Ok((expr, reads_raw))
     }

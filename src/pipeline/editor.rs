@@ -9,10 +9,11 @@ use bumpalo::Bump;
 
 use super::field_index::FieldIndex;
 use super::field_name::{Name, with_dots};
+use super::position::Paused;
 use crate::config::Parser;
-use crate::event::{Event, Field, Kind, Names, Slot, Store, Text, Value, sift_fields};
-use crate::flow::{Chunk, Fingerprint, Header, Part};
-use crate::parse::{Reader, event_time};
+use crate::event::{Event, EventList, Field, Kind, Names, Slot, Store, Text, Value, sift_fields};
+use crate::flow::{Chunk, Fingerprint, Header, NewHeader, Part};
+use crate::parse::{OriginReader, Reader, event_time};
 use crate::table::time::DatetimeReader;
 
 /// What one worker has worked out for one program, and its spare buffers.
@@ -25,8 +26,10 @@ pub struct Cache {
     /// By slot, up to the last scratch field.
     is_scratch: Vec<bool>,
     pub(super) index: FieldIndex,
-    /// By a sampler's place.
-    counts: Vec<u64>,
+    /// The events of this chunk that wait at a stateful function.
+    pub(super) paused: EventList<Paused>,
+    /// This chunk's lists of fingerprints, each by the start of the list that it extends, and its last.
+    pub(super) passed_lists: foldhash::HashMap<(Option<u32>, Fingerprint), Value>,
     /// By place: see [`Editor::with_state`].
     states: Vec<Option<Box<dyn Any + Send>>>,
     pub(super) arena: Bump,
@@ -43,11 +46,15 @@ impl Cache {
     /// Forgets the values of the last chunk.
     pub fn start_text(&mut self) {
         self.constants.clear();
+        self.paused.clear();
+        self.passed_lists.clear();
     }
 }
 
 pub struct Editor<'a> {
+    pub chunk: &'a Chunk,
     pub source: &'a [u8],
+    pub origin: OriginReader,
     pub reader: &'a mut Reader,
     pub cache: &'a mut Cache,
     pub datetimes: RefCell<DatetimeReader>,
@@ -56,7 +63,7 @@ pub struct Editor<'a> {
     /// How the record was read.
     pub parser: &'a Arc<Parser>,
     pub header: Option<Arc<Header>>,
-    /// The mask rules that the record went through before it was stored. No mask applies them again.
+    /// What the record went through before it was stored as a dead letter. None of that is done again.
     pub passed: &'a [Fingerprint],
     /// Where in `source` this part starts, and the part as a string. Checking it once beats checking each value.
     part: (usize, OnceCell<&'a str>),
@@ -69,15 +76,26 @@ impl<'a> Editor<'a> {
         datetimes.arrived_at(received);
         let part = (chunk.start_of(index), OnceCell::new());
         Self {
+            chunk,
             source: &chunk.text[..end],
+            origin: OriginReader::new(index),
             reader,
             cache,
             datetimes: RefCell::new(datetimes),
             parser: &chunk.rules.parser,
             header: chunk.parts[index].header.clone(),
-            passed: &[],
+            passed: &chunk.parts[index].origin.provenance.passed,
             received,
             part,
+        }
+    }
+
+    /// Takes up an event that was put aside. `new_headers` are those that take over inside the chunk's parts.
+    #[inline]
+    pub fn return_to(&mut self, event: &Event, new_headers: &[NewHeader]) {
+        if !new_headers.is_empty() {
+            self.header =
+                self.chunk.header_at(self.origin.part, event.raw.start as usize, new_headers).cloned();
         }
     }
 
@@ -294,14 +312,6 @@ impl<'a> Editor<'a> {
             work(editor, copy);
         });
         self.forget_index();
-    }
-
-    /// How many events have come this way before.
-    pub(super) fn count(&mut self, counter: usize) -> u64 {
-        let counts = &mut self.cache.counts;
-        counts.resize(counts.len().max(counter + 1), 0);
-        counts[counter] += 1;
-        counts[counter] - 1
     }
 
     /// A field that a function names and that starts with `__` is the pipeline's own.

@@ -15,8 +15,11 @@ use super::functions::numerify::Numerify;
 use super::functions::parser::ParserStep;
 use super::functions::regex_extract::Extract;
 use super::functions::rename::Rename;
+use super::functions::sampling::Sampling;
 use super::functions::timestamp::Timestamp;
 use super::mask::Mask;
+use super::origin_fields::{Lend, TakeBack};
+use super::position::Position;
 use super::program::{Action, Chain, CompiledRoute, Ending, Pipeline, Program, Step};
 use crate::config::{self, Config};
 use crate::flow::TargetSet;
@@ -42,23 +45,43 @@ impl Program {
             names.iter().map(find).collect()
         };
 
+        // In the order in which an event meets them, which is that in which stateful functions take their turns.
         for source in config.sources.iter().filter(|source| !source.pipelines.is_empty()) {
-            program
-                .sources
-                .insert(source.name.clone(), chain(&source.pipelines, format!("source `{}`", source.name))?);
+            let pipelines = chain(&source.pipelines, format!("source `{}`", source.name))?;
+            program.find_stateful(&pipelines, Position::default(), Some(&source.name), "sources");
+            program.sources.insert(source.name.clone(), pipelines);
         }
-        for target in &config.targets {
+        for (index, route) in (0..).zip(&config.routes) {
+            let owner = format!("route {}", index + 1);
+            let pipelines = chain(&route.pipelines, owner.clone())?;
+            let scope = format!("{:?}", (&route.filter, &route.targets, &route.table));
+            program.find_stateful(
+                &pipelines,
+                Position { route: Some(index), ..Position::default() },
+                None,
+                &scope,
+            );
+            program.routes.push(compiler.route(route, pipelines).context(owner)?);
+        }
+        for (index, target) in (0..).zip(&config.targets) {
             let owner = format!("target `{}`", target.name);
             let pipelines = chain(&target.pipelines, owner.clone())?;
+            program.find_stateful(
+                &pipelines,
+                Position { target: Some(index), ..Position::default() },
+                None,
+                &owner,
+            );
             let normalizer = Normalizer::new(&mut compiler, &target.properties).context(owner)?;
             program.targets.push(Ending { pipelines, normalizer });
         }
-        for (index, route) in config.routes.iter().enumerate() {
-            let owner = format!("route {}", index + 1);
-            let pipelines = chain(&route.pipelines, owner.clone())?;
-            program.routes.push(compiler.route(route, pipelines).context(owner)?);
-        }
-        Ok(Self { names: compiler.names, lookup_tables: compiler.environment.lookups.tables, ..program })
+        Ok(Self {
+            origin_fields: compiler.all_origin_fields(),
+            reads_kafka_headers: compiler.reads_kafka_headers,
+            names: compiler.names,
+            lookup_tables: compiler.environment.lookups.tables,
+            ..program
+        })
     }
 }
 
@@ -75,6 +98,7 @@ impl Compiler<'_> {
             route.targets.as_ref().map_or(TargetSet::ALL, |names| names.iter().filter_map(place).collect());
         Ok(CompiledRoute {
             filter: self.filter(&route.filter)?,
+            origin_fields: self.origin_fields(),
             pipelines,
             targets,
             table: route.table.clone(),
@@ -89,11 +113,26 @@ impl Compiler<'_> {
         {
             let place = || format!("pipeline `{}`, function {}", pipeline.name, index + 1);
             let (filter, is_final) = (self.filter(&function.filter).with_context(place)?, function.is_final);
-            steps.push(Step {
+            let step = Step {
                 filter,
                 is_final,
-                action: self.action(&function.action, masks).with_context(place)?,
-            });
+                action: self.action(&function.action, &function.filter, masks).with_context(place)?,
+            };
+            let origin = self.origin_fields();
+            if origin.is_empty() {
+                steps.push(step);
+            } else {
+                let always = |function: Arc<dyn Function>| Step {
+                    filter: None,
+                    is_final: false,
+                    action: Action::Change(function),
+                };
+                steps.extend([
+                    always(Arc::new(Lend(origin.clone()))),
+                    step,
+                    always(Arc::new(TakeBack(origin))),
+                ]);
+            }
         }
         Ok(Pipeline {
             name: pipeline.name.clone(),
@@ -103,16 +142,18 @@ impl Compiler<'_> {
         })
     }
 
-    fn action(&mut self, action: &config::Action, masks: &mut Vec<Arc<Mask>>) -> Result<Action> {
+    fn action(
+        &mut self,
+        action: &config::Action,
+        filter: &Option<String>,
+        masks: &mut Vec<Arc<Mask>>,
+    ) -> Result<Action> {
         use config::Action as Given;
         let function: Arc<dyn Function> = match action {
             Given::Drop {} => return Ok(Action::Drop),
             Given::Sampling { rate } => {
-                return Ok(Action::Sample {
-                    rate: *rate,
-                    counter: self.place(),
-                    field: self.name("sampled"),
-                });
+                let function = Arc::new(Sampling::new(self, *rate));
+                return Ok(Action::Sample { function, filter: filter.clone() });
             }
             Given::Unroll { field } => return Ok(Action::Unroll(self.name(field))),
             Given::Parser(parser) => Arc::new(ParserStep::new(self, parser)?),
@@ -121,7 +162,7 @@ impl Compiler<'_> {
                 Arc::new(Rename(pairs.0.iter().map(|(old, new)| (self.name(old), self.name(new))).collect()))
             }
             Given::Mask(given) => {
-                let mask = Arc::new(Mask::new(self, given, masks.len())?);
+                let mask = Arc::new(Mask::new(self, given)?);
                 masks.push(mask.clone());
                 mask
             }

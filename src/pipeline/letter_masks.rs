@@ -1,5 +1,5 @@
-//! Masks for records that did not go through their pipelines as usual: those past a limit, and those that did not
-//! parse, which no filter on a field lets through. Their dead letters must not keep a secret either.
+//! Masks for records that did not go through their pipelines as usual: those past a limit, those whose source is gone,
+//! and those that did not parse, which no filter on a field lets through. They must not keep a secret either.
 
 use std::sync::Arc;
 
@@ -8,22 +8,40 @@ use super::functions::Function;
 use super::mask::{Mask, last_json_value};
 use super::program::Program;
 use crate::event::{Event, Kind};
-use crate::flow::Fingerprint;
+use crate::flow::Treatment;
 
 impl Program {
-    /// The rules that the event's text has been through in this run.
-    pub fn masks_passed(&self, event: &Event) -> impl Iterator<Item = Fingerprint> {
-        self.masks.iter().filter(|mask| mask.has_masked(event)).flat_map(|mask| mask.fingerprints())
+    /// Stands in for the pipelines of a source that is gone, whatever the masks' filters.
+    pub fn apply_source_masks(&self, editor: &mut Editor, event: &mut Event) {
+        editor.start_event(&self.names);
+        self.masks.iter().filter(|mask| self.is_for_sources(mask)).for_each(|mask| mask.apply(editor, event));
     }
 
-    /// Applies every mask in the config, whatever its filter, but not the rules in [`Editor::passed`].
-    pub fn mask_all(&self, editor: &mut Editor, event: &mut Event) {
+    /// That source may have run a route's or a target's pipeline too. Those masks come last, so that none runs twice.
+    pub fn apply_unmet_masks(&self, editor: &mut Editor, event: &mut Event) {
         editor.start_event(&self.names);
-        self.masks.iter().for_each(|mask| mask.apply(editor, event));
+        for mask in self.masks.iter().filter(|mask| !self.is_for_sources(mask)) {
+            if !mask.has_masked(editor, event) {
+                mask.apply(editor, event);
+            }
+        }
+    }
+
+    /// Whether no route or target runs it.
+    fn is_for_sources(&self, mask: &Arc<Mask>) -> bool {
+        let of_routes = self.routes.iter().flat_map(|route| &route.pipelines);
+        let later = of_routes.chain(self.targets.iter().flat_map(|target| &target.pipelines));
+        !later.flat_map(|pipeline| &self.masks[pipeline.masks.clone()]).any(|other| Arc::ptr_eq(mask, other))
+    }
+
+    /// Whether some rule finds a secret in a text that is no part of an event.
+    pub fn would_mask(&self, text: &str) -> bool {
+        self.masks.iter().any(|mask| mask.finds_secret(text))
     }
 
     /// For a record that meets no pipeline. Nothing shows which masks it would have met, so it gets all.
-    pub fn mask_refused(&self, editor: &mut Editor, event: &mut Event, is_cut_short: bool) {
+    pub fn mask_refused(&self, editor: &mut Editor, event: &mut Event) {
+        let is_cut_short = editor.chunk.parts[editor.origin.part].is_oversized;
         event.fields.clear();
         event.datatype = Default::default();
         if is_cut_short && self.masks.iter().any(|mask| mask.masks_raw()) {
@@ -36,18 +54,17 @@ impl Program {
         self.mask_unparsed(self.masks.iter(), editor, event);
     }
 
-    /// A record that did not parse, as its dead letter may show it. It gets each mask between its source and `target`.
+    /// For a record that did not parse and is to be stored. It gets each mask between its source and `target`.
     #[cold]
-    pub fn mask_malformed(&self, source: &str, target: usize, editor: &mut Editor, event: &Event) -> Event {
-        let mut copy = Event { fields: Vec::new(), envelope: event.envelope.clone(), ..*event };
-        if !self.is_idle_for(source) {
+    pub fn mask_malformed(&self, target: usize, editor: &mut Editor, event: &mut Event) {
+        let (source, treatment) = (&editor.chunk.rules.name, editor.chunk.rules.treatment);
+        if !self.is_idle_for(source) && !matches!(treatment, Treatment::Placing { .. }) {
             let routes = self.routes.iter().filter(|route| route.targets.contains(target));
             let chains = self.sources.get(source).into_iter().chain(routes.map(|route| &route.pipelines));
             let pipelines = chains.chain([&self.targets[target].pipelines]).flatten();
             let masks = pipelines.flat_map(|pipeline| &self.masks[pipeline.masks.clone()]);
-            self.mask_unparsed(masks, editor, &mut copy);
+            self.mask_unparsed(masks, editor, event);
         }
-        copy
     }
 
     fn mask_unparsed<'a>(
@@ -59,7 +76,7 @@ impl Program {
         editor.start_event(&self.names);
         for mask in masks.filter(|mask| mask.masks_raw()) {
             event.edits.is_text_withheld |= mask.needs_parsing();
-            if !(event.edits.is_text_withheld || mask.has_masked(event)) {
+            if !(event.edits.is_text_withheld || mask.has_masked(editor, event)) {
                 mask.apply(editor, event);
             }
         }

@@ -13,9 +13,15 @@ mod functions;
 mod letter_masks;
 mod mask;
 mod nested;
+mod origin_fields;
+mod passed;
+mod position;
 mod program;
 mod selector;
 mod serialize;
+mod state;
+mod stateful;
 
 pub use editor::{Cache, Editor};
 pub use program::{Entrance, Program};
+pub use state::{States, Turn};

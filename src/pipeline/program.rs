@@ -1,6 +1,5 @@
 //! A config's pipelines and routes in compiled form, and the way of one event through them.
 
-use std::num::NonZeroU64;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,10 +8,14 @@ use super::expr::{Expr, LookupTable};
 use super::field_format::Normalizer;
 use super::field_name::Name;
 use super::functions::eval::Eval;
+use super::functions::sampling::Sampling;
 use super::functions::unroll::unroll;
 use super::functions::{Function, Next};
 use super::mask::Mask;
-use crate::event::{Edits, Event, Kind};
+use super::origin_fields::OriginFields;
+use super::position::{Paused, Position};
+use super::state::StateKey;
+use crate::event::{Edits, Event};
 use crate::flow::TargetSet;
 
 /// Every pipeline and route of a config.
@@ -27,6 +30,11 @@ pub struct Program {
     pub(super) targets: Vec<Ending>,
     /// Those of every pipeline.
     pub(super) masks: Vec<Arc<Mask>>,
+    /// In the order in which an event may meet them.
+    pub(super) stateful: Vec<StatefulStep>,
+    /// Those that anything names.
+    pub(super) origin_fields: OriginFields,
+    pub reads_kafka_headers: bool,
     /// For the next config, which keeps those whose file has not changed.
     pub(super) lookup_tables: Vec<Arc<LookupTable>>,
 }
@@ -63,27 +71,37 @@ pub(super) enum Action {
     Change(Arc<dyn Function>),
     Eval(Eval),
     Drop,
-    /// Keeps one event in `rate`, and says so in `field`.
+    /// The event pauses here. The text of the step's filter tells its state from that of another.
     Sample {
-        rate: NonZeroU64,
-        counter: usize,
-        field: Name,
+        function: Arc<Sampling>,
+        filter: Option<String>,
     },
     Unroll(Name),
 }
 
+/// A stateful function at one place in the program.
+pub(super) struct StatefulStep {
+    pub(super) key: StateKey,
+    /// Set if it is among this source's pipelines.
+    pub(super) source: Option<String>,
+    pub(super) at: Position,
+    pub(super) function: Arc<Sampling>,
+}
+
 pub(super) struct CompiledRoute {
     pub(super) filter: Option<Expr>,
+    /// Those that the filter names.
+    pub(super) origin_fields: OriginFields,
     pub(super) pipelines: Chain,
     pub(super) targets: TargetSet,
     pub(super) table: Option<String>,
     pub(super) is_final: bool,
 }
 
-/// Takes each event that comes out, with a target's place in the config and the table that its route names.
-pub trait Exit: FnMut(&mut Editor, &mut Event, usize, Option<&str>) {}
+/// Takes each event that comes out, with the places in the config of its target and of any route that took it.
+pub trait Exit: FnMut(&mut Editor, &mut Event, usize, Option<usize>) {}
 
-impl<F: FnMut(&mut Editor, &mut Event, usize, Option<&str>)> Exit for F {}
+impl<F: FnMut(&mut Editor, &mut Event, usize, Option<usize>)> Exit for F {}
 
 impl Program {
     /// Whether a source's events go to every target just as they were parsed. The rows of a blob that is read
@@ -99,23 +117,84 @@ impl Program {
         Entrance(self.sources.get(source).map_or(&[], Vec::as_slice))
     }
 
-    /// Runs the source's pipelines, the routes and each target's pipelines and field format. Only `targets` get anything.
+    pub fn has_pipelines_for(&self, source: &str) -> bool {
+        self.sources.contains_key(source)
+    }
+
+    pub fn table_of(&self, route: usize) -> Option<&str> {
+        self.routes[route].table.as_deref()
+    }
+
+    /// Runs the source's pipelines, the routes and each target's pipelines. Only `targets` get anything. An event that
+    /// reaches a stateful function stays there until [`Program::resume_paused`].
     #[inline(always)]
     pub fn run(
         &self,
-        Entrance(chain): Entrance,
+        entrance: Entrance,
         targets: TargetSet,
         editor: &mut Editor,
         event: &mut Event,
         exit: &mut impl Exit,
     ) {
         editor.start_event(&self.names);
-        run_chain(chain, editor, event, |editor, event| {
+        if !self.origin_fields.is_empty() {
+            self.origin_fields.overrule(editor, event);
+        }
+        self.run_source(entrance, Position::default(), targets, editor, event, exit);
+        event.edits = Edits::default();
+    }
+
+    /// Goes on after the step at which the event has paused.
+    pub(super) fn resume(
+        &self,
+        entrance: Entrance,
+        paused: Position,
+        targets: TargetSet,
+        editor: &mut Editor,
+        event: &mut Event,
+        exit: &mut impl Exit,
+    ) {
+        editor.start_event(&self.names);
+        let route = paused.route.map(|route| &self.routes[route as usize]);
+        let ending = paused.target.map(|target| &self.targets[target as usize]);
+        let chain = ending.map(|own| &own.pipelines[..]).or(route.map(|own| &own.pipelines[..]));
+        let step = &chain.unwrap_or(entrance.0)[paused.pipeline as usize].steps[paused.step as usize];
+        let at = Position { step: if step.is_final { PAST_THE_END } else { paused.step + 1 }, ..paused };
+        match (ending, route) {
+            (Some(ending), _) => ending.run(at, editor, event, exit),
+            (None, Some(route)) => self.run_route(route, at, targets, editor, event, exit),
+            (None, None) => self.run_source(entrance, at, targets, editor, event, exit),
+        }
+    }
+
+    /// The rows of a blob that is read again have had theirs.
+    pub fn has_field_formats_for(&self, source: &str) -> bool {
+        !source.is_empty() && self.targets.iter().any(|ending| ending.normalizer.is_some())
+    }
+
+    /// It is a part of placing, since it only gives fields the names of columns.
+    pub fn apply_field_format(&self, target: usize, editor: &mut Editor, event: &mut Event) {
+        if let Some(normalizer) = &self.targets[target].normalizer {
+            editor.start_event(&self.names);
+            normalizer.apply(editor, event);
+        }
+    }
+
+    #[inline(always)]
+    fn run_source(
+        &self,
+        Entrance(chain): Entrance,
+        at: Position,
+        targets: TargetSet,
+        editor: &mut Editor,
+        event: &mut Event,
+        exit: &mut impl Exit,
+    ) {
+        run_chain(chain, at, editor, event, |editor, event| {
             if self.routes.is_empty() || !self.route(targets, editor, event, exit) {
                 self.fan_out(targets, None, editor, event, exit);
             }
         });
-        event.edits = Edits::default();
     }
 
     /// Returns whether any route took the event.
@@ -128,16 +207,17 @@ impl Program {
         exit: &mut impl Exit,
     ) -> bool {
         let mut is_taken = false;
-        for route in &self.routes {
-            if !editor.passes(route.filter.as_ref(), event) {
+        for (place, route) in (0..).zip(&self.routes) {
+            if !route.takes(editor, event) {
                 continue;
             }
-            let (targets, table) = (targets.and(route.targets), route.table.as_deref());
-            editor.with_copy_unless(route.is_final, event, |editor, event| {
-                run_chain(&route.pipelines, editor, event, |editor, event| {
-                    self.fan_out(targets, table, editor, event, exit)
+            // A replay for another target must not count in this route's stateful functions.
+            if !targets.and(route.targets).is_empty() {
+                let at = Position { route: Some(place), ..Position::default() };
+                editor.with_copy_unless(route.is_final, event, |editor, event| {
+                    self.run_route(route, at, targets, editor, event, exit);
                 });
-            });
+            }
             is_taken = true;
             if route.is_final {
                 break;
@@ -147,10 +227,25 @@ impl Program {
     }
 
     #[inline(always)]
+    fn run_route(
+        &self,
+        route: &CompiledRoute,
+        at: Position,
+        targets: TargetSet,
+        editor: &mut Editor,
+        event: &mut Event,
+        exit: &mut impl Exit,
+    ) {
+        run_chain(&route.pipelines, at, editor, event, |editor, event| {
+            self.fan_out(targets.and(route.targets), at.route, editor, event, exit)
+        });
+    }
+
+    #[inline(always)]
     fn fan_out(
         &self,
         targets: TargetSet,
-        table: Option<&str>,
+        route: Option<u32>,
         editor: &mut Editor,
         event: &mut Event,
         exit: &mut impl Exit,
@@ -159,66 +254,83 @@ impl Program {
             self.targets.iter().enumerate().filter(|(target, _)| targets.contains(*target))
         {
             if ending.is_idle() && !editor.has_scratch_fields() {
-                exit(editor, event, target, table);
+                exit(editor, event, target, route.map(|route| route as usize));
             } else {
                 let is_last = !(target + 1..self.targets.len()).any(|later| targets.contains(later));
-                ending.run(is_last, editor, event, &mut |editor, event| exit(editor, event, target, table));
+                let at = Position { route, target: Some(target as u32), ..Position::default() };
+                editor.with_copy_unless(is_last, event, |editor, event| ending.run(at, editor, event, exit));
             }
         }
     }
 }
 
+impl CompiledRoute {
+    #[inline(always)]
+    fn takes(&self, editor: &mut Editor, event: &mut Event) -> bool {
+        if self.origin_fields.is_empty() {
+            return editor.passes(self.filter.as_ref(), event);
+        }
+        self.origin_fields.lend(editor, event);
+        let passes = editor.passes(self.filter.as_ref(), event);
+        self.origin_fields.take_back(editor, event);
+        passes
+    }
+}
+
 impl Ending {
+    /// Whether the event stays as it is, even when it is placed.
     #[inline(always)]
     fn is_idle(&self) -> bool {
         self.pipelines.is_empty() && self.normalizer.is_none()
     }
 
-    fn run(&self, is_last_use: bool, editor: &mut Editor, event: &mut Event, next: Next) {
-        editor.with_copy_unless(is_last_use, event, |editor, event| {
-            run_chain(&self.pipelines, editor, event, |editor, event| {
-                editor.forget_index();
-                editor.drop_scratch_fields(event);
-                if let Some(normalizer) = &self.normalizer {
-                    normalizer.apply(editor, event);
-                }
-                next(editor, event);
-            });
+    fn run(&self, at: Position, editor: &mut Editor, event: &mut Event, exit: &mut impl Exit) {
+        let target = at.target.expect("the position is in a target's pipelines") as usize;
+        run_chain(&self.pipelines, at, editor, event, |editor, event| {
+            editor.forget_index();
+            editor.drop_scratch_fields(event);
+            exit(editor, event, target, at.route.map(|route| route as usize));
         });
     }
 }
+
+/// The step that follows one that is `final`.
+const PAST_THE_END: u32 = u32::MAX;
 
 /// Inlined, since most chains are empty.
 #[inline(always)]
 fn run_chain(
     chain: &[Arc<Pipeline>],
+    at: Position,
     editor: &mut Editor,
     event: &mut Event,
     mut next: impl FnMut(&mut Editor, &mut Event),
 ) {
-    if chain.is_empty() { next(editor, event) } else { run_pipelines(chain, editor, event, &mut next) }
+    if chain.is_empty() { next(editor, event) } else { run_pipelines(chain, at, editor, event, &mut next) }
 }
 
-fn run_pipelines(chain: &[Arc<Pipeline>], editor: &mut Editor, event: &mut Event, next: Next) {
-    let [pipeline, rest @ ..] = chain else { return next(editor, event) };
+fn run_pipelines(chain: &[Arc<Pipeline>], at: Position, editor: &mut Editor, event: &mut Event, next: Next) {
+    let (pipeline, later) = (&chain[at.pipeline as usize], at.pipeline + 1);
     event.edits.pipeline =
         editor.constant(pipeline.name_place, |editor| Some(editor.add_text(&pipeline.name)));
-    match rest {
-        [] => run_steps(&pipeline.steps, editor, event, next),
-        _ => run_steps(&pipeline.steps, editor, event, &mut |editor, event| {
-            run_pipelines(rest, editor, event, next)
-        }),
+    if later as usize == chain.len() {
+        return run_steps(&pipeline.steps, at, editor, event, next);
     }
+    run_steps(&pipeline.steps, at, editor, event, &mut |editor, event| {
+        run_pipelines(chain, Position { pipeline: later, step: 0, ..at }, editor, event, next)
+    });
 }
 
-fn run_steps(mut steps: &[Step], editor: &mut Editor, event: &mut Event, next: Next) {
-    while let [step, rest @ ..] = steps {
-        steps = rest;
+fn run_steps(steps: &[Step], start: Position, editor: &mut Editor, event: &mut Event, next: Next) {
+    let mut following = start.step;
+    while let Some(step) = steps.get(following as usize) {
+        let place = following;
+        following += 1;
         if !editor.passes(step.filter.as_ref(), event) {
             continue;
         }
         if step.is_final {
-            steps = &[];
+            following = PAST_THE_END;
         }
         match &step.action {
             Action::Eval(eval) => eval.apply(editor, event),
@@ -227,16 +339,13 @@ fn run_steps(mut steps: &[Step], editor: &mut Editor, event: &mut Event, next: N
                 function.apply(editor, event);
             }
             Action::Drop => return,
-            Action::Sample { rate, counter, field } => {
-                if !editor.count(*counter).is_multiple_of(rate.get()) {
-                    return;
-                }
-                let rate = editor.add(Kind::Number, itoa::Buffer::new().format(rate.get()).as_bytes());
-                editor.set(event, *field, Some(rate));
+            Action::Sample { .. } => {
+                let paused = Paused { at: Position { step: place, ..start }, part: editor.origin.part };
+                return editor.cache.paused.push(paused, event);
             }
             Action::Unroll(field) => {
                 return unroll(*field, editor, event, &mut |editor, event| {
-                    run_steps(steps, editor, event, next)
+                    run_steps(steps, Position { step: following, ..start }, editor, event, next)
                 });
             }
         }

@@ -17,11 +17,11 @@ pub use target::{Catalog, KnownSchemas, MappingListing, Named, TargetPlan};
 
 use crate::config::{self, Config, Format, Parser};
 use crate::encode::Settings;
-use crate::flow::{Destination, SourceRules, Syntax, TargetId, TargetSet};
+use crate::flow::{Destination, KafkaMessages, SourceRules, Syntax, TargetId, TargetSet, Treatment};
 use crate::pipeline::Program;
-use crate::table::{Column, Schema};
+use crate::table::{Column, KnownSchema, Schema};
 
-/// Columns that an inferred table needs before the chunk can be processed.
+/// Columns that an inferred table needs before a chunk's events can be placed.
 #[derive(Debug)]
 pub struct Widening {
     pub table: Arc<Destination>,
@@ -36,6 +36,7 @@ pub struct Plan {
     pub program: Arc<Program>,
     /// The config's own, for stored records whose source is gone.
     parsers: Arc<BTreeMap<String, Parser>>,
+    pub has_config_file: bool,
 }
 
 impl Plan {
@@ -68,19 +69,59 @@ impl Plan {
                     .map_err(|error| config::Error::new(format!("{error:#}")))?,
             ),
             parsers: Arc::new(config.parsers.clone()),
+            has_config_file: config.has_file,
         })
     }
 
     /// How a stored record is read. If its source has left the config, or was only a flag, its parser still counts.
-    pub fn rules(&self, source: &str, syntax: &Syntax) -> Arc<SourceRules> {
-        self.sources.get(source).cloned().unwrap_or_else(|| {
+    pub fn rules(&self, source: &str, syntax: &Syntax) -> SourceRules {
+        self.sources.get(source).map(|own| SourceRules::clone(own)).unwrap_or_else(|| {
             let parser = syntax.parser.as_deref().and_then(|name| Parser::named(name, &self.parsers).ok());
-            Arc::new(SourceRules {
-                name: source.to_owned(),
-                parser: Arc::new(parser.unwrap_or_default()),
-                ..SourceRules::default()
-            })
+            syntax.rules(source, parser.unwrap_or_default())
         })
+    }
+
+    /// The same for one that was queued as it came. Nothing shows which pipelines a source that is gone had, or which
+    /// `--pipeline` an earlier command line had. The rows of a blob have no source, and have been through theirs.
+    pub fn rules_for_raw_record(&self, source: &str, syntax: &Syntax) -> SourceRules {
+        let are_pipelines_known = match source {
+            "" => true,
+            _ if config::Source::is_from_flags(source) => self.program.has_pipelines_for(source),
+            _ => self.sources.contains_key(source),
+        };
+        let treatment = if are_pipelines_known { Treatment::Pipelines } else { Treatment::EveryMask };
+        SourceRules { treatment, ..self.rules(source, syntax) }
+    }
+
+    /// Whether such a record came from a config, with masks perhaps, and this run has been given none.
+    pub fn lacks_config_for(&self, source: &str) -> bool {
+        let is_configured = !source.is_empty() && !config::Source::is_from_flags(source);
+        is_configured && !self.has_config_file && !self.sources.contains_key(source)
+    }
+
+    /// Whether both come of one loading of the config, and differ at most in what they know of tables.
+    pub fn has_config_of(&self, other: &Plan) -> bool {
+        Arc::ptr_eq(&self.program, &other.program)
+    }
+
+    /// `None` if the plan lacks the table, or its schema.
+    pub fn known_schema(&self, table: &Destination) -> Option<&KnownSchema> {
+        self.target(table)?.tables.get(table.table.as_ref()?)?.known()
+    }
+
+    fn tables(&self) -> impl Iterator<Item = &Arc<TablePlan>> {
+        self.targets.iter().flat_map(|target| target.tables.values())
+    }
+
+    /// Whether some table takes new columns.
+    pub fn may_widen(&self) -> bool {
+        self.tables().any(|table| table.layout.as_ref().is_some_and(|layout| layout.grows()))
+    }
+
+    /// Whether a function or a column may look at the headers of a Kafka message.
+    pub fn reads_kafka_headers(&self) -> bool {
+        let mut paths = self.tables().flat_map(|table| &table.config).flat_map(|own| own.columns.values());
+        self.program.reads_kafka_headers || paths.any(|path| KafkaMessages::are_headers_read_by(path))
     }
 
     /// The target that delivers to this place now, even if it has been renamed.
@@ -102,7 +143,7 @@ impl Plan {
 
     /// How rows of `schema` are written. They are already accepted, so a format that cannot hold them gives way.
     pub fn encoding(&self, destination: &Destination, schema: &Schema) -> Settings {
-        // Held records are read back by the engine itself.
+        // Pending events are read back by the engine itself.
         let Some(name) = &destination.table else { return Settings::default() };
         let chosen = match self.target(destination) {
             Some(target) => {
@@ -129,5 +170,11 @@ fn rules(source: &config::Source, config: &Config) -> Result<SourceRules, config
         .map_err(in_source)?;
     let joining = source.multiline.as_ref().map(|multiline| multiline::compile(multiline, &parser));
     let joining = joining.transpose().map_err(config::Error::new).map_err(in_source)?.map(Arc::new);
-    Ok(SourceRules { name: source.name.clone(), zone, parser: Arc::new(parser), joining })
+    Ok(SourceRules {
+        name: source.name.clone(),
+        zone,
+        parser: Arc::new(parser),
+        joining,
+        ..SourceRules::default()
+    })
 }

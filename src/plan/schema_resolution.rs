@@ -16,7 +16,7 @@ use crate::layout::{MAPPED_FORMATS, mapping_kind};
 use crate::table::mapping::{MappingKind, StoredMapping};
 use crate::table::{Column, KnownSchema, KustoType, Schema, check_name};
 
-/// Holds a table's records, but is no reason not to start.
+/// Leaves a table's events pending, but is no reason not to start.
 #[derive(Debug, thiserror::Error)]
 #[error("the cluster has no {kind}mapping `{name}` for it: create one, or mend `mapping`")]
 pub struct MissingMapping {
@@ -74,7 +74,7 @@ impl TargetPlan {
         errors
     }
 
-    /// `None` while the table's records have to be held.
+    /// `None` while the table's events have to be pending.
     fn know(
         &self,
         name: &str,
@@ -194,7 +194,7 @@ impl TargetPlan {
         })
     }
 
-    /// The tables whose records have to be held.
+    /// The tables whose events are pending.
     pub fn tables_without_schema(&self) -> impl Iterator<Item = &str> {
         self.tables.iter().filter(|(_, table)| table.layout.is_none()).map(|(name, _)| &name[..])
     }
@@ -204,7 +204,7 @@ impl TargetPlan {
         self.unknowns() == 0
     }
 
-    /// Falls whenever more of the held records can become rows.
+    /// Falls whenever more of the pending events can become rows.
     pub fn unknowns(&self) -> usize {
         usize::from(!self.is_catalog_known) + self.tables_without_schema().count()
     }

@@ -35,8 +35,8 @@ pub struct TargetPlan {
     pub mappings: HashMap<String, MappingListing>,
     /// When a table that had no schema last got one.
     pub improved_at: Option<Timestamp>,
-    /// Where records wait for their table's schema.
-    pub held: Arc<Destination>,
+    /// Where events wait for their table's schema.
+    pub pending: Arc<Destination>,
     pub(super) system_fields: Vec<SystemField>,
 }
 
@@ -57,7 +57,7 @@ impl TargetPlan {
         check_name(&database)?;
         let id = Arc::new(TargetId { name: target.name.clone(), endpoint, database });
         let mut plan = Self {
-            held: Arc::new(Destination { target: id.clone(), table: None }),
+            pending: Arc::new(Destination { target: id.clone(), table: None }),
             id,
             properties: Arc::new(properties.clone()),
             tables: Default::default(),

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use super::column_cells::ColumnCells;
 use super::row_sources::RowSources;
 use crate::event::{Datatype, Event, Field, Kind, Slot, Value, WellKnown};
+use crate::flow::Chunk;
 use crate::layout::system_fields::PIPE;
 use crate::layout::{FieldColumns, Growth, Layout, MESSAGE, Match};
 use crate::parse::json::Scanner;
-use crate::parse::{Form, event_time};
+use crate::parse::{Form, OriginReader, event_time};
 use crate::plan::TablePlan;
 use crate::table::Cell;
 use crate::table::time::DatetimeReader;
@@ -34,12 +35,11 @@ pub(super) struct RowInput<'a> {
     pub source: &'a [u8],
     pub scanner: &'a mut Scanner,
     pub event: &'a Event,
-    pub source_name: &'a str,
+    pub chunk: &'a Chunk,
+    pub origin: &'a mut OriginReader,
     pub form: Form,
     /// `auto` chose its format.
     pub is_detected: bool,
-    pub part: usize,
-    pub received: i64,
     pub datetimes: &'a mut DatetimeReader,
 }
 
@@ -134,7 +134,7 @@ impl TableBuilder {
         if !is_whole && !self.complete(row, first_leftover, input) {
             return false;
         }
-        self.rows.push(input.event, input.part);
+        self.rows.push(input.event, input.origin.part);
         true
     }
 
@@ -181,6 +181,15 @@ impl TableBuilder {
             let (_, text) = input.event.datatype.marks()[*mark];
             supply(&mut self.columns[*column], row, || input.scanner.store.scratch.add(text.as_bytes()));
         }
+        for (field, path, column) in &layout.origin_columns {
+            if let Some(value) =
+                input.origin.get_inside((*field, path), input.chunk, input.scanner, input.event)
+            {
+                // It beats a field of the record's that has the same name.
+                self.columns[*column].remove_row(row);
+                supply(&mut self.columns[*column], row, || value);
+            }
+        }
         let mut time = None;
         for column in &layout.times {
             supply(&mut self.columns[*column], row, || {
@@ -188,7 +197,7 @@ impl TableBuilder {
                     let (names, text) = (input.scanner.names(), input.scanner.text(input.source));
                     event_time(input.event, names, text, input.datetimes).unwrap_or_else(|| {
                         self.receive_times += 1;
-                        input.received
+                        input.chunk.parts[input.origin.part].received
                     })
                 }))
             });
@@ -203,7 +212,7 @@ impl TableBuilder {
     fn add_system_fields(&mut self, row: u32, first_leftover: usize, input: &mut RowInput) {
         if self.system.is_empty() {
             self.system.extend(layout(&self.table).system.iter().map(|(field, column)| {
-                let text = field.value.as_deref().unwrap_or(input.source_name);
+                let text = field.value.as_deref().unwrap_or(&input.chunk.rules.name);
                 (input.scanner.store.make_field(field.name, text), *column)
             }));
         }
@@ -355,7 +364,7 @@ fn columns_of(columns_by_slot: &[Option<FieldColumns>], slot: Slot) -> &[(usize,
 }
 
 pub(super) fn layout(table: &TablePlan) -> &Layout {
-    table.layout.as_ref().expect("records are held until their table has a schema")
+    table.layout.as_ref().expect("events are pending until their table has a schema")
 }
 
 /// Fills a cell that the event's own fields have left missing or null.

@@ -1,22 +1,27 @@
-//! The row builder. [`Worker::process`] parses a chunk, runs its pipelines, and places each event in the columns of
+//! The row builder. [`Worker::process`] transforms a chunk's records into events, and places each in the columns of
 //! its table. It does no I/O, so `run` and both previews share it.
 
 mod batch;
 mod builder;
+mod builder_pool;
 mod column_cells;
-pub mod held;
+mod event_text;
 mod lost_values;
 mod output;
 mod overflow;
+pub mod pending;
 mod placer;
 mod preview;
-mod process;
 mod row_sources;
+mod table_choice;
+mod transform;
+mod walker;
 mod whole_event;
+mod worker;
 
 #[cfg(test)]
 mod tests;
 
 pub use output::Output;
 pub use preview::Previewer;
-pub use process::Worker;
+pub use worker::{Unplaced, Worker};

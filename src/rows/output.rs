@@ -5,8 +5,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::row_sources::RowSource;
-use crate::event::{Edits, Event, Text};
-use crate::flow::{Chunk, Destination, Header, Letter, LetterWriter, Letters, Syntax, Tally};
+use crate::event::{Event, Text};
+use crate::flow::{
+    Chunk, Destination, Fingerprint, Header, Letter, LetterWriter, Letters, LineCounter, NewHeader, Part,
+    Provenance, Syntax, Tally,
+};
 use crate::limits;
 use crate::metrics::{Notice, shown};
 use crate::pipeline::Editor;
@@ -32,19 +35,19 @@ pub struct Output {
 
 /// Gathers an [`Output`].
 pub(super) struct Collector<'a> {
-    plan: &'a Plan,
+    pub plan: &'a Plan,
     pub chunk: &'a Chunk,
     pub batches: Vec<(Arc<Destination>, Rows)>,
-    pub tallies: Vec<Tally>,
-    /// Each header that takes over inside a part, and where.
-    pub new_headers: Vec<(usize, Arc<Header>)>,
+    tallies: Vec<Tally>,
+    /// The part and the start of the last record that an event came of, and whether it counts as accepted.
+    last_record: Option<(usize, u32, bool)>,
+    pub new_headers: Vec<NewHeader>,
     letters: LetterWriter,
     copies: LetterWriter,
     first_problem: Option<String>,
     invalid_rows: Vec<(u32, String)>,
     notices: HashMap<Notice, u64>,
-    /// The last offset whose line was asked for, its part and that line.
-    last_line: Option<(usize, usize, u64)>,
+    lines: LineCounter,
 }
 
 impl<'a> Collector<'a> {
@@ -60,7 +63,8 @@ impl<'a> Collector<'a> {
             first_problem: None,
             invalid_rows: Vec::new(),
             notices: HashMap::new(),
-            last_line: None,
+            last_record: None,
+            lines: LineCounter::default(),
         }
     }
 
@@ -68,6 +72,38 @@ impl<'a> Collector<'a> {
         if count > 0 {
             *self.notices.entry(notice).or_default() += count;
         }
+    }
+
+    #[inline]
+    pub fn count_record(&mut self, part: usize, is_accepted: bool) {
+        let tally = &mut self.tallies[part];
+        *if is_accepted { &mut tally.accepted } else { &mut tally.rejected } += 1;
+    }
+
+    /// A record is accepted unless one of its events became a dead letter. Those come one after another.
+    #[inline]
+    pub fn count_event(&mut self, part: usize, event: &Event, is_accepted: bool) {
+        let is_same = |(own, start, _): &(usize, u32, bool)| (*own, *start) == (part, event.raw.start);
+        match self.last_record.filter(is_same) {
+            None => self.count_record(part, is_accepted),
+            Some((.., true)) if !is_accepted => {
+                self.tallies[part].accepted -= 1;
+                self.count_record(part, false);
+            }
+            Some(_) => return,
+        }
+        self.last_record = Some((part, event.raw.start, is_accepted));
+    }
+
+    /// Accepts the records that gave no event. `records` has the number of all, for each part.
+    pub fn count_filtered(&mut self, records: &[u64]) {
+        let mut all = 0;
+        for (tally, records) in self.tallies.iter_mut().zip(records) {
+            let filtered = records - tally.accepted - tally.rejected;
+            tally.accepted += filtered;
+            all += filtered;
+        }
+        self.note(Notice::Filtered, all);
     }
 
     pub fn note_invalid(&mut self, source: RowSource, text: Text, reason: impl FnOnce() -> String) {
@@ -84,26 +120,57 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Lines are counted only when one is needed, and from the last that was.
     pub fn line(&mut self, source: RowSource) -> u64 {
-        let (part, offset) = (source.part as usize, source.raw.start as usize);
-        let (from, line) = match self.last_line {
-            Some((from, last_part, line)) if last_part == part && from <= offset => (from, line),
-            _ => (self.chunk.start_of(part), self.chunk.parts[part].first_line),
-        };
-        let line = line + memchr::memchr_iter(b'\n', &self.chunk.text[from..offset]).count() as u64;
-        self.last_line = Some((offset, part, line));
-        line
+        self.lines.line(self.chunk, source.part as usize, source.raw.start as usize)
     }
 
-    pub fn syntax(&self, source: RowSource) -> Syntax {
+    pub fn syntax(&self, source: RowSource, text: Text) -> Syntax {
         let (chunk, part) = (self.chunk, source.part as usize);
-        let earlier = self.new_headers.partition_point(|(at, _)| *at < source.raw.start as usize);
-        let new = self.new_headers[..earlier].last().filter(|(at, _)| *at >= chunk.start_of(part));
-        let header = new.map(|(_, header)| header).or(chunk.parts[part].header.as_ref());
-        let envelope = String::from_utf8_lossy(&chunk.text[chunk.envelope(part)]).into_owned();
-        let is_one_record = chunk.parts[part].is_one_record || chunk.rules.joining.is_some();
-        Syntax { parser: chunk.rules.parser.name.clone(), envelope, header: header.cloned(), is_one_record }
+        let mut header = chunk.header_at(part, source.raw.start as usize, &self.new_headers).cloned();
+        if let (Some(masked), Some(header)) = (source.header, &mut header) {
+            let names = serde_json::from_slice(text.bytes(masked)).unwrap_or_default();
+            *header = Arc::new(Header { names, ..**header });
+        }
+        let envelope = source.envelope.map_or(&chunk.text[chunk.envelope(part)], |masked| text.bytes(masked));
+        Syntax {
+            parser: chunk.rules.parser.name.clone(),
+            timezone: chunk.rules.zone.as_ref().map(|zone| zone.iana_name().unwrap_or("local").to_owned()),
+            envelope: String::from_utf8_lossy(envelope).into_owned(),
+            header,
+            is_one_record: chunk.parts[part].is_one_record || chunk.rules.joining.is_some(),
+        }
+    }
+
+    pub fn provenance(&self, source: RowSource, text: Text, line: u64) -> Provenance {
+        let part = &self.chunk.parts[source.part as usize];
+        let mut provenance = part.origin.provenance.clone();
+        for fingerprint in source.passed.into_iter().flat_map(|all| Fingerprint::all_in(text.bytes(all))) {
+            if !provenance.passed.contains(&fingerprint) {
+                provenance.passed.push(fingerprint);
+            }
+        }
+        if part.is_from_kafka() {
+            provenance.kafka = Some(self.kafka_to_store(part, line));
+        }
+        provenance
+    }
+
+    /// No mask has seen the key or the headers, so those that one would change are left out.
+    fn kafka_to_store(&self, part: &Part, line: u64) -> serde_json::Value {
+        let mut json = Vec::new();
+        part.write_kafka(line, &mut json);
+        let mut kafka: serde_json::Value = serde_json::from_slice(&json).expect("it was written as JSON");
+        let is_secret = |name: &str, value: &serde_json::Value| {
+            let (program, value) = (&self.plan.program, value.as_str().unwrap_or_default());
+            program.would_mask(value) || program.would_mask(&format!("{name}={value}"))
+        };
+        if is_secret("key", &kafka["key"]) {
+            kafka["key"].take();
+        }
+        if let Some(headers) = kafka["headers"].as_object_mut() {
+            headers.retain(|name, value| !is_secret(name, value));
+        }
+        kafka
     }
 
     pub fn reject(&mut self, source: RowSource, text: Text, destination: Option<&Destination>, reason: &str) {
@@ -114,19 +181,11 @@ impl<'a> Collector<'a> {
         self.letters.write(&letter);
     }
 
-    /// Rejects a record that no target or pipeline gets to see.
+    /// Rejects a record for its fault, whatever its targets.
     #[cold]
-    pub fn refuse(&mut self, part: usize, editor: &mut Editor, event: &mut Event, reason: &str) {
-        self.plan.program.mask_refused(editor, event, self.chunk.parts[part].is_oversized);
-        self.reject(RowSource::of(event, part), editor.text(), None, reason);
-        event.edits = Edits::default();
-        self.tallies[part].rejected += 1;
-    }
-
-    /// A record that did not parse, as a dead letter for `target` may show it.
-    #[cold]
-    pub fn masked_malformed(&self, editor: &mut Editor, event: &Event, target: usize) -> Event {
-        self.plan.program.mask_malformed(&self.chunk.rules.name, target, editor, event)
+    pub fn reject_faulty(&mut self, editor: &Editor, event: &Event) {
+        let reason = String::from_utf8_lossy(editor.text().bytes(event.edits.fault.unwrap_or_default()));
+        self.reject(RowSource::of(event, editor.origin.part), editor.text(), None, &reason);
     }
 
     pub fn copy(
@@ -180,16 +239,9 @@ impl<'a> Collector<'a> {
         let record = text.bytes(source.text);
         let is_too_long = record.len().max(source.raw.len()) > limits::RECORD_BYTES;
         let kept = if is_too_long { record.len().min(limits::OVERSIZED_SAMPLE_BYTES) } else { record.len() };
-        let mut syntax = self.syntax(source);
-        if let Some(masked) = source.envelope {
-            syntax.envelope = String::from_utf8_lossy(text.bytes(masked)).into_owned();
-        }
-        if let (Some(masked), Some(header)) = (source.header, &mut syntax.header) {
-            let names = serde_json::from_slice(text.bytes(masked)).unwrap_or_default();
-            *header = Arc::new(Header { names, ..**header });
-        }
         let (mut reason, mut record) = (Cow::from(reason), Some(&record[..kept]));
-        let cut_short = part.is_oversized || kept < source.text.len();
+        let (mut syntax, cut_short) =
+            (self.syntax(source, text), part.is_oversized || kept < source.text.len());
         if source.is_text_withheld {
             reason += "; its text is not kept, since a mask could not be applied to it";
             (record, syntax) = (None, Syntax::default());
@@ -204,6 +256,7 @@ impl<'a> Collector<'a> {
             table: part.origin.table.as_deref().map(Into::into),
             access: part.origin.access.clone(),
             syntax,
+            provenance: self.provenance(source, text, line),
             cut_short,
             record: record.map(String::from_utf8_lossy),
             ..Letter::default()
@@ -211,6 +264,8 @@ impl<'a> Collector<'a> {
     }
 
     pub fn finish(mut self) -> Output {
+        self.note(Notice::InvalidUtf8, self.chunk.repairs);
+        self.note(Notice::Title, self.chunk.parts.iter().map(|part| part.titles as u64).sum());
         let is_dry = |table: &Destination| self.plan.target(table).is_some_and(|own| own.properties.is_dry());
         let unsent: Vec<_> = self.batches.extract_if(.., |(table, _)| is_dry(table)).collect();
         for (table, rows) in unsent {

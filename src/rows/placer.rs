@@ -1,139 +1,149 @@
-//! Chooses each event's table, and gives the event to that table's builder.
+//! The second half of a chunk's pass: each event gets its target's field format and goes to its table's builder. One
+//! whose table has no known schema is put aside as pending, and holds up no other.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::builder::{RowInput, TableBuilder};
-use super::held::HeldBuilder;
+use super::builder::RowInput;
+use super::builder_pool::BuilderPool;
+use super::event_text::{EventReader, EventWriter};
 use super::output::{Collector, Output};
+use super::pending::PendingBuilder;
 use super::row_sources::RowSource;
+use super::table_choice::TableChoice;
+use super::transform::{Bound, Sink, form_of};
+use super::walker::{Visitor, Walker, fault_of};
 use crate::config::ParserKind;
-use crate::event::{Event, Kind, Value, WellKnown};
-use crate::flow::{Part, TableAccess};
+use crate::event::{Edits, Event, Kind, Value};
+use crate::flow::{Chunk, Destination, Part};
 use crate::metrics::{Notice, shown};
 use crate::parse::json::Scanner;
-use crate::parse::{Form, Reader};
+use crate::parse::{Form, event_time};
 use crate::pipeline::Editor;
-use crate::plan::{Named, Plan, TablePlan, TargetPlan, Widening};
-
-#[derive(Default)]
-pub(super) struct Builders {
-    all: Vec<TableBuilder>,
-    /// By the address of the table's plan, which the builder keeps alive.
-    index: foldhash::HashMap<usize, usize>,
-    /// The last of its entries to be asked for.
-    last: (usize, usize),
-    /// Those that the last chunk used, and those that this one does.
-    recent: Vec<usize>,
-    used: Vec<usize>,
-}
-
-impl Builders {
-    #[inline]
-    fn of(&mut self, table: &Arc<TablePlan>) -> &mut TableBuilder {
-        if self.last.0 != Arc::as_ptr(table).addr() {
-            self.turn_to(table);
-        }
-        &mut self.all[self.last.1]
-    }
-
-    #[inline(never)]
-    fn turn_to(&mut self, table: &Arc<TablePlan>) {
-        let address = Arc::as_ptr(table).addr();
-        let index = *self.index.entry(address).or_insert_with(|| {
-            self.all.push(TableBuilder::new(table.clone()));
-            self.all.len() - 1
-        });
-        if self.all[index].rows.is_empty() && !self.used.contains(&index) {
-            self.used.push(index);
-        }
-        self.last = (address, index);
-    }
-
-    pub fn clear(&mut self) {
-        self.recent.retain(|index| !self.used.contains(index));
-        self.recent.iter().chain(&self.used).for_each(|index| self.all[*index].clear());
-        self.last = (0, 0);
-        self.recent = std::mem::take(&mut self.used);
-    }
-}
-
-/// Where the events of one part go in one target, unless they name a table themselves.
-#[derive(Clone, Copy)]
-pub(super) struct Fallback<'a> {
-    pub index: usize,
-    pub target: &'a TargetPlan,
-    table: Named<'a>,
-    /// The sender or a route named it, which beats a name in the event.
-    is_requested: bool,
-}
-
-impl Fallback<'_> {
-    pub fn routed_to(self, table: &str) -> Self {
-        Self { table: self.target.named(table, &TableAccess::Any), is_requested: true, ..self }
-    }
-}
+use crate::plan::{Named, Plan, Widening};
 
 /// Lasts for one chunk.
 pub(super) struct Placer<'a> {
-    builders: &'a mut Builders,
-    pub collector: Collector<'a>,
-    held: BTreeMap<usize, HeldBuilder>,
+    builders: &'a mut BuilderPool,
+    collector: Collector<'a>,
+    /// One for each target of the part `chosen_for`.
+    choices: Vec<TableChoice<'a>>,
+    chosen_for: Option<&'a Part>,
+    has_field_formats: bool,
+    pending: BTreeMap<Arc<Destination>, PendingBuilder>,
+    draft: Vec<u8>,
     kept_as_text: u64,
 }
 
 impl<'a> Placer<'a> {
-    pub fn new(builders: &'a mut Builders, collector: Collector<'a>) -> Self {
-        Self { builders, collector, held: BTreeMap::new(), kept_as_text: 0 }
+    pub fn new(builders: &'a mut BuilderPool, plan: &'a Plan, chunk: &'a Chunk) -> Self {
+        Self {
+            builders,
+            collector: Collector::new(plan, chunk),
+            choices: Vec::new(),
+            chosen_for: None,
+            has_field_formats: plan.program.has_field_formats_for(&chunk.rules.name),
+            pending: BTreeMap::new(),
+            draft: Vec::new(),
+            kept_as_text: 0,
+        }
     }
 
-    pub fn fallback<'p>(&mut self, index: usize, target: &'p TargetPlan, part: &Part) -> Fallback<'p> {
-        if let Some(name) = &part.origin.table {
-            match target.named(name, &part.origin.access) {
-                Named::Unknown => self.collector.note(Notice::UnknownTable(shown(name)), 1),
-                table => return Fallback { index, target, table, is_requested: true },
-            }
+    #[inline]
+    fn choose_tables(&mut self, part: usize) {
+        let part = &self.collector.chunk.parts[part];
+        // A request may have a part for each event.
+        let is_like =
+            |before: &Part| Arc::ptr_eq(&before.origin, &part.origin) && before.targets == part.targets;
+        if !self.chosen_for.replace(part).is_some_and(is_like) {
+            let targets =
+                (0..self.collector.plan.targets.len()).filter(|target| part.targets.contains(*target));
+            self.choices.clear();
+            self.choices
+                .extend(targets.map(|target| TableChoice::for_part(target, part, &mut self.collector)));
         }
-        let catch_all = target.properties.catch_all().and_then(|name| target.tables.get(name));
-        Fallback { index, target, table: catch_all.map_or(Named::Unknown, Named::Table), is_requested: false }
+    }
+
+    /// For records that meet no function, and so go to every target just as they are parsed.
+    pub fn place_records(&mut self, walker: &mut Walker) {
+        for part in 0..self.collector.chunk.parts.len() {
+            self.choose_tables(part);
+            let choices = std::mem::take(&mut self.choices);
+            walker.walk(part, &mut AsParsed { placer: self, choices: &choices });
+            self.choices = choices;
+        }
+    }
+
+    /// For a chunk that has a pending event in each part.
+    pub fn place_pending(&mut self, Walker { reader, event, cache }: &mut Walker, may_redirect: bool) {
+        let chunk = self.collector.chunk;
+        for part in 0..chunk.parts.len() {
+            self.choose_tables(part);
+            let (mut editor, mut is_accepted) = (Editor::new(chunk, part, reader, cache), true);
+            for index in 0..self.choices.len() {
+                is_accepted &= self.place_stored(&mut editor, event, self.choices[index], may_redirect);
+            }
+            self.collector.count_record(part, is_accepted);
+        }
+    }
+
+    fn place_stored(
+        &mut self,
+        editor: &mut Editor<'_>,
+        event: &mut Event,
+        usual: TableChoice<'a>,
+        may_redirect: bool,
+    ) -> bool {
+        let (chunk, part) = (self.collector.chunk, editor.origin.part);
+        let (at, end) = (chunk.envelope(part).end, chunk.parts[part].end);
+        let store = &mut editor.reader.scanner.store;
+        let reason = match (EventReader { source: &chunk.text[..end], at, store }).read(event) {
+            Some(None) => return self.place(editor, event, form_of(event), &usual),
+            Some(Some(name)) => match usual.routed_to(name) {
+                TableChoice { table: Named::Unknown, .. } if may_redirect => {
+                    self.collector.note(Notice::UnknownTable(shown(name)), 1);
+                    return self.place(editor, event, form_of(event), &usual);
+                }
+                TableChoice { table: Named::Unknown, .. } => {
+                    format!("it waited for the table `{name}`, which neither the config nor the cluster has")
+                }
+                decided => return self.place(editor, event, form_of(event), &decided),
+            },
+            None => {
+                (event.raw, event.edits) = (Value::new(Kind::Text, at, end), Edits::default());
+                "the pending event cannot be read".to_owned()
+            }
+        };
+        self.collector.reject(
+            RowSource::of(event, part),
+            editor.text(),
+            Some(&usual.target.pending),
+            &reason,
+        );
+        false
     }
 
     /// Gives the event to one target. Returns `false` if it became a dead letter.
     #[inline]
-    pub fn place(
-        &mut self,
-        editor: &mut Editor,
-        event: &Event,
-        part_index: usize,
-        form: Form,
-        fallback: &Fallback,
-    ) -> bool {
-        let chunk = self.collector.chunk;
-        let part = &chunk.parts[part_index];
-        let (mut table, mut routing) = (fallback.table, None);
-        if !fallback.is_requested
-            && let Some(value) =
-                event.get(editor.names(), WellKnown::TABLE).filter(|value| value.kind != Kind::Null)
-        {
-            let name = str::from_utf8(editor.text().bytes(value)).unwrap_or_default();
-            match fallback.target.named(name, &part.origin.access) {
-                Named::Unknown => self.collector.note(Notice::UnknownTable(shown(name)), 1),
-                named => (table, routing) = (named, editor.names().well_known(WellKnown::TABLE)),
-            }
-        }
-
-        let is_detected = chunk.rules.parser.kind == ParserKind::Auto;
+    fn place(&mut self, editor: &mut Editor, event: &mut Event, form: Form, choice: &TableChoice) -> bool {
+        let (table, routing) = match choice.named_by_event(editor, event, &mut self.collector) {
+            Some((table, field)) => (table, Some(field)),
+            None => (choice.table, None),
+        };
+        let (chunk, part) = (self.collector.chunk, editor.origin.part);
         let destination = match table {
             Named::Table(table) if table.layout.is_some() => {
+                if self.has_field_formats {
+                    self.collector.plan.program.apply_field_format(choice.index, editor, event);
+                }
                 let mut input = RowInput {
                     source: editor.source,
                     scanner: &mut editor.reader.scanner,
                     event,
-                    source_name: &chunk.rules.name,
+                    chunk,
+                    origin: &mut editor.origin,
                     form,
-                    is_detected,
-                    part: part_index,
-                    received: part.received,
+                    is_detected: chunk.rules.parser.kind == ParserKind::Auto,
                     datetimes: editor.datetimes.get_mut(),
                 };
                 let builder = self.builders.of(table);
@@ -152,17 +162,22 @@ impl<'a> Placer<'a> {
                 Some(&*table.destination)
             }
             Named::Table(_) | Named::Undecided => {
-                self.hold(event, part_index, fallback.index);
-                return true;
+                let table = choice.configured.filter(|_| routing.is_none());
+                return match form {
+                    Form::Malformed => {
+                        let masked = self.malformed_to_store(editor, event, choice);
+                        self.put_aside(editor, &masked, &choice.target.pending, table)
+                    }
+                    _ => self.put_aside(editor, event, &choice.target.pending, table),
+                };
             }
             Named::Unknown => None,
         };
-        let reason = why_no_row(form, editor.reader, event.raw, destination.is_some());
-        let destination = destination.or(Some(&fallback.target.held));
-        let masked =
-            (form == Form::Malformed).then(|| self.collector.masked_malformed(editor, event, fallback.index));
+        let reason = why_no_row(form, editor, event, destination.is_some());
+        let destination = destination.or(Some(&choice.target.pending));
+        let masked = (form == Form::Malformed).then(|| self.malformed_to_store(editor, event, choice));
         self.collector.reject(
-            RowSource::of(masked.as_ref().unwrap_or(event), part_index),
+            RowSource::of(masked.as_ref().unwrap_or(event), part),
             editor.text(),
             destination,
             &reason,
@@ -170,41 +185,101 @@ impl<'a> Placer<'a> {
         false
     }
 
-    /// Keeps the record as it came, until the target's schemas are known.
-    pub fn hold(&mut self, event: &Event, part: usize, target: usize) {
-        let (chunk, source) = (self.collector.chunk, RowSource::of(event, part));
-        let (line, syntax) = (self.collector.line(source), self.collector.syntax(source));
-        let record = &chunk.text[event.raw.start as usize..event.raw.end as usize];
-        self.held.entry(target).or_default().add(record, &chunk.rules.name, &chunk.parts[part], line, syntax);
+    /// A record that did not parse, with its fault, and with the masks whose filters it could not pass.
+    #[cold]
+    fn malformed_to_store(&self, editor: &mut Editor, event: &Event, choice: &TableChoice) -> Event {
+        let mut copy = Event { fields: Vec::new(), envelope: event.envelope.clone(), ..*event };
+        copy.edits.fault = event.edits.fault.or_else(|| Some(fault_of(editor.reader, event)));
+        self.collector.plan.program.mask_malformed(choice.index, editor, &mut copy);
+        Event { fields: event.fields.clone(), ..copy }
     }
 
-    pub fn finish(mut self, plan: &Plan, scanner: &Scanner) -> Result<Output, Vec<Widening>> {
-        let (builders, chunk) = (self.builders, self.collector.chunk);
-        let mut widenings = Vec::new();
-        for index in &builders.used {
-            let builder = &mut builders.all[*index];
-            if !builder.rows.is_empty() {
-                let finished =
-                    builder.finish(scanner.text(&chunk.text), scanner.names(), &mut self.collector);
-                widenings.extend(finished.err());
-            }
+    /// Returns `false` if the event became a dead letter instead.
+    #[inline(never)]
+    fn put_aside(
+        &mut self,
+        editor: &mut Editor,
+        event: &Event,
+        destination: &Arc<Destination>,
+        table: Option<&str>,
+    ) -> bool {
+        let (chunk, source) = (self.collector.chunk, RowSource::of(event, editor.origin.part));
+        let builder = self.pending.entry(destination.clone()).or_default();
+        if builder.is_full() {
+            let reason = "its table's schema is not known, and its chunk has made too much to wait for that";
+            self.collector.reject(source, editor.text(), Some(destination), reason);
+            return false;
         }
+        let (names, text) = (editor.names(), editor.text());
+        let time = event_time(event, names, text, &mut editor.datetimes.borrow_mut());
+        self.draft.clear();
+        EventWriter { names, text, out: &mut self.draft }.write(event, time, table);
+        let line = self.collector.line(source);
+        let stored = (self.collector.syntax(source, text), self.collector.provenance(source, text, line));
+        builder.add(&self.draft, &chunk.rules, &chunk.parts[editor.origin.part], line, stored);
+        true
+    }
+
+    pub fn finish(mut self, scanner: &Scanner) -> Result<Output, Vec<Widening>> {
+        let (text, mut widenings) = (scanner.text(&self.collector.chunk.text), Vec::new());
+        self.builders.each_used(|builder| {
+            widenings.extend(builder.finish(text, scanner.names(), &mut self.collector).err());
+        });
         if !widenings.is_empty() {
             return Err(widenings);
         }
-        for (target, held) in self.held {
-            self.collector.batches.push((plan.targets[target].held.clone(), held.finish()));
-        }
-        self.collector.note(Notice::InvalidUtf8, chunk.repairs);
+        let pending = self.pending.into_iter().map(|(destination, events)| (destination, events.finish()));
+        self.collector.batches.extend(pending);
         self.collector.note(Notice::KeptAsText, self.kept_as_text);
         Ok(self.collector.finish())
     }
 }
 
+impl<'a> Sink<'a> for Placer<'a> {
+    fn collector(&mut self) -> &mut Collector<'a> {
+        &mut self.collector
+    }
+
+    fn take(&mut self, editor: &mut Editor, event: &mut Event, Bound { target, route }: Bound) -> bool {
+        self.choose_tables(editor.origin.part);
+        let usual = *self.choices.iter().find(|choice| choice.index == target).expect("a target of the part");
+        let table = route.and_then(|route| self.collector.plan.program.table_of(route));
+        self.place(editor, event, form_of(event), &table.map_or(usual, |table| usual.routed_to(table)))
+    }
+}
+
+struct AsParsed<'p, 'a> {
+    placer: &'p mut Placer<'a>,
+    choices: &'p [TableChoice<'a>],
+}
+
+impl<'a> Visitor<'a> for AsParsed<'_, 'a> {
+    fn collector(&mut self) -> &mut Collector<'a> {
+        &mut self.placer.collector
+    }
+
+    #[inline]
+    fn visit(&mut self, editor: &mut Editor, event: &mut Event, form: Form) {
+        let mut is_accepted = true;
+        for choice in self.choices {
+            is_accepted &= self.placer.place(editor, event, form, choice);
+        }
+        self.placer.collector.count_record(editor.origin.part, is_accepted);
+    }
+
+    fn visit_refused(&mut self, editor: &mut Editor, event: &mut Event) {
+        self.placer.collector.reject_faulty(editor, event);
+        self.placer.collector.count_record(editor.origin.part, false);
+    }
+}
+
 #[cold]
-fn why_no_row(form: Form, reader: &Reader, raw: Value, has_table: bool) -> String {
+fn why_no_row(form: Form, editor: &Editor, event: &Event, has_table: bool) -> String {
     match form {
-        Form::Malformed => reader.fault().describe(raw),
+        Form::Malformed => match event.edits.fault {
+            Some(fault) => String::from_utf8_lossy(editor.text().bytes(fault)).into_owned(),
+            None => editor.reader.fault().describe(event.raw),
+        },
         _ if !has_table => {
             "the event names no known table, and there is no catch-all: set --table".to_owned()
         }

@@ -1,31 +1,33 @@
 //! Events as JSON, before any table has a say.
 
+use std::ops::Range;
+
 use super::output::{Collector, Output};
-use super::process::{Visitor, Walker};
-use super::row_sources::RowSource;
+use super::transform::{Bound, Sink, Transformer};
 use crate::config::ParserKind;
-use crate::event::{Event, write_json_string};
-use crate::flow::{Chunk, TargetSet};
-use crate::metrics::Notice;
-use crate::parse::Form;
-use crate::pipeline::Editor;
+use crate::event::{Event, Value, write_json_string};
+use crate::flow::Chunk;
+use crate::pipeline::{Editor, States};
 use crate::plan::Plan;
 use crate::table::time::write_epoch_seconds;
 
 #[derive(Default)]
-pub struct Previewer(Walker);
+pub struct Previewer(Transformer);
 
 impl Previewer {
     /// Appends a line for each event. The output has no rows, and a letter for each record that did not parse.
-    pub fn write(&mut self, plan: &Plan, chunk: &mut Chunk, lines: &mut Vec<u8>) -> Output {
-        self.0.start_chunk(chunk);
-        let mut printer = Printer { plan, collector: Collector::new(plan, chunk), part: 0, lines };
-        printer.collector.note(Notice::InvalidUtf8, chunk.repairs);
-        for part in 0..chunk.parts.len() {
-            printer.part = part;
-            self.0.walk(part, &mut printer);
-        }
-        if self.0.has_outgrown_its_limit() {
+    pub fn write(
+        &mut self,
+        plan: &Plan,
+        chunk: &mut Chunk,
+        states: &mut States,
+        lines: &mut Vec<u8>,
+    ) -> Output {
+        self.0.walker.start_chunk(chunk);
+        let mut printer =
+            Printer { collector: Collector::new(plan, chunk), lines, last: None, last_line: 0..0 };
+        self.0.run(plan.program.take_turn(states, &chunk.rules), false, &mut printer);
+        if self.0.walker.has_outgrown_its_limit() {
             *self = Self::default();
         }
         printer.collector.finish()
@@ -33,47 +35,35 @@ impl Previewer {
 }
 
 struct Printer<'a> {
-    plan: &'a Plan,
     collector: Collector<'a>,
-    part: usize,
     lines: &'a mut Vec<u8>,
+    /// The record and the target of the last event.
+    last: Option<(Value, usize)>,
+    last_line: Range<usize>,
 }
 
-impl<'a> Visitor<'a> for Printer<'a> {
+impl<'a> Sink<'a> for Printer<'a> {
     fn collector(&mut self) -> &mut Collector<'a> {
         &mut self.collector
     }
 
-    fn visit(&mut self, editor: &mut Editor, event: &mut Event, form: Form) {
-        if form == Form::Malformed {
-            self.collector.reject(
-                RowSource::of(event, self.part),
-                editor.text(),
-                None,
-                &editor.reader.fault().describe(event.raw),
-            );
+    fn take(&mut self, editor: &mut Editor, event: &mut Event, Bound { target, .. }: Bound) -> bool {
+        let earlier = self.last.replace((event.raw, target)).filter(|(record, _)| *record == event.raw);
+        if earlier.is_none() && event.edits.fault.is_some() {
+            self.collector.reject_faulty(editor, event);
         }
-        let (plan, chunk, mut last) = (self.plan, self.collector.chunk, 0..0);
-        let mut last_target = None;
-        plan.program.run(
-            plan.program.entrance(&chunk.rules.name),
-            TargetSet::ALL,
-            editor,
-            event,
-            &mut |editor: &mut Editor, event: &mut Event, target, _: Option<&str>| {
-                let start = self.lines.len();
-                self.write_event(editor, event);
-                // An event that several targets get alike is shown once.
-                if last_target.replace(target).is_some_and(|before| before < target)
-                    && self.lines[last.clone()] == self.lines[start..]
-                {
-                    self.lines.truncate(start);
-                } else {
-                    last = start..self.lines.len();
-                }
-            },
-        );
-        self.collector.note(Notice::Filtered, u64::from(last.is_empty()));
+        let start = self.lines.len();
+        self.collector.plan.program.apply_field_format(target, editor, event);
+        self.write_event(editor, event);
+        // An event that several targets get alike is shown once.
+        if earlier.is_some_and(|(_, before)| before < target)
+            && self.lines[self.last_line.clone()] == self.lines[start..]
+        {
+            self.lines.truncate(start);
+        } else {
+            self.last_line = start..self.lines.len();
+        }
+        true
     }
 }
 

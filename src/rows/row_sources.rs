@@ -11,13 +11,23 @@ pub(super) struct RowSource {
     pub envelope: Option<Value>,
     pub header: Option<Value>,
     pub is_text_withheld: bool,
+    /// As [`Edits::passed`]. Only a record that became no row is replayed, and needs it.
+    pub passed: Option<Value>,
     pub part: u32,
 }
 
 impl RowSource {
     pub fn of(event: &Event, part: usize) -> Self {
-        let Edits { envelope, header, is_text_withheld, .. } = event.edits;
-        Self { raw: event.raw, text: event.text(), envelope, header, is_text_withheld, part: part as u32 }
+        let Edits { envelope, header, is_text_withheld, passed, .. } = event.edits;
+        Self {
+            raw: event.raw,
+            text: event.text(),
+            envelope,
+            header,
+            is_text_withheld,
+            passed,
+            part: part as u32,
+        }
     }
 }
 
@@ -49,7 +59,15 @@ impl RowSources {
         }
         let Span { start, len, part } = self.spans[row as usize];
         let raw = Value { start, end: start + len, kind: Kind::Text };
-        RowSource { raw, text: raw, envelope: None, header: None, is_text_withheld: false, part }
+        RowSource {
+            raw,
+            text: raw,
+            envelope: None,
+            header: None,
+            is_text_withheld: false,
+            passed: None,
+            part,
+        }
     }
 
     pub fn len(&self) -> usize {

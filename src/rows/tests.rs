@@ -28,7 +28,7 @@ fn run(properties: &str, input: &str) -> Run {
     );
     let mut chunk = Chunk::new(Arc::default(), Arc::default(), input.into());
     chunk.parts[0].received = 0;
-    let output = Worker::default().process_alone(&mut plan, &mut chunk).unwrap();
+    let output = Worker::default().process_alone(&mut plan, &mut chunk, None).unwrap();
     Run { plan, output }
 }
 
@@ -146,7 +146,7 @@ fn a_whole_number_that_an_inferred_real_would_round_overflows() {
     let Run { mut plan, .. } = run("", r#"{"n":0.5}"#);
     let later = r#"{"n":9007199254740992} {"n":-9007199254740993} {"n":0.1234567890123456789}"#;
     let mut chunk = Chunk::new(Arc::default(), Arc::default(), later.into());
-    let output = Worker::default().process_alone(&mut plan, &mut chunk).unwrap();
+    let output = Worker::default().process_alone(&mut plan, &mut chunk, None).unwrap();
     let rows = Run { plan, output }.rows("events");
     assert_eq!(rows[0]["n"].as_f64(), Some(9007199254740992.0));
     assert_eq!(
@@ -164,18 +164,19 @@ fn fields_past_the_column_limit_overflow() {
 }
 
 #[test]
-fn held_records_become_the_rows_they_would_have_been() {
+fn pending_events_become_the_rows_they_would_have_been() {
     let input = "{\"n\":1}\n\n{\"n\":\n{\"n\":3}";
     let mut waiting = plan("");
     let mut chunk = Chunk::new(Arc::default(), Arc::default(), input.into());
     chunk.parts[0].received = 0;
-    let held = Worker::default().process_alone(&mut waiting, &mut chunk).unwrap().batches;
-    assert_eq!(held[0].0.table, None);
+    let stored = Worker::default().process_alone(&mut waiting, &mut chunk, None).unwrap().batches;
+    assert_eq!(stored[0].0.table, None);
 
     let direct = run("schema: 'n:long,_time:long'", input);
     let mut plan = direct.plan.clone();
-    let mut chunks = held::release(&held[0].1, &plan).unwrap();
-    let released = Run { output: Worker::default().process_alone(&mut plan, &mut chunks[0]).unwrap(), plan };
+    let mut chunks = pending::release(&stored[0].1, &plan, false).unwrap();
+    let released =
+        Run { output: Worker::default().process_alone(&mut plan, &mut chunks[0], None).unwrap(), plan };
     assert_eq!(released.rows("events"), direct.rows("events"));
     assert_eq!(reasons(&released.output.letters), reasons(&direct.output.letters));
 }

@@ -14,14 +14,15 @@ const BUSY_AFTER: Duration = Duration::from_millis(250);
 
 impl Intake {
     /// Whether the chunk has rows for a table that has used up its share of the queue. While there is such a table
-    /// this parses the chunk, so it must not run on an arbiter.
+    /// this parses the chunk, so it must not run on an arbiter. It changes no function's state, since the chunk may
+    /// yet be refused.
     pub fn is_for_a_full_table(&self, chunk: &mut Chunk) -> bool {
         let full = self.gate.full_tables();
         if full.is_empty() {
             return false;
         }
         let mut plan = Plan::clone(&self.plan.borrow());
-        let output = Worker::default().process_alone(&mut plan, chunk);
+        let output = Worker::default().process_alone(&mut plan, chunk, None);
         output.is_ok_and(|output| output.batches.iter().any(|(destination, _)| full.contains(destination)))
     }
 

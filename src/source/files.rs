@@ -46,13 +46,14 @@ impl FileReader {
         Ok(async { _ = done.await })
     }
 
-    fn origin(&self, name: String) -> io::Result<Arc<Origin>> {
-        let created_at = self.creation_time.as_ref().and_then(|pattern| pattern.find_in(Path::new(&name)));
+    fn origin(&self, origin: Origin) -> io::Result<Arc<Origin>> {
+        let created_at =
+            self.creation_time.as_ref().and_then(|pattern| pattern.find_in(Path::new(&origin.name)));
         // The start has checked this, but not for a source that a reload adds.
         if self.creation_time.is_some() && created_at.is_none() {
             return Err(io::Error::other("the creation time pattern finds no time in its path"));
         }
-        Ok(Arc::new(Origin { name, created_at, ..Origin::default() }))
+        Ok(Arc::new(Origin { created_at, ..origin }))
     }
 
     /// Waits at the gate before reading, since a stream cannot be read again. Returns `false` if told to stop.
@@ -61,8 +62,7 @@ impl FileReader {
     }
 
     fn read_stream(&self, input: &InputPath, runtime: &Handle) -> io::Result<()> {
-        let (origin, input, progress) =
-            (self.origin(input.to_string())?, input.clone(), self.progress.clone());
+        let (origin, input, progress) = (self.origin(input.origin())?, input.clone(), self.progress.clone());
         let open = move || Ok(progress.wrap_read(input.open()?));
         let mut pipe = Pipe::start(open, self.rules.clone(), origin, self.intake.buffers.clone())?;
         let drops = self.intake.backpressure == Backpressure::Drop;
@@ -95,8 +95,10 @@ impl FileReader {
             self.progress.inc(bytes);
             return Ok(());
         }
-        let (origin, text) =
-            (self.origin(path.display().to_string())?, decode(self.progress.wrap_read(file))?);
+        let (origin, text) = (
+            self.origin(Origin::of_file(path.display().to_string()))?,
+            decode(self.progress.wrap_read(file))?,
+        );
         let mut framer =
             Framer::new(text, self.rules.clone(), origin, bytes.try_into().unwrap_or(usize::MAX))
                 .reusing(self.intake.buffers.clone())

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::config::{self, Config, Source};
+use crate::flow::Origin;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum InputPath {
@@ -27,6 +28,13 @@ impl InputPath {
             Self::Stream(path) => Box::new(widened(File::open(path)?)),
             Self::File { path, .. } => Box::new(File::open(path)?),
         })
+    }
+
+    pub fn origin(&self) -> Origin {
+        match self {
+            Self::Stdin => Origin { name: self.to_string(), ..Origin::default() },
+            _ => Origin::of_file(self.to_string()),
+        }
     }
 
     /// Unknown for a stream.

@@ -1,4 +1,4 @@
-//! What the queue holds, as input: held records, the rows of a blob, and dead letters.
+//! What the queue holds, as input: pending events, the rows of a blob, and dead letters.
 
 use std::fs::File;
 use std::path::Path;
@@ -13,7 +13,7 @@ use crate::encode::parquet::Reader;
 use crate::flow::{Chunk, FileKey, FileRange, Input, Letters, Mailbox, Origin, Progress, Stretch, TargetSet};
 use crate::plan::Plan;
 use crate::queue::QueuedBlob;
-use crate::rows::held;
+use crate::rows::pending;
 use crate::table::Rows;
 use crate::ticks::ticks_of;
 
@@ -54,8 +54,30 @@ fn parquet_rows(path: &Path, blob: &QueuedBlob) -> Result<Reader> {
     Ok(Reader::new(File::open(path)?, blob.schema.clone(), BATCH_ROWS)?)
 }
 
+/// Whether [`source_without_config`] has anything to look for.
+pub fn may_lack_config(blob: &QueuedBlob, plan: &Plan) -> bool {
+    !plan.has_config_file && blob.info.destination.table.is_none() && pending::holds_raw_records(&blob.schema)
+}
+
+/// A source whose records the blob holds as they came, and whose config this run has not been given.
+pub fn source_without_config(path: &Path, blob: &QueuedBlob, plan: &Plan) -> Result<Option<String>> {
+    for rows in parquet_rows(path, blob)? {
+        let chunks = pending::release(&rows?, plan, false)?;
+        if let Some(chunk) = chunks.iter().find(|chunk| plan.lacks_config_for(&chunk.rules.name)) {
+            return Ok(Some(chunk.rules.name.clone()));
+        }
+    }
+    Ok(None)
+}
+
 /// Each row becomes an event that asks for the table that it was meant for.
-pub fn blob(path: &Path, blob: &QueuedBlob, plan: Arc<Plan>, targets: TargetSet) -> Result<Chunks> {
+pub fn blob(
+    path: &Path,
+    blob: &QueuedBlob,
+    plan: Arc<Plan>,
+    targets: TargetSet,
+    is_replay: bool,
+) -> Result<Chunks> {
     let table = blob.info.destination.table.clone();
     let origin = Arc::new(Origin {
         name: blob.info.file_name(),
@@ -64,7 +86,7 @@ pub fn blob(path: &Path, blob: &QueuedBlob, plan: Arc<Plan>, targets: TargetSet)
         ..Origin::default()
     });
     let chunks: Chunks = if origin.table.is_none() {
-        let release = move |rows: parquet::errors::Result<Rows>| held::release(&rows?, &plan);
+        let release = move |rows: parquet::errors::Result<Rows>| pending::release(&rows?, &plan, is_replay);
         let each = |chunks: Result<Vec<Chunk>>| {
             chunks.map_or_else(|error| vec![Err(error)], |chunks| chunks.into_iter().map(Ok).collect())
         };
@@ -94,25 +116,30 @@ fn json_lines(rows: &Rows) -> Vec<u8> {
     text
 }
 
-/// The letters of one frame, each as its record first came, for the target that lacks it.
+/// The letters of one frame, each to go through the present config for the target that lacks it.
 pub fn letters(letters: &Letters, plan: &Plan) -> Result<Chunk> {
     let mut all: Option<Chunk> = None;
     for letter in Letters::read(&letters.compressed)? {
         let letter = letter?;
         let rules = plan.rules(letter.source.as_deref().unwrap_or_default(), &letter.syntax);
+        let is_incomplete = letter.cut_short || letter.record.is_none();
         let origin = Origin {
             name: letter.origin.into_owned(),
             table: letter.table.map(Into::into),
             access: letter.access,
-            created_at: None,
+            provenance: letter.provenance,
+            ..Origin::default()
         };
-        let mut chunk =
-            Chunk::new(rules, Arc::new(origin), letter.record.unwrap_or_default().into_owned().into_bytes());
+        let mut chunk = Chunk::new(
+            Arc::new(rules),
+            Arc::new(origin),
+            letter.record.unwrap_or_default().into_owned().into_bytes(),
+        );
         chunk.enclose(letter.syntax.envelope.as_bytes());
         let target = letter.destination.and_then(|destination| plan.target_index(&destination.target));
         let part = &mut chunk.parts[0];
         part.targets = target.map_or(TargetSet::ALL, |target| TargetSet::from_iter([target]));
-        (part.first_line, part.is_oversized) = (letter.line.unwrap_or(1), letter.cut_short);
+        (part.first_line, part.is_oversized) = (letter.line.unwrap_or(1), is_incomplete);
         (part.header, part.is_one_record) = (letter.syntax.header, letter.syntax.is_one_record);
         part.received = ticks_of(letter.time);
         match &mut all {

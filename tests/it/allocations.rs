@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use adxflow::config::Config;
+use adxflow::pipeline::Turn;
 use adxflow::plan::{Catalog, KnownSchemas, Plan};
 use adxflow::rows::Worker;
 use adxflow::source::Framer;
@@ -38,7 +39,7 @@ fn assert_no_growth(parser: &str, functions: Value, header: &str, lines: &[&str]
             Framer::new(text.as_bytes(), plan.sources["input"].clone(), Arc::default(), text.len());
         let counted = allocation_counter::measure(|| {
             let mut chunk = framer.next_piece().unwrap().unwrap().chunk;
-            let output = worker.process(&plan, &mut chunk).unwrap();
+            let output = worker.process(&plan, &mut chunk, Turn::default()).unwrap();
             assert_eq!((output.tallies[0].accepted, output.first_problem), (events, None), "{lines:?}");
         });
         counted.count_total

@@ -1,6 +1,7 @@
 //! The `kafka` source, against librdkafka's mock cluster.
 
 mod front;
+mod origin;
 mod sign_in;
 
 use std::ops::Range;

@@ -25,14 +25,18 @@ mod local;
 mod masking;
 mod migrating;
 mod multiline;
+mod origin;
 mod parsing;
+mod pending;
 mod pipelines;
 mod protocols;
 mod proxy;
 mod queue;
 #[cfg(unix)]
 mod reload;
+mod replay;
 mod reports;
+mod sampling;
 mod simulation;
 mod streaming;
 mod tables;

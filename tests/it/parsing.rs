@@ -152,7 +152,7 @@ fn replayed_letters_keep_their_header_and_parser() {
 }
 
 #[test]
-fn held_records_keep_their_header() {
+fn pending_events_keep_their_header() {
     let cluster = FaultyCluster::with_table("n:long, text:string");
     let sandbox = with_input("text;n\n\"a\nb\";0\nc;1\n");
     cluster.fail(Call::Command, usize::MAX, || Fault::status(503));

@@ -224,7 +224,7 @@ fn a_missing_mapping_holds_its_table_alone_until_it_appears() {
     eventually("the other table has its row", || cluster.numbers() == [0]);
     assert!(running.output().contains("no mapping `m`"), "{}", running.output());
     cluster.sandbox.query(r#".create table U ingestion json mapping 'm' '[{"Column":"n","Path":"$.k"}]'"#);
-    eventually("the held record is a row", || numbers(&cluster.sandbox.query("U")) == [1]);
+    eventually("the pending event is a row", || numbers(&cluster.sandbox.query("U")) == [1]);
 }
 
 #[test]

@@ -190,6 +190,7 @@ impl Uploader {
         actix::spawn(async move {
             let outcome = match &trip.destination.table {
                 Some(table) => trip.deliver(table).await,
+                None if trip.waits_for_config().await => return,
                 None => trip.reread(progress, is_for_all).await,
             };
             trip.finish(outcome).await;

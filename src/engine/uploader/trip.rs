@@ -58,6 +58,16 @@ impl Trip {
         }
     }
 
+    /// Leaves the blob queued if its records need masks that this run does not know, and says whether it has.
+    pub async fn waits_for_config(&self) -> bool {
+        let (shared, info) = (&self.shared, &self.blob.info);
+        let Some(source) = reread::source_without_config(shared, &self.blob).await else { return false };
+        *shared.backlog.borrow_mut().without_config.entry(source).or_default() += info.rows;
+        shared.metrics.totals().table(&self.destination).stranded += info.rows;
+        shared.change_backlog(&self.destination, |table| table.remove(info));
+        true
+    }
+
     /// Puts the blob's records through the engine again, from where an earlier run left off.
     pub async fn reread(&self, progress: Progress, is_for_all_targets: bool) -> Outcome {
         let (target, _turn) = reread::turn(&self.shared, &self.destination.target, &self.blob.info).await;

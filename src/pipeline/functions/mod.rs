@@ -7,6 +7,7 @@ pub mod numerify;
 pub mod parser;
 pub mod regex_extract;
 pub mod rename;
+pub mod sampling;
 pub mod timestamp;
 pub mod unroll;
 

@@ -44,8 +44,6 @@ pub(super) struct Mask {
     rules: Rules,
     scope: Scope,
     masks_raw: bool,
-    /// Its bit in [`crate::event::Edits::masks`], or none if the config has too many masks before it.
-    bit: u64,
     /// Where each worker keeps its [`State`].
     place: usize,
 }
@@ -61,24 +59,30 @@ struct State {
 }
 
 impl Mask {
-    /// `number` is its place among the config's masks.
-    pub fn new(compiler: &mut Compiler, given: &config::Mask, number: usize) -> Result<Self> {
+    pub fn new(compiler: &mut Compiler, given: &config::Mask) -> Result<Self> {
         Ok(Self {
             rules: Rules::new(compiler, given)?,
             scope: Scope::new(compiler, given.fields.as_deref()),
             masks_raw: given.raw,
-            bit: u32::try_from(number).ok().and_then(|number| 1u64.checked_shl(number)).unwrap_or(0),
             place: compiler.place(),
         })
     }
 
-    pub fn fingerprints(&self) -> impl Iterator<Item = Fingerprint> {
+    fn fingerprints(&self) -> impl Iterator<Item = Fingerprint> {
         self.rules.list.iter().map(|rule| rule.fingerprint)
     }
 
     /// Whether the event's text has been through it.
-    pub fn has_masked(&self, event: &Event) -> bool {
-        event.edits.masks & self.bit != 0
+    pub fn has_masked(&self, editor: &Editor, event: &Event) -> bool {
+        self.fingerprints().all(|rule| editor.has_passed(event, rule))
+    }
+
+    /// A rule such as `.+` leaves the choice to `fields`, and so says nothing of a text that is in no field.
+    pub fn finds_secret(&self, text: &str) -> bool {
+        self.rules
+            .list
+            .iter()
+            .any(|rule| (self.scope.is_all() || rule.is_distinctive) && rule.regex.is_match(text))
     }
 
     pub fn masks_raw(&self) -> bool {
@@ -106,7 +110,7 @@ impl Mask {
         let role = if self.masks_raw { Role::Raw(text) } else { Role::Source(text) };
         let masked = mask_text(&mut pass, editor, text, role, format);
         if self.masks_raw {
-            (edits.text, edits.masks) = (masked.or(edits.text), edits.masks | self.bit);
+            edits.text = masked.or(edits.text);
         }
         let is_from_record = |leaf: &Leaf| !leaf.is_done && leaf.span_in(record).is_some();
         if text != record && pass.space.leaves.iter().any(is_from_record) {
@@ -141,6 +145,9 @@ impl Mask {
         std::mem::swap(&mut event.fields, fields);
         event.edits = edits;
         editor.forget_index();
+        if self.masks_raw {
+            self.fingerprints().for_each(|rule| editor.note_passed(event, rule));
+        }
     }
 
     fn list_leaves(&self, editor: &mut Editor, fields: &mut [Field], leaves: &mut Vec<Leaf>) {

@@ -80,7 +80,7 @@ impl FollowedFile {
         let is_plain = text.is_plain;
         let expected =
             if is_plain { self.stamp.bytes.saturating_sub(self.bookmark.offset) } else { u64::MAX };
-        let origin = Arc::new(Origin { name: self.name(), ..Origin::default() });
+        let origin = Arc::new(Origin::of_file(self.name()));
         let mut framer =
             Framer::new(text, submitter.rules.clone(), origin, expected.try_into().unwrap_or(usize::MAX))
                 .reusing(submitter.intake.buffers.clone())

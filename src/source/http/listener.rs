@@ -64,8 +64,7 @@ impl Listener {
         if self.access_control.intake.backpressure == Backpressure::Block {
             self.access_control.wait_for_room().await?;
         }
-        let name = peer.map_or_else(|| "a request".to_owned(), |peer| format!("a request from {peer}"));
-        Ok(Arc::new(Origin { name, table, access, created_at: None }))
+        Ok(Arc::new(Origin { table, ..Origin::of_peer("a request", peer, access) }))
     }
 
     pub async fn receive(

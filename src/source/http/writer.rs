@@ -75,12 +75,7 @@ impl<'a> ChunkWriter<'a> {
         }
         let name = String::from_utf8_lossy(table).into_owned();
         self.bytes += 2 * (size_of::<Origin>() + name.len()) + request.name.len();
-        let origin = Origin {
-            name: request.name.clone(),
-            table: Some(name),
-            access: request.access.clone(),
-            ..**request
-        };
+        let origin = Origin { table: Some(name), ..Origin::clone(request) };
         self.tables.entry(table.to_vec()).or_insert(Arc::new(origin)).clone()
     }
 

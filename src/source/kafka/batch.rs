@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use rdkafka::message::Headers;
 use rdkafka::{Message, Offset, TopicPartitionList};
+use tokio::sync::watch;
 
 use super::diagnostics;
 use crate::config::{KafkaSource, ParserKind};
-use crate::flow::{Buffers, Chunk, Origin, Part, SourceRules, TableAccess};
+use crate::flow::{Buffers, Chunk, KafkaMessages, Origin, Part, SourceRules, TableAccess};
 use crate::limits;
+use crate::plan::Plan;
 use crate::source::service::Setting;
 
 /// How a source's messages become chunks.
@@ -17,12 +20,14 @@ pub struct Layout {
     buffers: Buffers,
     access: TableAccess,
     unrolls: bool,
+    plan: watch::Receiver<Arc<Plan>>,
 }
 
 impl Layout {
     pub fn new(config: &KafkaSource, setting: &Setting) -> Self {
         Self {
             rules: setting.rules.clone(),
+            plan: setting.intake.plan.clone(),
             buffers: setting.intake.buffers.clone(),
             access: config
                 .allowed_tables
@@ -36,8 +41,7 @@ impl Layout {
 
 /// A partition with messages in the batch.
 struct Reach {
-    topic: String,
-    partition: i32,
+    messages: KafkaMessages,
     origin: Arc<Origin>,
     next_offset: i64,
 }
@@ -48,6 +52,10 @@ pub struct Batch<'a> {
     reaches: Vec<Reach>,
     /// Of the last message. Messages come in runs.
     latest: usize,
+    /// The client parses a message's headers only when asked, so they are left alone unless the config reads them.
+    keeps_headers: bool,
+    /// The size of the keys and headers that are kept.
+    side_bytes: usize,
     pub opened: Instant,
 }
 
@@ -55,12 +63,22 @@ impl<'a> Batch<'a> {
     pub fn new(layout: &'a Layout) -> Self {
         let text = layout.buffers.take_empty();
         let chunk = Chunk::new(layout.rules.clone(), Arc::default(), text);
-        Self { layout, chunk, reaches: Vec::new(), latest: 0, opened: Instant::now() }
+        let keeps_headers = layout.plan.borrow().reads_kafka_headers();
+        Self {
+            layout,
+            chunk,
+            reaches: Vec::new(),
+            latest: 0,
+            keeps_headers,
+            side_bytes: 0,
+            opened: Instant::now(),
+        }
     }
 
     pub fn has_room_for(&self, message: &impl Message) -> bool {
         let bytes = message.payload().map_or(0, <[u8]>::len);
-        self.chunk.text.len() + bytes < limits::CHUNK_BYTES && self.chunk.parts.len() < limits::CHUNK_PARTS
+        self.chunk.text.len() + self.side_bytes + bytes < limits::CHUNK_BYTES
+            && self.chunk.parts.len() < limits::CHUNK_PARTS
     }
 
     /// A message's line number is its offset, so that a dead letter says where to find it.
@@ -69,6 +87,13 @@ impl<'a> Batch<'a> {
         let records = self.layout.unrolls.then(|| diagnostics::records(payload)).flatten();
         let is_oversized = records.is_none() && payload.len() > limits::RECORD_BYTES;
         let follows_on = self.advance(message);
+        let headers = self.keeps_headers.then(|| message.headers()).flatten();
+        self.side_bytes += self.reaches[self.latest].messages.push(
+            message.offset().unsigned_abs(),
+            message.timestamp().to_millis(),
+            message.key(),
+            headers.into_iter().flat_map(Headers::iter).map(|header| (header.key, header.value)),
+        );
         let last = self.chunk.parts.last().expect("a chunk has a part");
         if !follows_on || last.is_one_record || last.is_oversized || is_oversized {
             let (origin, first_line) =
@@ -90,14 +115,18 @@ impl<'a> Batch<'a> {
     /// Returns whether the message comes straight after the last one, in the same partition.
     fn advance(&mut self, message: &impl Message) -> bool {
         let (topic, partition, offset) = (message.topic(), message.partition(), message.offset());
-        let is_its = |reach: &Reach| reach.partition == partition && reach.topic == topic;
+        let is_its = |reach: &Reach| reach.messages.partition == partition && reach.messages.topic == topic;
         let is_same = self.reaches.get(self.latest).is_some_and(is_its);
         if !is_same {
             self.latest = self.reaches.iter().position(is_its).unwrap_or_else(|| {
                 let name = format!("topic {topic}, partition {partition}");
                 let origin =
                     Arc::new(Origin { name, access: self.layout.access.clone(), ..Origin::default() });
-                self.reaches.push(Reach { topic: topic.to_owned(), partition, origin, next_offset: offset });
+                self.reaches.push(Reach {
+                    messages: KafkaMessages::new(topic.to_owned(), partition),
+                    origin,
+                    next_offset: offset,
+                });
                 self.reaches.len() - 1
             });
         }
@@ -107,9 +136,10 @@ impl<'a> Batch<'a> {
     /// With the offsets to commit once the chunk is on disk.
     pub fn finish(self) -> (Chunk, TopicPartitionList) {
         let mut offsets = TopicPartitionList::with_capacity(self.reaches.len());
-        for Reach { topic, partition, next_offset, .. } in self.reaches {
-            let mut entry = offsets.add_partition(&topic, partition);
+        for Reach { messages, origin, next_offset } in self.reaches {
+            let mut entry = offsets.add_partition(&messages.topic, messages.partition);
             entry.set_offset(Offset::Offset(next_offset)).expect("an offset is not negative");
+            origin.kafka_messages.get_or_init(|| Arc::new(messages.sorted()));
         }
         (self.chunk, offsets)
     }

@@ -152,8 +152,7 @@ impl Listener {
     }
 
     fn origin(&self, what: &str, peer: IpAddr) -> Arc<Origin> {
-        let name = format!("{what} from {}", peer.to_canonical());
-        Arc::new(Origin { name, table: None, access: self.tables.for_sender(Some(peer)), created_at: None })
+        Arc::new(Origin::of_peer(what, Some(peer), self.tables.for_sender(Some(peer))))
     }
 
     /// Ends a sender's turn.

@@ -1,0 +1,114 @@
+//! One event: its record, its top-level fields, and what functions have done to it besides.
+
+use super::names::{Names, Slot, WellKnown};
+use super::value::{Field, Value};
+
+/// The format that an event was read as. Behind a syslog header, it is the payload's.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Datatype {
+    #[default]
+    Uncategorized,
+    Json,
+    Csv,
+    Elff,
+    Kv,
+    Clf,
+    Syslog,
+    Cef,
+    Leef,
+}
+
+impl Datatype {
+    /// In the order of the variants.
+    const NAMES: [(Self, &str); 9] = [
+        (Self::Uncategorized, "Uncategorized"),
+        (Self::Json, "json"),
+        (Self::Csv, "csv"),
+        (Self::Elff, "elff"),
+        (Self::Kv, "kv"),
+        (Self::Clf, "clf"),
+        (Self::Syslog, "syslog"),
+        (Self::Cef, "cef"),
+        (Self::Leef, "leef"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].1
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.into_iter().find_map(|(datatype, own)| (own == name).then_some(datatype))
+    }
+
+    /// The fields that say what `auto` made of an event, and their text for this datatype.
+    pub fn marks(self) -> [(&'static str, &'static str); 2] {
+        [("datatype", self.name()), ("isParsed", "true")]
+    }
+}
+
+/// One record and its top-level fields, in source order.
+#[derive(Debug, Default)]
+pub struct Event {
+    pub raw: Value,
+    pub fields: Vec<Field>,
+    pub datatype: Datatype,
+    /// The time in a place that the format keeps for it, such as a syslog header.
+    pub stamp: Option<Value>,
+    /// Those of `fields` that came beside the record, under their own names.
+    pub envelope: Vec<Field>,
+    pub edits: Edits,
+}
+
+/// What pipelines have done to an event besides changing its fields.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Edits {
+    /// The text of `_raw`, if it is no longer the record.
+    pub text: Option<Value>,
+    /// The envelope as one JSON object, if something in it has been masked.
+    pub envelope: Option<Value>,
+    /// The header's names as a JSON array, likewise.
+    pub header: Option<Value>,
+    /// A mask could not be applied, so a dead letter keeps none of the record.
+    pub is_text_withheld: bool,
+    /// Where the worker keeps the parser with which a function has taken `_raw` apart.
+    pub raw_parser: Option<u32>,
+    /// `text` is one item of an array in the record.
+    pub is_unrolled: bool,
+    pub is_raw_removed: bool,
+    /// A `parser` function has taken `_raw` apart.
+    pub is_extracted: bool,
+    /// Another function has made a field from `_raw`.
+    pub is_raw_used: bool,
+    /// The name of the last pipeline.
+    pub pipeline: Option<Value>,
+    /// The fingerprints of the mask rules and stateful functions that its text has been through, one after another.
+    pub passed: Option<Value>,
+    /// Why the record is malformed or refused. The reader knows that only until it reads the next.
+    pub fault: Option<Value>,
+}
+
+impl Event {
+    /// The record as it may be shown or stored.
+    #[inline]
+    pub fn text(&self) -> Value {
+        self.edits.text.unwrap_or(self.raw)
+    }
+
+    /// The value of `_raw`.
+    #[inline]
+    pub fn raw_field(&self) -> Value {
+        if self.edits.is_raw_removed { Value::NULL } else { self.text() }
+    }
+
+    /// Of two fields with one name, the last counts.
+    #[inline]
+    pub fn position(&self, slot: Slot) -> Option<usize> {
+        self.fields.iter().rposition(|field| field.slot == slot)
+    }
+
+    /// The value of a field that has a meaning of its own.
+    #[inline]
+    pub fn get(&self, names: &Names, field: WellKnown) -> Option<Value> {
+        Some(self.fields[self.position(names.well_known(field)?)?].value)
+    }
+}

@@ -1,0 +1,97 @@
+//! Where records came from. The records of a file or a request share one [`Origin`], so it costs an event nothing
+//! until an expression or a column reads it.
+
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::fingerprint::Fingerprint;
+use super::kafka_messages::KafkaMessages;
+
+/// The tables that a sender may name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TableAccess {
+    #[default]
+    Any,
+    /// Not those that were discovered on the cluster.
+    Configured,
+    Only(Arc<[String]>),
+}
+
+/// A file, a request or a Kafka partition.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    /// As a dead letter gives it.
+    pub name: String,
+    /// The table that the sender asked for.
+    pub table: Option<String>,
+    pub access: TableAccess,
+    /// Backdates its rows. Rows with different times share no chunk and no blob.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Timestamp>,
+    #[serde(flatten)]
+    pub provenance: Provenance,
+    /// Set once the chunk is whole. A stored record has [`Provenance::kafka`] instead.
+    #[serde(skip)]
+    pub kafka_messages: OnceLock<Arc<KafkaMessages>>,
+}
+
+/// What a pending event or a dead letter keeps of where it came from, and of what it has been through.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provenance {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sender: Option<IpAddr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kafka: Option<serde_json::Value>,
+    /// The mask rules and stateful functions that are not to run on it again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passed: Vec<Fingerprint>,
+}
+
+impl Origin {
+    pub fn of_file(path: String) -> Self {
+        let provenance = Provenance { path: Some(path.clone()), ..Provenance::default() };
+        Self { name: path, provenance, ..Self::default() }
+    }
+
+    /// `what` is what the peer sent, such as "a request".
+    pub fn of_peer(what: &str, peer: Option<IpAddr>, access: TableAccess) -> Self {
+        let sender = peer.map(|peer| peer.to_canonical());
+        let name = sender.map_or_else(|| what.to_owned(), |sender| format!("{what} from {sender}"));
+        Self { name, access, provenance: Provenance { sender, ..Provenance::default() }, ..Self::default() }
+    }
+}
+
+/// The fields by which a config reads an event's origin.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OriginField {
+    Source,
+    Sender,
+    Path,
+    Kafka,
+}
+
+impl OriginField {
+    pub const ALL: [Self; 4] = [Self::Source, Self::Sender, Self::Path, Self::Kafka];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Source => "__source",
+            Self::Sender => "__sender",
+            Self::Path => "__path",
+            Self::Kafka => "__kafka",
+        }
+    }
+
+    /// The field that a path starts with, and the rest of the path.
+    pub fn of_path(path: &str) -> Option<(Self, &str)> {
+        let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+        Self::ALL.into_iter().find(|field| field.name() == first).map(|field| (field, rest))
+    }
+}

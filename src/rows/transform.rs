@@ -1,0 +1,165 @@
+//! The first half of a chunk's pass: its records go through their parser, pipelines and routes. That happens once.
+//! What comes out can be kept, so that only the placing is repeated when a table needs more columns.
+
+use super::output::Collector;
+use super::walker::{Visitor, Walker, fault_of};
+use crate::event::{Datatype, Event, EventList};
+use crate::flow::{NewHeader, Treatment};
+use crate::parse::Form;
+use crate::pipeline::{Editor, Entrance, Turn};
+
+/// Where an event is bound: a target and the route that chose it, by their places in the config.
+#[derive(Clone, Copy)]
+pub(super) struct Bound {
+    pub target: usize,
+    pub route: Option<usize>,
+}
+
+/// Takes transformed events in the order of their records.
+pub(super) trait Sink<'a> {
+    fn collector(&mut self) -> &mut Collector<'a>;
+    /// Returns `false` if the event became a dead letter.
+    fn take(&mut self, editor: &mut Editor, event: &mut Event, bound: Bound) -> bool;
+}
+
+#[derive(Default)]
+pub(super) struct Transformer {
+    pub walker: Walker,
+    /// Each with its part, and with nowhere to go if its record was refused.
+    events: EventList<(usize, Option<Bound>)>,
+    /// How many records each part has.
+    records: Vec<u64>,
+    /// As [`Collector::new_headers`].
+    new_headers: Vec<NewHeader>,
+}
+
+impl Transformer {
+    /// Gives `sink` the events of its chunk. With `may_repeat`, [`Transformer::repeat`] can give them again.
+    pub fn run<'a>(&mut self, turn: Turn, may_repeat: bool, sink: &mut impl Sink<'a>) {
+        let (program, chunk) = (&sink.collector().plan.program, sink.collector().chunk);
+        // Events that pause fall behind the others, so all are gathered and put in order again.
+        let is_gathered = program.has_state_for(&chunk.rules);
+        self.events.clear();
+        self.records.clear();
+        let mut pass = Pass {
+            sink,
+            entrance: program.entrance(&chunk.rules.name),
+            kept: (may_repeat || is_gathered).then_some(&mut self.events),
+            is_gathered,
+            records: 0,
+        };
+        for part in 0..chunk.parts.len() {
+            self.walker.walk(part, &mut pass);
+            self.records.push(std::mem::take(&mut pass.records));
+        }
+        self.new_headers.clone_from(&pass.sink.collector().new_headers);
+        if is_gathered {
+            let Walker { reader, cache, .. } = &mut self.walker;
+            let mut exit = |editor: &mut Editor, event: &mut Event, target, route| {
+                pass.emit(editor, event, Some(Bound { target, route }));
+            };
+            program.resume_paused(chunk, &self.new_headers, turn, reader, cache, &mut exit);
+        }
+        if is_gathered { self.repeat(sink) } else { sink.collector().count_filtered(&self.records) }
+    }
+
+    /// Gives `sink` the events that the last run has kept. No function runs.
+    pub fn repeat<'a>(&mut self, sink: &mut impl Sink<'a>) {
+        let (chunk, Walker { reader, event, cache }) = (sink.collector().chunk, &mut self.walker);
+        sink.collector().new_headers.clone_from(&self.new_headers);
+        for of_one_part in self.events.in_order(|_| true).chunk_by(|(_, (a, _)), (_, (b, _))| a == b) {
+            let (_, (part, _)) = of_one_part[0];
+            let mut editor = Editor::new(chunk, part, reader, cache);
+            for (number, (_, bound)) in of_one_part {
+                self.events.load(*number, event);
+                editor.return_to(event, &self.new_headers);
+                hand_over(sink, &mut editor, event, *bound);
+            }
+        }
+        sink.collector().count_filtered(&self.records);
+    }
+
+    pub fn free_events(&mut self) {
+        self.events = EventList::default();
+    }
+}
+
+/// What a transformed event counts as, now that a function may have parsed it.
+#[inline]
+pub(super) fn form_of(event: &Event) -> Form {
+    match event.datatype {
+        _ if event.edits.is_extracted => Form::Parsed,
+        _ if event.edits.fault.is_some() => Form::Malformed,
+        Datatype::Uncategorized => Form::Text,
+        _ => Form::Parsed,
+    }
+}
+
+#[inline]
+fn hand_over<'a>(sink: &mut impl Sink<'a>, editor: &mut Editor, event: &mut Event, bound: Option<Bound>) {
+    let is_accepted = match bound {
+        Some(bound) => sink.take(editor, event, bound),
+        None => {
+            sink.collector().reject_faulty(editor, event);
+            false
+        }
+    };
+    sink.collector().count_event(editor.origin.part, event, is_accepted);
+}
+
+struct Pass<'a, 'p, S> {
+    sink: &'p mut S,
+    entrance: Entrance<'a>,
+    kept: Option<&'p mut EventList<(usize, Option<Bound>)>>,
+    /// The sink gets nothing until the chunk's end.
+    is_gathered: bool,
+    /// Of the part in hand.
+    records: u64,
+}
+
+impl<'a, S: Sink<'a>> Pass<'a, '_, S> {
+    #[inline]
+    fn emit(&mut self, editor: &mut Editor, event: &mut Event, bound: Option<Bound>) {
+        if editor.chunk.rules.treatment == Treatment::EveryMask && bound.is_some() {
+            self.sink.collector().plan.program.apply_unmet_masks(editor, event);
+        }
+        if let Some(kept) = &mut self.kept {
+            kept.push((editor.origin.part, bound), event);
+        }
+        if !self.is_gathered {
+            hand_over(self.sink, editor, event, bound);
+        }
+    }
+}
+
+impl<'a, S: Sink<'a>> Visitor<'a> for Pass<'a, '_, S> {
+    fn collector(&mut self) -> &mut Collector<'a> {
+        self.sink.collector()
+    }
+
+    fn visit(&mut self, editor: &mut Editor, event: &mut Event, form: Form) {
+        let (program, chunk) = (&self.sink.collector().plan.program, editor.chunk);
+        self.records += 1;
+        if form == Form::Malformed {
+            event.edits.fault = Some(fault_of(editor.reader, event));
+        }
+        if chunk.rules.treatment == Treatment::EveryMask {
+            program.apply_source_masks(editor, event);
+        }
+        let (entrance, targets) = (self.entrance, chunk.parts[editor.origin.part].targets);
+        program.run(
+            entrance,
+            targets,
+            editor,
+            event,
+            &mut |editor: &mut Editor, event: &mut Event, target, route| {
+                self.emit(editor, event, Some(Bound { target, route }))
+            },
+        );
+    }
+
+    fn visit_refused(&mut self, editor: &mut Editor, event: &mut Event) {
+        self.records += 1;
+        self.emit(editor, event, None);
+    }
+}
