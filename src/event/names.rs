@@ -110,7 +110,7 @@ impl WellKnownPositions {
     }
 }
 
-struct Entry {
+struct NameEntry {
     parent: Slot,
     name: Box<str>,
     /// Its place in [`Names::keys`].
@@ -118,7 +118,7 @@ struct Entry {
 }
 
 pub struct Names {
-    entries: Vec<Entry>,
+    entries: Vec<NameEntry>,
     index: HashTable<Slot>,
     hasher: RandomState,
     /// Each name as JSON spells it before a value: `"name":`.
@@ -131,7 +131,7 @@ pub struct Names {
 impl Default for Names {
     fn default() -> Self {
         Self {
-            entries: vec![Entry { parent: Slot::ROOT, name: "".into(), key: 0..0 }],
+            entries: vec![NameEntry { parent: Slot::ROOT, name: "".into(), key: 0..0 }],
             index: HashTable::new(),
             hasher: RandomState::default(),
             keys: Vec::new(),
@@ -171,7 +171,7 @@ impl Names {
         let (slot, text, key_start) = (Slot(entries.len() as u32), String::from_utf8_lossy(name), keys.len());
         write_json_string(text.as_bytes(), keys);
         keys.push(b':');
-        entries.push(Entry { parent, name: text.into(), key: key_start..keys.len() });
+        entries.push(NameEntry { parent, name: text.into(), key: key_start..keys.len() });
         index.insert_unique(hasher.hash_one((parent, name)), slot, |slot| {
             let entry = &entries[slot.index()];
             hasher.hash_one((entry.parent, entry.name.as_bytes()))
@@ -238,6 +238,6 @@ impl Names {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        2 * self.keys.len() + self.entries.len() * size_of::<Entry>()
+        2 * self.keys.len() + self.entries.len() * size_of::<NameEntry>()
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::delimited::{Dialect, is_line_break};
-use super::header::{Preamble, Sample, fields_directive};
+use super::header::{HeaderSample, Preamble, fields_directive};
 use super::json::{self, BadRecordEnd, Boundary};
 use super::records::Splitting;
 use super::{lines, multiline};
@@ -82,7 +82,7 @@ impl Framing {
                 _ => is_guess = !self.is_called_a_table,
             }
         }
-        let sample = Sample::take(&self.parser, text, is_all);
+        let sample = HeaderSample::take(&self.parser, text, is_all);
         if !is_all && sample.is_too_short(is_guess) {
             return false;
         }

@@ -17,7 +17,7 @@ const NAME_BYTES: usize = 80;
 const NAME_WORDS: usize = 8;
 
 /// The first rows of a text, as one delimiter splits them.
-pub(super) struct Sample {
+pub(super) struct HeaderSample {
     delimiter: u8,
     /// Those that hold something.
     rows: Vec<SampleRow>,
@@ -39,7 +39,7 @@ pub(super) struct Preamble {
     pub titles: usize,
 }
 
-impl Sample {
+impl HeaderSample {
     /// With the delimiter that splits the rows most evenly. Unless `is_whole`, the text may go on.
     pub fn take(parser: &Parser, text: &[u8], is_whole: bool) -> Self {
         let set =

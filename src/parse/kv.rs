@@ -16,7 +16,7 @@ const SEPARATORS: [u8; 5] = [b' ', b'\t', b',', b';', b'|'];
 
 /// What a text turned out to hold.
 #[derive(Default)]
-pub(super) struct Pairs {
+pub(super) struct PairCounts {
     pub count: usize,
     /// How many words belong to no pair.
     pub strays: usize,
@@ -33,11 +33,11 @@ impl Parsing<'_> {
         Ok(Datatype::Kv)
     }
 
-    pub(super) fn pairs(&mut self, span: Range<usize>) -> Pairs {
+    pub(super) fn pairs(&mut self, span: Range<usize>) -> PairCounts {
         let (source, end, mut at) = (self.source, span.end, span.start);
         let (first, mut strays) = (self.event.fields.len(), 0);
         let mut anchor = Anchor::start_of(Slot::ROOT);
-        let mut line = Line { text: &source[..end], parser: self.parser, separator: None };
+        let mut line = PairLine { text: &source[..end], parser: self.parser, separator: None };
         let is_plain = self.parser.allowed_value_chars.is_empty();
         while at < end {
             let predicted = self.cache.pairs.follow(anchor, source, at).filter(|(_, start)| *start <= end);
@@ -67,7 +67,7 @@ impl Parsing<'_> {
             self.push(slot, value);
             anchor = Anchor::after(slot);
         }
-        Pairs { count: self.event.fields.len() - first, strays }
+        PairCounts { count: self.event.fields.len() - first, strays }
     }
 
     /// Finds the next key the slow way, and remembers what led to it. Also returns where its value starts.
@@ -106,14 +106,14 @@ impl Parsing<'_> {
     }
 }
 
-struct Line<'a> {
+struct PairLine<'a> {
     text: &'a [u8],
     parser: &'a Parser,
     /// What came after the first pair.
     separator: Option<u8>,
 }
 
-impl Line<'_> {
+impl PairLine<'_> {
     /// Whether the separator at `at` ends a value that has no quotes, or is part of it.
     #[inline(never)]
     fn ends_value(&self, at: usize) -> bool {

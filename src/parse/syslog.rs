@@ -40,7 +40,7 @@ const LEVELS: [&str; 10] =
 
 /// By its place in [`NAMES`].
 #[derive(Clone, Copy)]
-pub(super) enum Name {
+pub(super) enum HeaderField {
     Pri,
     Facility,
     Severity,
@@ -73,7 +73,7 @@ impl Parsing<'_> {
     pub(super) fn message(&mut self, span: Range<usize>) {
         let len = self.source[span.clone()].trim_ascii_end().len();
         if len > 0 {
-            self.push_text(Name::Message, span.start..span.start + len);
+            self.push_text(HeaderField::Message, span.start..span.start + len);
         }
     }
 
@@ -114,9 +114,11 @@ impl Parsing<'_> {
             return None;
         }
         self.timestamp(header.time);
-        for (name, span) in
-            [(Name::Host, header.host), (Name::Appname, header.app), (Name::Procid, header.pid)]
-        {
+        for (name, span) in [
+            (HeaderField::Host, header.host),
+            (HeaderField::Appname, header.app),
+            (HeaderField::Procid, header.pid),
+        ] {
             if !span.is_empty() {
                 self.push_text(name, span);
             }
@@ -143,9 +145,9 @@ impl Parsing<'_> {
             |start: u32, len: u32| Value { start: both.start + start, end: both.start + start + len, ..both };
         let is_short = u32::from(priority < 80);
         self.event.fields.extend([
-            Field { slot: slots[Name::Pri as usize], value: untyped(open + 1..close) },
-            Field { slot: slots[Name::Facility as usize], value: part(is_short, 2 - is_short) },
-            Field { slot: slots[Name::Severity as usize], value: part(2, 1) },
+            Field { slot: slots[HeaderField::Pri as usize], value: untyped(open + 1..close) },
+            Field { slot: slots[HeaderField::Facility as usize], value: part(is_short, 2 - is_short) },
+            Field { slot: slots[HeaderField::Severity as usize], value: part(2, 1) },
         ]);
         Some(close + 1)
     }
@@ -153,7 +155,13 @@ impl Parsing<'_> {
     #[inline(always)]
     fn rfc5424(&mut self, text: &[u8], start: usize) -> usize {
         let (mut at, mut spaces) = (start, Marks::<_, WINDOW>::new(self.source, start..text.len(), [b' ']));
-        for name in [Name::Timestamp, Name::Host, Name::Appname, Name::Procid, Name::Msgid] {
+        for name in [
+            HeaderField::Timestamp,
+            HeaderField::Host,
+            HeaderField::Appname,
+            HeaderField::Procid,
+            HeaderField::Msgid,
+        ] {
             // Some senders start the message before the header is complete.
             if at == text.len() || starts_payload(&text[at..]) {
                 return at;
@@ -164,7 +172,7 @@ impl Parsing<'_> {
             }
             match name {
                 _ if &text[at..end] == b"-" => {}
-                Name::Timestamp => self.timestamp(at..end),
+                HeaderField::Timestamp => self.timestamp(at..end),
                 _ => self.push_text(name, at..end),
             }
             at = skip_spaces(text, text.len().min(end + 1));
@@ -174,7 +182,7 @@ impl Parsing<'_> {
             at += 1;
         } else if let Some(end) = structured_data::write_json(text, at, json) {
             let value = Value { kind: Kind::Json, ..self.scanner.store.scratch.add(json) };
-            self.push_named(Name::StructuredData, value);
+            self.push_named(HeaderField::StructuredData, value);
             at = end;
         }
         at = skip_spaces(text, at);
@@ -184,16 +192,16 @@ impl Parsing<'_> {
     #[inline(always)]
     fn timestamp(&mut self, span: Range<usize>) {
         self.event.stamp = Some(untyped(span.clone()));
-        self.push_named(Name::Timestamp, untyped(span));
+        self.push_named(HeaderField::Timestamp, untyped(span));
     }
 
     #[inline(always)]
-    fn push_text(&mut self, name: Name, span: Range<usize>) {
+    fn push_text(&mut self, name: HeaderField, span: Range<usize>) {
         self.push_named(name, Value::new(Kind::Text, span.start, span.end));
     }
 
     #[inline(always)]
-    fn push_named(&mut self, name: Name, value: Value) {
+    fn push_named(&mut self, name: HeaderField, value: Value) {
         let slot = self.syslog_slots()[name as usize];
         self.push(slot, value);
     }

@@ -11,7 +11,7 @@ use crate::event::{BySlot, Field, Names, Slot, Value, sift_fields};
 /// The first pattern that matches a path decides, and one that starts with `!` decides against.
 pub(super) struct Selector {
     patterns: Vec<Wildcard>,
-    /// Where each worker keeps its verdicts.
+    /// Where each worker keeps its selections.
     place: usize,
 }
 
@@ -23,7 +23,7 @@ struct Wildcard {
 
 /// What has been decided for one name.
 #[derive(Clone, Copy)]
-struct Verdict {
+struct Selection {
     is_selected: bool,
     /// Something in such a value may be decided otherwise.
     opens_object: bool,
@@ -32,7 +32,7 @@ struct Verdict {
     is_selected_whole: bool,
 }
 
-type Verdicts = BySlot<Verdict>;
+type Selections = BySlot<Selection>;
 
 impl Wildcard {
     fn has_dot(&self) -> bool {
@@ -75,8 +75,8 @@ impl Selector {
     /// A field that no pattern matches goes with the object that it is in.
     #[inline]
     pub fn selects(&self, editor: &mut Editor, slot: Slot) -> bool {
-        editor.with_state(self.place, |editor, verdicts| {
-            self.verdict(verdicts, editor.names(), slot).is_selected
+        editor.with_state(self.place, |editor, selections| {
+            self.selection(selections, editor.names(), slot).is_selected
         })
     }
 
@@ -87,33 +87,35 @@ impl Selector {
         fields: &mut [Field],
         replace: &impl Fn(&mut Editor, Value) -> Value,
     ) {
-        editor.with_state(self.place, |editor, verdicts| self.replace_in(verdicts, editor, fields, replace));
+        editor.with_state(self.place, |editor, selections| {
+            self.replace_in(selections, editor, fields, replace)
+        });
     }
 
     fn replace_in(
         &self,
-        verdicts: &mut Verdicts,
+        selections: &mut Selections,
         editor: &mut Editor,
         fields: &mut [Field],
         replace: &impl Fn(&mut Editor, Value) -> Value,
     ) {
         for field in fields {
-            let verdict = self.verdict(verdicts, editor.names(), field.slot);
-            if verdict.opens(editor, field.value) {
+            let selection = self.selection(selections, editor.names(), field.slot);
+            if selection.opens(editor, field.value) {
                 field.value = edit_by_path(editor, *field, |editor, members| {
-                    self.replace_in(verdicts, editor, members, replace)
+                    self.replace_in(selections, editor, members, replace)
                 });
-            } else if verdict.is_selected {
+            } else if selection.is_selected {
                 field.value = replace(editor, field.value);
             }
         }
     }
 
     #[inline]
-    fn verdict(&self, verdicts: &mut Verdicts, names: &Names, slot: Slot) -> Verdict {
-        *verdicts.get_or_insert_with(slot, || {
+    fn selection(&self, selections: &mut Selections, names: &Names, slot: Slot) -> Selection {
+        *selections.get_or_insert_with(slot, || {
             let reaching = self.patterns.iter().filter(|pattern| pattern.selects && pattern.has_dot());
-            Verdict::new(self.decide(names, slot), names, slot, reaching)
+            Selection::new(self.decide(names, slot), names, slot, reaching)
         })
     }
 
@@ -131,7 +133,7 @@ impl Selector {
     }
 }
 
-impl Verdict {
+impl Selection {
     /// `reaching` are the patterns that may look into nested values. Only one that names an array looks into it.
     #[cold]
     fn new<'a>(
@@ -180,7 +182,7 @@ pub(super) struct Sieve {
     pub remove: Selector,
     /// What `keep` does not name goes too.
     pub is_exclusive: bool,
-    /// Where each worker keeps its verdicts. A selected field is one that stays.
+    /// Where each worker keeps its selections. A selected field is one that stays.
     pub place: usize,
 }
 
@@ -190,39 +192,43 @@ impl Sieve {
     }
 
     pub fn sift(&self, editor: &mut Editor, fields: &mut Vec<Field>) {
-        editor.with_state(self.place, |editor, verdicts| self.sift_all(verdicts, editor, fields));
+        editor.with_state(self.place, |editor, selections| self.sift_all(selections, editor, fields));
     }
 
     /// What is left of the field.
     pub fn sift_one(&self, editor: &mut Editor, field: Field) -> Option<Value> {
-        editor.with_state(self.place, |editor, verdicts| self.left_of(verdicts, editor, field))
+        editor.with_state(self.place, |editor, selections| self.left_of(selections, editor, field))
     }
 
-    fn sift_all(&self, verdicts: &mut Verdicts, editor: &mut Editor, fields: &mut Vec<Field>) {
-        let is_untouched =
-            |verdicts: &Verdicts, slot| verdicts.get(slot).is_some_and(|verdict| verdict.is_selected_whole);
-        sift_fields(fields, verdicts, is_untouched, |verdicts, field| self.left_of(verdicts, editor, field));
+    fn sift_all(&self, selections: &mut Selections, editor: &mut Editor, fields: &mut Vec<Field>) {
+        let is_untouched = |selections: &Selections, slot| {
+            selections.get(slot).is_some_and(|selection| selection.is_selected_whole)
+        };
+        sift_fields(fields, selections, is_untouched, |selections, field| {
+            self.left_of(selections, editor, field)
+        });
     }
 
     #[inline(always)]
-    fn left_of(&self, verdicts: &mut Verdicts, editor: &mut Editor, field: Field) -> Option<Value> {
-        let verdict = *verdicts.get_or_insert_with(field.slot, || self.decide(editor.names(), field.slot));
-        if !verdict.opens(editor, field.value) {
-            return verdict.is_selected.then_some(field.value);
+    fn left_of(&self, selections: &mut Selections, editor: &mut Editor, field: Field) -> Option<Value> {
+        let selection =
+            *selections.get_or_insert_with(field.slot, || self.decide(editor.names(), field.slot));
+        if !selection.opens(editor, field.value) {
+            return selection.is_selected.then_some(field.value);
         }
-        let mut stays = verdict.is_selected;
+        let mut stays = selection.is_selected;
         let left = edit_by_path(editor, field, |editor, members| {
-            self.sift_all(verdicts, editor, members);
+            self.sift_all(selections, editor, members);
             stays |= !members.is_empty();
         });
         stays.then_some(left)
     }
 
     #[cold]
-    fn decide(&self, names: &Names, slot: Slot) -> Verdict {
+    fn decide(&self, names: &Names, slot: Slot) -> Selection {
         let stays = self.keep.decide(names, slot) || !self.is_exclusive && !self.remove.decide(names, slot);
         let patterns = self.keep.patterns.iter().chain(&self.remove.patterns);
         let has_dot = patterns.clone().any(Wildcard::has_dot);
-        Verdict::new(stays, names, slot, patterns.filter(|_| has_dot))
+        Selection::new(stays, names, slot, patterns.filter(|_| has_dot))
     }
 }

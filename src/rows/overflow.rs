@@ -39,7 +39,7 @@ impl Overflow<'_> {
         let (mut offsets, mut nulls) = (Vec::with_capacity(self.rows + 1), NullBufferBuilder::new(self.rows));
         let mut own = self.own.iter().filter(|cell| cell.value.kind != Kind::Null).peekable();
         let mut rows = self.leftovers.chunk_by(|a, b| a.row == b.row).peekable();
-        let mut writer = ObjectWriter { text, names, open: Vec::new(), path: Vec::new() };
+        let mut writer = OverflowWriter { text, names, open: Vec::new(), path: Vec::new() };
         offsets.push(0);
         for row in 0..self.rows as u32 {
             let start = json.len();
@@ -80,7 +80,7 @@ impl Overflow<'_> {
     }
 }
 
-struct ObjectWriter<'a> {
+struct OverflowWriter<'a> {
     text: Text<'a>,
     names: &'a Names,
     /// The nested objects whose closing brace is still to come.
@@ -88,7 +88,7 @@ struct ObjectWriter<'a> {
     path: Vec<Slot>,
 }
 
-impl ObjectWriter<'_> {
+impl OverflowWriter<'_> {
     fn write(&mut self, own: Option<&Cell>, fields: &[Cell], out: &mut Vec<u8>) {
         match own {
             Some(object) if self.text.is_object(object.value) => {

@@ -109,8 +109,8 @@ impl Scanner {
                 anchor,
                 fields,
             ) {
-                Stop::AtValue { slot, at } => (slot, at),
-                Stop::AtAnchor { anchor, at } => {
+                PredictionEnd::AtValue { slot, at } => (slot, at),
+                PredictionEnd::AtAnchor { anchor, at } => {
                     let next = skip_space(text, at);
                     if text.get(next) == Some(&b'}') {
                         return Ok(next + 1);
@@ -170,7 +170,7 @@ fn kind_of(anchor: Anchor, object: Slot) -> Anchor {
 }
 
 /// Where predictions and short values gave out.
-enum Stop {
+enum PredictionEnd {
     AtAnchor { anchor: Anchor, at: usize },
     AtValue { slot: Slot, at: usize },
 }
@@ -185,7 +185,7 @@ fn follow_predictions(
     object: Slot,
     mut anchor: Anchor,
     fields: &mut Vec<Field>,
-) -> Stop {
+) -> PredictionEnd {
     // `len` is a `u8`, so a window of this size needs no check.
     const WINDOW: usize = 256 + SHORT_BYTES;
     while let (Some(window), Some(known)) =
@@ -206,10 +206,10 @@ fn follow_predictions(
         let ahead = window[usize::from(len)..].first_chunk().expect("inside the window");
         let found = short_value(ahead, at).or_else(|| plain_value(text, at));
         let Some((value, end)) = found.filter(|_| fields.len() < fields.capacity()) else {
-            return Stop::AtValue { slot, at };
+            return PredictionEnd::AtValue { slot, at };
         };
         fields.push(Field { slot, value });
         (at, anchor) = (end, Anchor::after(slot));
     }
-    Stop::AtAnchor { anchor, at }
+    PredictionEnd::AtAnchor { anchor, at }
 }

@@ -4,7 +4,7 @@ use bumpalo::Bump;
 
 use super::value::Val;
 
-pub type Function = for<'a> fn(Arguments<'a>) -> Option<Val<'a>>;
+pub type Builtin = for<'a> fn(Arguments<'a>) -> Option<Val<'a>>;
 
 /// What a function is called with. For a method, the first value is its receiver.
 #[derive(Clone, Copy)]

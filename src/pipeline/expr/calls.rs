@@ -10,7 +10,7 @@ use super::error::CompileError;
 use super::js_regex::JsRegex;
 use super::methods::Method;
 use super::node::{Node, Operation};
-use super::parser::{Parsed, Parser};
+use super::parser::{ExprParser, Parsed};
 use super::regex_methods::{Pattern, PatternMethod};
 use super::value::Val;
 use super::{functions, methods, time};
@@ -19,7 +19,7 @@ use super::{functions, methods, time};
 const NAMESPACES: [&str; 8] = ["Array", "C", "Date", "JSON", "Math", "Number", "Object", "String"];
 const STATEMENTS: [&str; 9] = ["const", "delete", "for", "if", "let", "return", "var", "void", "while"];
 
-impl Parser<'_> {
+impl ExprParser<'_> {
     /// Whatever starts with a name.
     pub fn name(&mut self) -> Parsed {
         let place = self.lexer.place();

@@ -34,7 +34,7 @@ pub enum Wanted {
 }
 
 #[derive(Debug)]
-pub enum Test {
+pub enum FastTest {
     Field {
         number: usize,
         probe: Probe,
@@ -42,7 +42,7 @@ pub enum Test {
     },
     /// Gives `outcome` if any of its tests gives `decisive`, and else the opposite. This is `||`, `&&` and `!`.
     Any {
-        tests: Box<[Test]>,
+        tests: Box<[FastTest]>,
         decisive: bool,
         outcome: bool,
     },
@@ -67,7 +67,7 @@ pub enum Probe {
     },
 }
 
-impl Test {
+impl FastTest {
     pub fn of(node: &Node, wanted: Wanted) -> Option<Self> {
         let any = |operands: &[Node], wanted, decisive, outcome| {
             let tests = operands.iter().map(|operand| Self::of(operand, wanted)).collect::<Option<_>>()?;
@@ -111,7 +111,7 @@ impl Test {
 }
 
 #[inline(never)]
-fn gives<'a>(tests: &[Test], wanted: bool, field: &impl Fn(usize) -> Written<'a>) -> Option<bool> {
+fn gives<'a>(tests: &[FastTest], wanted: bool, field: &impl Fn(usize) -> Written<'a>) -> Option<bool> {
     for test in tests {
         if test.holds(field)? == wanted {
             return Some(true);

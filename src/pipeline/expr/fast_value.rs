@@ -2,7 +2,7 @@
 //! leave to the tree whatever they are unsure of.
 
 use super::constant::Constant;
-use super::fast_test::{Test, Wanted, Written};
+use super::fast_test::{FastTest, Wanted, Written};
 use super::methods::{Case, Method};
 use super::node::{Node, Operation};
 use super::text::MAX_STRING_BYTES;
@@ -13,7 +13,7 @@ use super::value::Val;
 pub enum Choice {
     Picked(Picked),
     /// With the choices for a test that fails and for one that holds.
-    Tested(Test, Box<[Choice; 2]>),
+    Tested(FastTest, Box<[Choice; 2]>),
     /// A branch that only the tree can work out.
     Unknown,
     /// `first ?? second`.
@@ -64,7 +64,7 @@ impl Choice {
         };
         Some(match (operation, operands) {
             (Operation::Conditional, [test, yes, no]) => {
-                Self::Tested(Test::of(test, Wanted::Truthiness)?, both(no, yes))
+                Self::Tested(FastTest::of(test, Wanted::Truthiness)?, both(no, yes))
             }
             (Operation::Coalesce, [first, second]) => Self::Coalesced(both(first, second)),
             (Operation::Index, [Node::Constant(Constant::Object(object)), key]) => {
@@ -74,7 +74,7 @@ impl Choice {
                 Self::Keyed { number, case, members: object.members().map(member).collect() }
             }
             _ => Self::Tested(
-                Test::of(node, Wanted::Boolean)?,
+                FastTest::of(node, Wanted::Boolean)?,
                 Box::new([false, true].map(|truth| Self::Picked(Picked::of(Val::Bool(truth), constants)))),
             ),
         })

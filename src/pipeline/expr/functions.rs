@@ -11,7 +11,7 @@ use sha2::Digest;
 
 use super::arguments::Arguments;
 use super::error::CompileError;
-use super::methods::{Signature, repeat};
+use super::methods::{BuiltinSignature, repeat};
 use super::text::{self, MAX_STRING_BYTES, StringBuilder, is_space};
 use super::value::Val;
 use super::{date, number, time};
@@ -27,7 +27,7 @@ const URI_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'(')
     .remove(b')');
 
-pub fn find(path: &str) -> Option<Signature> {
+pub fn find(path: &str) -> Option<BuiltinSignature> {
     Some(match path {
         "Number" => (1..=1, |call| Some(Val::Number(call.number(0)))),
         "String" => (1..=1, |call| call.text(0).map(Val::Str)),

@@ -137,7 +137,7 @@ fn write(tree: &Hir, alphabet: Alphabet, out: &mut String, groups: &mut u32) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pipeline::expr::{Found, Haystack, JsRegex, Matcher};
+    use crate::pipeline::expr::{Groups, Haystack, JsRegex, Matcher};
 
     fn random_pattern(random: &mut fastrand::Rng, depth: usize) -> String {
         let term = |_| {
@@ -169,7 +169,7 @@ mod tests {
                 let from = text.floor_char_boundary(random.usize(..4));
                 assert_eq!(matcher.is_match(text.as_bytes()), regex.is_match(&text), "{pattern} in {text:?}");
                 let found = matcher.groups(Haystack::new(&text), from, |found| {
-                    native += usize::from(matches!(found, Found::Native(_)));
+                    native += usize::from(matches!(found, Groups::Native(_)));
                     (0..regex.captures_len()).map(|group| found.get(group)).collect::<Vec<_>>()
                 });
                 let spans = |groups: regex::Captures| {

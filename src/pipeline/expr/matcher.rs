@@ -43,12 +43,12 @@ impl<'a> Haystack<'a> {
 
 /// The groups of one match, as the engine that found it has them.
 #[derive(Clone, Copy)]
-pub enum Found<'a> {
+pub enum Groups<'a> {
     Native(&'a pcre2::bytes::CaptureLocations),
     Linear(&'a regex::CaptureLocations),
 }
 
-impl Found<'_> {
+impl Groups<'_> {
     /// The group's start and end, if it took part.
     #[inline]
     pub fn get(self, group: usize) -> Option<(usize, usize)> {
@@ -78,7 +78,7 @@ impl Matcher {
 
     /// Lends the groups of the first match at or after `from`.
     #[inline]
-    pub fn groups<T>(&self, haystack: Haystack, from: usize, read: impl FnOnce(Found) -> T) -> Option<T> {
+    pub fn groups<T>(&self, haystack: Haystack, from: usize, read: impl FnOnce(Groups) -> T) -> Option<T> {
         let (text, native) = (haystack.text, self.native_for(haystack.alphabet));
         let from = native.map_or(Some(from), |(_, native)| native.first_candidate(text.as_bytes(), from))?;
         let own = &mut *self.own();
@@ -88,7 +88,7 @@ impl Matcher {
             return found.map(read);
         }
         own.regex.captures_read_at(&mut own.linear, text, from)?;
-        Some(read(Found::Linear(&own.linear)))
+        Some(read(Groups::Linear(&own.linear)))
     }
 
     #[inline]
@@ -118,8 +118,8 @@ impl PerThread {
         Native { regex, .. }: &Native,
         text: &[u8],
         from: usize,
-    ) -> Result<Option<Found<'_>>, pcre2::Error> {
+    ) -> Result<Option<Groups<'_>>, pcre2::Error> {
         let groups = self.native[alphabet as usize].get_or_insert_with(|| regex.capture_locations());
-        Ok(regex.captures_read_at(groups, text, from)?.map(|_| Found::Native(groups)))
+        Ok(regex.captures_read_at(groups, text, from)?.map(|_| Groups::Native(groups)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::arguments::{Arguments, Function};
+use super::arguments::{Arguments, Builtin};
 use super::operators::{are_identical, concatenate};
 use super::regex_methods::{self, found_at, position, split_limit};
 use super::text::{self, MAX_STRING_BYTES, StringBuilder, is_space};
@@ -10,7 +10,7 @@ use super::value::{Val, list};
 use super::{date, number};
 
 /// How many arguments a call may have, and what it does.
-pub type Signature = (RangeInclusive<usize>, Function);
+pub type BuiltinSignature = (RangeInclusive<usize>, Builtin);
 
 /// The methods that have a fast path.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +40,7 @@ impl Method {
     }
 }
 
-pub fn find(name: &str) -> Option<Signature> {
+pub fn find(name: &str) -> Option<BuiltinSignature> {
     Some(match name {
         "includes" => (1..=2, includes),
         "indexOf" => (1..=2, index_of),

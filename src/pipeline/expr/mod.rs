@@ -37,12 +37,12 @@ pub use environment::Environment;
 pub use error::CompileError;
 pub use event_tree::EventTree;
 pub use fast_test::Written;
-use fast_test::{Test, Wanted};
+use fast_test::{FastTest, Wanted};
 pub use fast_value::Picked;
 use fast_value::{Choice, Join};
 pub use js_regex::JsRegex;
 pub use lookup::{LookupTable, Lookups};
-pub use matcher::{Found, Haystack, Matcher};
+pub use matcher::{Groups, Haystack, Matcher};
 use node::{Node, Scope};
 pub use value::Val;
 
@@ -50,7 +50,7 @@ pub use value::Val;
 #[derive(Debug)]
 pub struct Expr {
     tree: Node,
-    test: Option<Test>,
+    test: Option<FastTest>,
     choice: Option<Choice>,
     join: Option<Join>,
     /// What `choice` picks from.
@@ -65,7 +65,7 @@ impl Expr {
         field: &mut dyn FnMut(&str) -> usize,
     ) -> Result<Expr, CompileError> {
         let (tree, mut constants) = (parser::parse(text, environment, field)?, Vec::new());
-        let (test, choice) = (Test::of(&tree, Wanted::Truthiness), Choice::of(&tree, &mut constants));
+        let (test, choice) = (FastTest::of(&tree, Wanted::Truthiness), Choice::of(&tree, &mut constants));
         Ok(Self { join: Join::of(&tree), tree, test, choice, constants })
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::arguments::{Arguments, Function};
+use super::arguments::{Arguments, Builtin};
 use super::constant::Constant;
 use super::event_tree::EventTree;
 use super::lookup::LookupTable;
@@ -37,9 +37,9 @@ pub enum Operation {
     Object,
     Now,
     ParseJson,
-    Call(Function),
+    Call(Builtin),
     /// A call that has a fast path.
-    Method(Method, Function),
+    Method(Method, Builtin),
     Match(PatternMethod, Arc<Pattern>),
     /// Gives the key's cell in this column or, without one, whether the table has the key.
     Lookup(Arc<LookupTable>, Option<usize>),

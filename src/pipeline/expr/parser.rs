@@ -14,7 +14,7 @@ const POWER_PRECEDENCE: u8 = 11;
 
 pub type Parsed<T = Node> = Result<T, CompileError>;
 
-pub struct Parser<'t> {
+pub struct ExprParser<'t> {
     pub lexer: Lexer<'t>,
     pub environment: &'t mut Environment,
     pub field: &'t mut dyn FnMut(&str) -> usize,
@@ -27,7 +27,7 @@ pub fn parse(text: &str, environment: &mut Environment, field: &mut dyn FnMut(&s
             "the expression is longer than {MAX_TEXT_BYTES} bytes; move long lists to a lookup file"
         )));
     }
-    let mut parser = Parser { lexer: Lexer::new(text), environment, field, depth: 0 };
+    let mut parser = ExprParser { lexer: Lexer::new(text), environment, field, depth: 0 };
     let node = parser.expression()?;
     parser.lexer.eat(";");
     if parser.lexer.peek().is_empty() { Ok(node) } else { Err(parser.lexer.unexpected("an operator")) }
@@ -62,7 +62,7 @@ fn infix(token: &str) -> Option<(u8, Operation)> {
     })
 }
 
-impl Parser<'_> {
+impl ExprParser<'_> {
     pub fn apply(&mut self, operation: Operation, operands: Vec<Node>) -> Parsed {
         let node = Node::apply(operation, operands);
         self.check_nesting(node.height())?;

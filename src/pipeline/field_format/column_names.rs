@@ -15,7 +15,7 @@ pub(super) struct ColumnNames {
     /// Those of all the format's built-in tables.
     pub columns: Vec<Column>,
     /// By a field's dotted path.
-    offers: HashMap<String, Vec<Offer>>,
+    candidates: HashMap<String, Vec<Candidate>>,
     ignores_case_of_columns: bool,
 }
 
@@ -31,7 +31,7 @@ pub(super) mod traits {
 
 /// A column that a field may fill.
 #[derive(Clone, Copy)]
-pub(super) struct Offer {
+pub(super) struct Candidate {
     pub column: usize,
     pub rank: Rank,
     pub is_for_cef: bool,
@@ -59,45 +59,45 @@ impl ColumnNames {
         columns.sort_by(|a, b| a.name.cmp(&b.name));
         columns.dedup_by(|a, b| a.name == b.name);
 
-        let mut offers = HashMap::<_, Vec<_>>::new();
+        let mut candidates = HashMap::<_, Vec<_>>::new();
         for (column, Column { name, .. }) in columns.iter().enumerate() {
-            offers.insert(name.clone(), vec![Offer::new(&columns, column, Rank::OwnName)]);
+            candidates.insert(name.clone(), vec![Candidate::new(&columns, column, Rank::OwnName)]);
         }
         for mut words in lines.lines().filter(|line| !line.starts_with('#')).map(str::split_whitespace) {
             let Some(name) = words.next() else { continue };
             let column = position(&columns, name)?;
             for (place, word) in words.enumerate() {
                 let cef_key = word.strip_prefix("cef:");
-                let offer = Offer {
+                let candidate = Candidate {
                     is_for_cef: cef_key.is_some(),
-                    ..Offer::new(&columns, column, Rank::Listed(place))
+                    ..Candidate::new(&columns, column, Rank::Listed(place))
                 };
-                offers.entry(cef_key.unwrap_or(word).to_owned()).or_default().push(offer);
+                candidates.entry(cef_key.unwrap_or(word).to_owned()).or_default().push(candidate);
             }
         }
         for (field, name) in configured {
             let column = (!name.is_empty()).then(|| position(&columns, name)).transpose()?;
-            let offer = column.map(|column| Offer::new(&columns, column, Rank::Configured));
-            offers.insert(field.clone(), Vec::from_iter(offer));
+            let candidate = column.map(|column| Candidate::new(&columns, column, Rank::Configured));
+            candidates.insert(field.clone(), Vec::from_iter(candidate));
         }
-        Ok(Self { columns, offers, ignores_case_of_columns: format == FieldFormat::Csl })
+        Ok(Self { columns, candidates, ignores_case_of_columns: format == FieldFormat::Csl })
     }
 
-    pub fn offers(&self, path: &str) -> Vec<Offer> {
-        self.offers.get(path).cloned().unwrap_or_else(|| {
+    pub fn candidates(&self, path: &str) -> Vec<Candidate> {
+        self.candidates.get(path).cloned().unwrap_or_else(|| {
             let is_alike =
                 |column: &Column| self.ignores_case_of_columns && column.name.eq_ignore_ascii_case(path);
             let column = self.columns.iter().position(is_alike);
-            Vec::from_iter(column.map(|column| Offer::new(&self.columns, column, Rank::OtherCase)))
+            Vec::from_iter(column.map(|column| Candidate::new(&self.columns, column, Rank::OtherCase)))
         })
     }
 
     pub fn reaches_inside(&self, path: &str) -> bool {
-        self.offers.keys().any(|known| known.strip_prefix(path).is_some_and(|rest| rest.starts_with('.')))
+        self.candidates.keys().any(|known| known.strip_prefix(path).is_some_and(|rest| rest.starts_with('.')))
     }
 }
 
-impl Offer {
+impl Candidate {
     fn new(columns: &[Column], column: usize, rank: Rank) -> Self {
         let needs = match columns[column].kind {
             _ if rank == Rank::OwnName => 0,

@@ -10,7 +10,7 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::column_names::{ColumnNames, Offer, Rank, traits};
+use super::column_names::{Candidate, ColumnNames, Rank, traits};
 use crate::event::{BySlot, Datatype, Event, Field, Kind, Slot, Value};
 use crate::pipeline::editor::Editor;
 use crate::pipeline::field_name::Name;
@@ -32,7 +32,7 @@ pub(super) struct CompiledFormat {
 /// One worker's state for one target.
 #[derive(Default)]
 pub(super) struct Renamer {
-    offers: BySlot<Vec<Offer>>,
+    candidates: BySlot<Vec<Candidate>>,
     /// The traits that matter under each name.
     interests: BySlot<Interest>,
     /// Of the event in hand: each field's slot and traits, and then what else the decision reads.
@@ -153,10 +153,12 @@ impl Renamer {
     #[cold]
     fn learn(&mut self, format: &CompiledFormat, editor: &Editor, slot: Slot) -> Interest {
         let path = editor.names().path(slot);
-        let offers = self.offers.get_or_insert_with(slot, || format.columns.offers(&path));
+        let candidates = self.candidates.get_or_insert_with(slot, || format.columns.candidates(&path));
         let looks_inside = format.columns.reaches_inside(&path);
         let own = if looks_inside { traits::OBJECT } else { 0 };
-        let traits = offers.iter().fold(own, |all, offer| all | offer.needs | traits::BLANK | traits::OBJECT);
+        let traits = candidates
+            .iter()
+            .fold(own, |all, candidate| all | candidate.needs | traits::BLANK | traits::OBJECT);
         *self.interests.get_or_insert_with(slot, || Interest { traits, looks_inside })
     }
 
@@ -212,20 +214,21 @@ impl Renamer {
         // By column: its place in `winners`, whether that value is blank, and its rank. The least wins.
         let mut best = vec![None; format.names.len()];
         for (position, (field, traits)) in event.fields.iter().zip(&self.outline).enumerate() {
-            let (traits, offers) =
-                (*traits as u8, self.offers.get(field.slot).map_or(&[][..], Vec::as_slice));
+            let (traits, candidates) =
+                (*traits as u8, self.candidates.get(field.slot).map_or(&[][..], Vec::as_slice));
             let is_blank = traits & traits::BLANK != 0;
-            for offer in
-                offers.iter().filter(|offer| (is_cef || !offer.is_for_cef) && !self.opens(field.slot, traits))
+            for candidate in candidates
+                .iter()
+                .filter(|candidate| (is_cef || !candidate.is_for_cef) && !self.opens(field.slot, traits))
             {
-                let (is_own, order) = (offer.rank == Rank::OwnName, (is_blank, offer.rank));
+                let (is_own, order) = (candidate.rank == Rank::OwnName, (is_blank, candidate.rank));
                 // Were it to lose, it would stand beside the winner under the same name.
                 is_gone[position] |= is_own && is_blank;
-                if !(is_own || is_blank || traits & (traits::OBJECT | offer.needs) == offer.needs) {
+                if !(is_own || is_blank || traits & (traits::OBJECT | candidate.needs) == candidate.needs) {
                     continue;
                 }
-                let (place, least) = best[offer.column].get_or_insert_with(|| {
-                    winners.push((offer.column, position));
+                let (place, least) = best[candidate.column].get_or_insert_with(|| {
+                    winners.push((candidate.column, position));
                     (winners.len() - 1, order)
                 });
                 if order <= *least {

@@ -6,19 +6,19 @@ use super::Function;
 use crate::event::{Event, Field, Kind, Value};
 use crate::pipeline::compiler::Compiler;
 use crate::pipeline::editor::Editor;
-use crate::pipeline::expr::{Found, Haystack, JsRegex, Matcher};
+use crate::pipeline::expr::{Groups, Haystack, JsRegex, Matcher};
 use crate::pipeline::field_name::{Name, with_dots};
 
 /// How often a pattern with the `g` flag, or with names from the text, is tried on one text.
 const MAX_MATCHES: usize = 100;
 
 pub struct Patterns {
-    patterns: Vec<Pattern>,
+    patterns: Vec<NamedGroups>,
     /// The names of groups that may be paths.
     paths: Vec<Name>,
 }
 
-struct Pattern {
+struct NamedGroups {
     matcher: Matcher,
     matches: usize,
     /// Each group's number, and the field that it fills.
@@ -34,7 +34,7 @@ enum Key {
 impl Patterns {
     pub fn new(compiler: &mut Compiler, texts: &[String]) -> Result<Self> {
         let patterns: Vec<_> =
-            texts.iter().map(|text| Pattern::new(compiler, text)).collect::<Result<_>>()?;
+            texts.iter().map(|text| NamedGroups::new(compiler, text)).collect::<Result<_>>()?;
         let paths = patterns.iter().flat_map(|pattern| &pattern.groups).filter_map(|(_, key)| match key {
             Key::Fixed(name) if with_dots(&compiler.names[name.0]).contains('.') => Some(*name),
             _ => None,
@@ -80,7 +80,7 @@ impl Patterns {
     }
 }
 
-impl Pattern {
+impl NamedGroups {
     fn new(compiler: &mut Compiler, text: &str) -> Result<Self> {
         let JsRegex { regex, is_global } = JsRegex::parse(text)?;
         let named = || regex.capture_names().enumerate().filter_map(|(group, name)| Some((group, name?)));
@@ -103,7 +103,7 @@ impl Pattern {
     }
 
     /// An empty match right after another match does not count.
-    fn for_each_match(&self, haystack: Haystack, mut take: impl FnMut(Found)) {
+    fn for_each_match(&self, haystack: Haystack, mut take: impl FnMut(Groups)) {
         let text = haystack.text;
         let (mut from, mut last_end, mut count) = (0, None, 0);
         while count < self.matches && from <= text.len() {
