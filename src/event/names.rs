@@ -226,10 +226,10 @@ impl Names {
 
     /// The names from the top level down to `slot`, joined by dots.
     pub fn path(&self, slot: Slot) -> String {
-        match self.parent(slot) {
-            Slot::ROOT => self.name(slot).to_owned(),
-            parent => format!("{}.{}", self.path(parent), self.name(slot)),
-        }
+        let mut names: Vec<_> =
+            std::iter::once(slot).chain(self.ancestors(slot)).map(|slot| self.name(slot)).collect();
+        names.reverse();
+        names.join(".")
     }
 
     /// `None` until an event has had the field, which spares most streams the search for it.

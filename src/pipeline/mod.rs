@@ -21,6 +21,7 @@ mod selector;
 mod serialize;
 mod state;
 mod stateful;
+mod wildcards;
 
 pub use editor::{Cache, Editor};
 pub use program::{Entrance, Program};

@@ -2,23 +2,15 @@
 //!
 //! What a list says about a field depends only on its path, so each worker decides that once and keeps it by slot.
 
-use wildmatch::WildMatch;
-
 use super::editor::Editor;
-use super::field_name::with_dots;
+use super::wildcards::{Open, Parents, Wildcards};
 use crate::event::{BySlot, Field, Names, Slot, Value, sift_fields};
 
 /// The first pattern that matches a path decides, and one that starts with `!` decides against.
 pub(super) struct Selector {
-    patterns: Vec<Wildcard>,
+    patterns: Wildcards,
     /// Where each worker keeps its selections.
     place: usize,
-}
-
-struct Wildcard {
-    text: String,
-    matcher: WildMatch,
-    selects: bool,
 }
 
 /// What has been decided for one name.
@@ -32,40 +24,17 @@ struct Selection {
     is_selected_whole: bool,
 }
 
-type Selections = BySlot<Selection>;
-
-impl Wildcard {
-    fn has_dot(&self) -> bool {
-        self.text.contains('.')
-    }
-
-    /// Whether it spells out `parent`, a path with a dot at its end.
-    fn starts_with(&self, parent: &str) -> bool {
-        self.text.starts_with(parent)
-    }
-
-    fn may_match_inside(&self, parent: &str) -> bool {
-        let before_wildcard = self.text.split_once(['*', '?']);
-        self.starts_with(parent) || before_wildcard.is_some_and(|(before, _)| parent.starts_with(before))
-    }
+/// One worker's, for a selector or a sieve.
+#[derive(Default)]
+struct Selections {
+    by_slot: BySlot<Selection>,
+    /// For each list of patterns.
+    parents: [Parents; 2],
 }
 
 impl Selector {
     pub fn new(given: &[String], place: usize) -> Self {
-        let mut patterns = Vec::new();
-        for pattern in given {
-            let (text, selects) =
-                pattern.strip_prefix('!').map_or((&pattern[..], true), |rest| (rest, false));
-            // Brackets are an index, or a part of a flat name.
-            let mut spellings = vec![text.to_owned(), with_dots(text).into_owned()];
-            spellings.dedup();
-            patterns.extend(spellings.into_iter().map(|text| Wildcard {
-                matcher: WildMatch::new(&text),
-                text,
-                selects,
-            }));
-        }
-        Self { patterns, place }
+        Self { patterns: Wildcards::new(given), place }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -113,44 +82,23 @@ impl Selector {
 
     #[inline]
     fn selection(&self, selections: &mut Selections, names: &Names, slot: Slot) -> Selection {
-        *selections.get_or_insert_with(slot, || {
-            let reaching = self.patterns.iter().filter(|pattern| pattern.selects && pattern.has_dot());
-            Selection::new(self.decide(names, slot), names, slot, reaching)
+        *selections.by_slot.get_or_insert_with(slot, || {
+            let progress = self.patterns.judge(&mut selections.parents[0], names, slot);
+            Selection::new(
+                progress.is_selected,
+                self.patterns.open(&progress).filter(|pattern| pattern.selects_a_path),
+            )
         })
-    }
-
-    #[cold]
-    fn decide(&self, names: &Names, slot: Slot) -> bool {
-        let own = |slot| {
-            let path = names.path(slot);
-            self.patterns.iter().find(|pattern| pattern.matcher.matches(&path))
-        };
-        !self.is_empty()
-            && std::iter::once(slot)
-                .chain(names.ancestors(slot))
-                .find_map(own)
-                .is_some_and(|pattern| pattern.selects)
     }
 }
 
 impl Selection {
-    /// `reaching` are the patterns that may look into nested values. Only one that names an array looks into it.
+    /// `reaching` are the patterns that may look into the value. Only one that names an array looks into it.
     #[cold]
-    fn new<'a>(
-        is_selected: bool,
-        names: &Names,
-        slot: Slot,
-        mut reaching: impl Iterator<Item = &'a Wildcard> + Clone,
-    ) -> Self {
-        let parent = names.path(slot) + ".";
-        let opens_object = reaching.clone().any(|pattern| pattern.may_match_inside(&parent));
-        let opens_array = reaching.any(|pattern| pattern.starts_with(&parent));
-        Self {
-            is_selected,
-            opens_object,
-            opens_array,
-            is_selected_whole: is_selected && !opens_object && !opens_array,
-        }
+    fn new(is_selected: bool, mut reaching: impl Iterator<Item = Open> + Clone) -> Self {
+        let opens_object = reaching.clone().next().is_some();
+        let opens_array = reaching.any(|pattern| pattern.names_the_field);
+        Self { is_selected, opens_object, opens_array, is_selected_whole: is_selected && !opens_object }
     }
 
     #[inline(always)]
@@ -202,7 +150,7 @@ impl Sieve {
 
     fn sift_all(&self, selections: &mut Selections, editor: &mut Editor, fields: &mut Vec<Field>) {
         let is_untouched = |selections: &Selections, slot| {
-            selections.get(slot).is_some_and(|selection| selection.is_selected_whole)
+            selections.by_slot.get(slot).is_some_and(|selection| selection.is_selected_whole)
         };
         sift_fields(fields, selections, is_untouched, |selections, field| {
             self.left_of(selections, editor, field)
@@ -211,8 +159,9 @@ impl Sieve {
 
     #[inline(always)]
     fn left_of(&self, selections: &mut Selections, editor: &mut Editor, field: Field) -> Option<Value> {
-        let selection =
-            *selections.get_or_insert_with(field.slot, || self.decide(editor.names(), field.slot));
+        let selection = *selections.by_slot.get_or_insert_with(field.slot, || {
+            self.decide(&mut selections.parents, editor.names(), field.slot)
+        });
         if !selection.opens(editor, field.value) {
             return selection.is_selected.then_some(field.value);
         }
@@ -225,10 +174,11 @@ impl Sieve {
     }
 
     #[cold]
-    fn decide(&self, names: &Names, slot: Slot) -> Selection {
-        let stays = self.keep.decide(names, slot) || !self.is_exclusive && !self.remove.decide(names, slot);
-        let patterns = self.keep.patterns.iter().chain(&self.remove.patterns);
-        let has_dot = patterns.clone().any(Wildcard::has_dot);
-        Selection::new(stays, names, slot, patterns.filter(|_| has_dot))
+    fn decide(&self, [kept, removed]: &mut [Parents; 2], names: &Names, slot: Slot) -> Selection {
+        let (keep, remove) = (&self.keep.patterns, &self.remove.patterns);
+        let (kept, removed) = (keep.judge(kept, names, slot), remove.judge(removed, names, slot));
+        let stays = kept.is_selected || !self.is_exclusive && !removed.is_selected;
+        let reaching = keep.open(&kept).chain(remove.open(&removed));
+        Selection::new(stays, reaching.filter(|_| keep.has_dot || remove.has_dot))
     }
 }

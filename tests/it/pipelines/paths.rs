@@ -126,6 +126,17 @@ fn what_nothing_has_changed_keeps_its_text() {
 }
 
 #[test]
+fn a_wildcard_reaches_many_names_under_a_deep_and_long_path() {
+    let record = |secret: &str| {
+        let members: String = (0..5000).map(|number| format!(r#""k{number}":1,"#)).collect();
+        let parents = format!(r#"{{"{}":"#, "p".repeat(2000)).repeat(120);
+        format!(r#"{{"a":{parents}{{{members}{secret}"last":1}}{}}}"#, "}".repeat(120))
+    };
+    let found = rows("{eval: {remove: ['*.secret']}}", "schema: 'a:string'", &record(r#""secret":1,"#));
+    assert!(format!(r#"{{"a":{}}}"#, found[0]["a"].as_str().unwrap()) == record(""));
+}
+
+#[test]
 fn an_edit_does_not_reach_a_copy() {
     let functions =
         "{eval: {add: {a.n: '1', b: a, b.n: '2'}}}, {unroll: {field: l}}, {eval: {add: {a.n: a.n + l}}}";
