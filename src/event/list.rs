@@ -29,7 +29,9 @@ impl<T: Copy> EventList<T> {
     #[inline]
     pub fn push(&mut self, label: T, event: &Event) {
         let [fields, envelope] = [&event.fields, &event.envelope].map(|list| {
-            self.fields.extend_from_slice(list);
+            if !list.is_empty() {
+                self.fields.extend_from_slice(list);
+            }
             self.fields.len() - list.len()..self.fields.len()
         });
         let event = Event { fields: Vec::new(), envelope: Vec::new(), ..*event };

@@ -127,7 +127,13 @@ fn without_altered<'a>(
     misfits: &mut Vec<Cell>,
 ) -> Cow<'a, [Cell]> {
     let is_altered = |cell: &Cell| TypeGuess::would_alter(kind, text, cell.value);
-    if !matches!(kind, KustoType::Long | KustoType::Real) || !cells.iter().any(is_altered) {
+    // A loop for each type, so that neither asks for the type at every cell.
+    let has_altered = match kind {
+        KustoType::Long => cells.iter().any(|cell| TypeGuess::would_alter(KustoType::Long, text, cell.value)),
+        KustoType::Real => cells.iter().any(is_altered),
+        _ => false,
+    };
+    if !has_altered {
         return cells.into();
     }
     let (altered, others): (Vec<Cell>, Vec<Cell>) = cells.iter().partition(|cell| is_altered(cell));

@@ -29,6 +29,8 @@ pub(super) struct Placer<'a> {
     /// One for each target of the part `chosen_for`.
     choices: Vec<TableChoice<'a>>,
     chosen_for: Option<&'a Part>,
+    /// By route: its table in the target that it last gave an event to.
+    routed: Vec<Option<TableChoice<'a>>>,
     has_field_formats: bool,
     pending: BTreeMap<Arc<Destination>, PendingBuilder>,
     draft: Vec<u8>,
@@ -42,6 +44,7 @@ impl<'a> Placer<'a> {
             collector: Collector::new(plan, chunk),
             choices: Vec::new(),
             chosen_for: None,
+            routed: Vec::new(),
             has_field_formats: plan.program.has_field_formats_for(&chunk.rules.name),
             pending: BTreeMap::new(),
             draft: Vec::new(),
@@ -242,9 +245,18 @@ impl<'a> Sink<'a> for Placer<'a> {
 
     fn take(&mut self, editor: &mut Editor, event: &mut Event, Bound { target, route }: Bound) -> bool {
         self.choose_tables(editor.origin.part);
-        let usual = *self.choices.iter().find(|choice| choice.index == target).expect("a target of the part");
-        let table = route.and_then(|route| self.collector.plan.program.table_of(route));
-        self.place(editor, event, form_of(event), &table.map_or(usual, |table| usual.routed_to(table)))
+        let usual =
+            || *self.choices.iter().find(|choice| choice.index == target).expect("a target of the part");
+        let choice = match route.and_then(|route| Some((route, self.collector.plan.program.table_of(route)?)))
+        {
+            None => usual(),
+            Some((route, table)) => {
+                self.routed.resize(self.routed.len().max(route + 1), None);
+                let known = self.routed[route].filter(|known| known.index == target);
+                known.unwrap_or_else(|| *self.routed[route].insert(usual().routed_to(table)))
+            }
+        };
+        self.place(editor, event, form_of(event), &choice)
     }
 }
 

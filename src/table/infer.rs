@@ -60,12 +60,14 @@ impl TypeGuess {
     }
 
     /// Whether a column that was inferred as `kind` would drop the zeros of `007`, or round a large whole number.
-    #[inline]
+    #[inline(always)]
     pub fn would_alter(kind: KustoType, text: Text, value: Value) -> bool {
         const EXACT_DIGITS: usize = EXACT_IN_REAL.ilog10() as usize;
         match kind {
             KustoType::Long => {
-                value.kind == Kind::Untyped && matches!(text.bytes(value), [b'0', b'0'..=b'9', ..])
+                value.kind == Kind::Untyped
+                    && value.len() > 1
+                    && matches!(text.bytes(value), [b'0', b'0'..=b'9', ..])
             }
             KustoType::Real if value.is_written() && value.len() > EXACT_DIGITS => {
                 let written = text.bytes(value).trim_ascii();

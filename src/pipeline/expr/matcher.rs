@@ -7,6 +7,8 @@ use std::cell::{RefCell, RefMut};
 use std::sync::OnceLock;
 
 use regex::Regex;
+use regex_syntax::hir::Look;
+use regex_syntax::hir::literal::Extractor;
 use thread_local::ThreadLocal;
 
 use super::jit::{self, Alphabet, Native};
@@ -14,6 +16,8 @@ use super::jit::{self, Alphabet, Native};
 #[derive(Debug)]
 pub struct Matcher {
     pub regex: Regex,
+    /// By a text's first byte, whether it may match. Most texts fail a pattern that starts with `^` right there.
+    first_bytes: [bool; 256],
     /// By alphabet.
     native: [OnceLock<Option<Native>>; 2],
     threads: ThreadLocal<RefCell<PerThread>>,
@@ -61,11 +65,21 @@ impl Groups<'_> {
 
 impl Matcher {
     pub fn new(regex: Regex) -> Self {
-        Self { regex, native: Default::default(), threads: ThreadLocal::new() }
+        Self {
+            first_bytes: first_bytes(&regex).unwrap_or([true; 256]),
+            regex,
+            native: Default::default(),
+            threads: ThreadLocal::new(),
+        }
     }
 
     /// `text` is UTF-8, which only the linear engine needs to be shown.
+    #[inline]
     pub fn is_match(&self, text: &[u8]) -> bool {
+        text.first().is_none_or(|first| self.first_bytes[usize::from(*first)]) && self.has_match(text)
+    }
+
+    fn has_match(&self, text: &[u8]) -> bool {
         let native = self.native_for(Alphabet::of(text)).filter(|(_, native)| native.knows_its_start());
         if let Some((alphabet, native)) = native {
             let Some(from) = native.first_candidate(text, 0) else { return false };
@@ -122,4 +136,16 @@ impl PerThread {
         let groups = self.native[alphabet as usize].get_or_insert_with(|| regex.capture_locations());
         Ok(regex.captures_read_at(groups, text, from)?.map(|_| Groups::Native(groups)))
     }
+}
+
+/// `None` if a match may start anywhere, or with anything.
+fn first_bytes(regex: &Regex) -> Option<[bool; 256]> {
+    let tree = regex_syntax::parse(regex.as_str()).ok()?;
+    let starts =
+        tree.properties().look_set_prefix().contains(Look::Start).then(|| Extractor::new().extract(&tree))?;
+    let mut bytes = [false; 256];
+    for start in starts.literals()? {
+        bytes[usize::from(*start.as_bytes().first()?)] = true;
+    }
+    Some(bytes)
 }
