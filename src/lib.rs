@@ -5,6 +5,7 @@
 
 pub mod admin;
 pub mod cli;
+pub mod clock;
 pub mod config;
 pub mod delivery;
 pub mod encode;
@@ -24,9 +25,11 @@ pub mod parse;
 mod pieces;
 pub mod pipeline;
 pub mod plan;
+mod plural;
 pub mod queue;
 pub mod rows;
 pub mod source;
 mod surrogates;
 pub mod table;
+pub mod target;
 pub mod ticks;

@@ -97,6 +97,8 @@ pub const CHUNK_BYTES: usize = 512 << 10;
 pub const CHUNK_PARTS: usize = 4096;
 /// The size at which the journal moves to its next file.
 pub const SEGMENT_BYTES: u64 = 64 << 20;
+/// The manifest is rewritten once it has doubled and grown by this much, or by four segments if that is less.
+pub const MANIFEST_GROWTH_BYTES: usize = MB;
 /// The largest queue.
 pub const QUEUE_BYTES: u64 = 1 << 40;
 

@@ -1,22 +1,24 @@
 //! What `run` checks before it reads files whose paths give their creation time.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::config::{self, Config, Mode, Source};
-use crate::delivery::Target;
 use crate::source::paths::InputPath;
+use crate::target::Target;
 
 /// Fails if a pattern misses an input, or if a table that the config names would refuse the oldest.
-pub async fn check(config: &Config, inputs: &[Vec<InputPath>], targets: &[Target]) -> Result<()> {
+pub async fn check(config: &Config, inputs: &[Vec<InputPath>], targets: &[Rc<dyn Target>]) -> Result<()> {
     let oldest = config.sources.iter().zip(inputs).map(|(source, inputs)| oldest(source, inputs));
     let Some(oldest) = oldest.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().min() else {
         return Ok(());
     };
     for (target, reached) in config.targets.iter().zip(targets) {
         let properties = &target.properties;
-        let (Target::Cluster { client, .. }, Mode::Queued, Some(database)) =
-            (reached, properties.mode, properties.database())
+        let (Ok(client), Mode::Queued, Some(database)) =
+            (reached.client(), properties.mode, properties.database())
         else {
             return Err(target
                 .error("a creation time needs queued ingestion, with no `out` or `function_app`")

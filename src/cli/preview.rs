@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::flags::{ConfigFlags, ParsingFlags};
 use super::{Exit, run, sample};
-use crate::config::{self, Config, LOCAL, Source};
+use crate::config::{self, Config, Source};
 use crate::encode::json::ObjectWriter;
 use crate::event::write_json_string;
 use crate::flow::Letters;
@@ -56,11 +56,7 @@ impl Args {
             config.sources = vec![Source::of_arguments(vec!["-".into()])];
         }
         config.sources.iter_mut().for_each(|source| self.parsing.apply(source));
-        for properties in config.targets.iter_mut().map(|target| &mut target.properties) {
-            if properties.out.is_none() {
-                properties.endpoint.get_or_insert_with(|| LOCAL.to_owned());
-            }
-        }
+        config.targets.iter_mut().for_each(|target| target.properties.kind.default_to_local());
         config.check()?;
         for properties in config.targets.iter_mut().map(|target| &mut target.properties) {
             (properties.create_tables, properties.debug.dont_send_logs) = (true, false);

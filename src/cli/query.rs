@@ -8,7 +8,7 @@ use super::Exit;
 use super::connect::Connector;
 use super::flags::ConfigFlags;
 use super::result_format::ResultFormat;
-use crate::config::{self, Config, Target};
+use crate::config::{self, Config, Target, TargetKind};
 
 /// Run a query or management command against --endpoint
 ///
@@ -36,20 +36,27 @@ pub async fn run(args: Args) -> Result<Exit> {
     let config = args.config.load([])?;
     config.check()?;
     let target = choose_target(&config, args.target_name.as_deref())?;
-    let properties = &target.properties;
-    let database = properties.database().filter(|_| properties.out.is_none()).ok_or_else(|| {
-        target.error("a folder of blobs cannot be queried: name an --endpoint, or open the files with DuckDB")
-    })?;
+    let cluster = match &target.properties.kind {
+        TargetKind::Cluster(cluster) => Ok(cluster),
+        TargetKind::Proxy(_) => Err("it has no way to the cluster: ask on the proxy"),
+        TargetKind::Folder(_) => {
+            Err("a folder of blobs cannot be queried: name an --endpoint, or open the files with DuckDB")
+        }
+    };
+    let cluster = cluster.map_err(|why| target.error(why))?;
     // A query in the wrong folder should say so, not start an empty cluster there.
     let is_command = args.text.trim_start().starts_with('.');
     ensure!(
-        !properties.uses_embedded_cluster() || is_command || config.data_dir.is_dir(),
+        !cluster.is_embedded() || is_command || config.data_dir.is_dir(),
         "there is no data folder at {}: set --data-dir, or name a cluster with --endpoint",
         config.data_dir.display()
     );
 
     let mut connector = Connector::new(&config);
-    let result = connector.client(target)?.execute(database, &args.text).await?;
+    let result = connector
+        .client(target, cluster)?
+        .execute(target.properties.database().unwrap_or_default(), &args.text)
+        .await?;
     let screen_width = console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
     args.output.write(&result, screen_width, &mut BufWriter::new(io::stdout().lock()))?;
     Ok(Exit::Done)

@@ -11,11 +11,12 @@ use jiff::Timestamp;
 
 use super::Exit;
 use super::flags::{ConfigFlags, TuningFlags};
-use super::summary::count;
 use crate::config::{Config, FileSource, SourceKind};
-use crate::engine::{self, Purpose, Risks};
+use crate::delivery::Stage;
+use crate::engine::{Purpose, Risks};
 use crate::flow::{Letter, Letters};
-use crate::queue::{DeadLetters, Folder, Journal, QueuedBlob, Refusal, Shelf, State, upkeep};
+use crate::plural::count;
+use crate::queue::{DeadLetters, Disk, Folder, Journal, QueuedBlob, Refusal, Shelf, State, upkeep};
 
 /// Look into and manage the queue and the dead letters
 #[derive(clap::Args)]
@@ -127,7 +128,7 @@ fn status(folder: &Folder, out: &mut impl Write) -> Result<()> {
     }
     for blob in state.blobs.values().filter(|blob| blob.refusal.is_none()) {
         let table = tables.entry(blob.info.destination.clone()).or_default();
-        *if engine::is_posted(blob) { &mut table.posted_rows } else { &mut table.sealed_rows } +=
+        *if Stage::of(blob) == Stage::Sealed { &mut table.sealed_rows } else { &mut table.posted_rows } +=
             blob.info.rows;
         table.bytes += blob.info.bytes;
         table.oldest.get_or_insert(blob.info.opened_at);

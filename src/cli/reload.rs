@@ -1,5 +1,7 @@
 //! SIGHUP: reads the config again, and puts it in the place of the running one or refuses it whole.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
@@ -28,7 +30,7 @@ pub struct Collector<'a> {
 }
 
 impl Collector<'_> {
-    pub async fn reload(&mut self, args: &Args) {
+    pub async fn reload(&mut self, args: &Arc<Args>) {
         let result = self.try_reload(args).await;
         let metrics = self.engine.intake().metrics;
         let reloads = &mut metrics.totals().reloads;
@@ -42,15 +44,12 @@ impl Collector<'_> {
         }
     }
 
-    async fn try_reload(&mut self, args: &Args) -> Result<()> {
-        let mut config = args.config()?;
+    async fn try_reload(&mut self, args: &Arc<Args>) -> Result<()> {
+        let (args, running) = (args.clone(), self.engine.intake().plan.borrow().clone());
+        // A lookup file can take seconds to load, for which the actors must not stop.
+        let (mut config, plan, inputs) =
+            tokio::task::spawn_blocking(move || compile(&args, &running)).await??;
         self.config.check_successor(&config)?;
-        ensure!(
-            run::is_a_collector(&config),
-            "it has no source that keeps running: add one, or stop adxflow"
-        );
-        let running = self.engine.intake().plan.borrow().clone();
-        let (plan, inputs) = (running.recompile(&config)?, run::find_inputs(&config)?);
         let kept = self.unchanged_sources(&config, &plan)?;
         self.check_sources(&config, &plan)?;
         let targets =
@@ -120,6 +119,13 @@ impl Collector<'_> {
         }
         Ok(unchanged)
     }
+}
+
+fn compile(args: &Args, running: &Plan) -> Result<(Config, Plan, Vec<Vec<InputPath>>)> {
+    let config = args.config()?;
+    ensure!(run::is_a_collector(&config), "it has no source that keeps running: add one, or stop adxflow");
+    let (plan, inputs) = (running.recompile(&config)?, run::find_inputs(&config)?);
+    Ok((config, plan, inputs))
 }
 
 fn is_files(source: &Source) -> bool {

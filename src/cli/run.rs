@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -13,17 +14,19 @@ use super::connect::Connector;
 use super::flags::{AdminFlags, ConfigFlags, ParsingFlags, TuningFlags};
 use super::reload::Collector;
 use super::sources::Sources;
-use super::summary::{Summary, count};
+use super::summary::Summary;
 use super::{Exit, backdating, folding, logging, schema, signals};
 use crate::admin::Admin;
 use crate::config::{
     self, Config, FileSource, HttpSource, Listen, QueueMode, Source, SourceKind, TimePattern,
 };
-use crate::engine::{Backlog, Engine, Patience, Purpose, TableBacklog, Unready};
+use crate::engine::{Backlog, Engine, Machine, Patience, Purpose, TableBacklog, Unready};
 use crate::plan::Plan;
+use crate::plural::count;
 use crate::queue::upkeep;
 use crate::source::open_files;
 use crate::source::paths::{self, InputPath, OwnFolders};
+use crate::table::Schema;
 
 /// How long the start waits to hear which tables a cluster has. After that, records are held until it does.
 pub(super) const FIRST_ANSWER_WAIT: Duration = Duration::from_secs(3);
@@ -119,7 +122,7 @@ impl Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let config = args.config()?;
+    let (config, args) = (args.config()?, Arc::new(args));
     let (file, reloads) = (args.config.config.as_deref(), is_a_collector(&config).then_some(&args));
     collect(config, file, if reloads.is_some() { Purpose::Collect } else { Purpose::Deliver }, reloads).await
 }
@@ -136,7 +139,7 @@ pub async fn collect(
     mut config: Config,
     config_file: Option<&Path>,
     purpose: Purpose,
-    reloads: Option<&Args>,
+    reloads: Option<&Arc<Args>>,
 ) -> Result<Exit> {
     let (started, folding) = (Instant::now(), folding::start());
     let reloads =
@@ -152,14 +155,8 @@ pub async fn collect(
     let targets: Vec<_> =
         config.targets.iter().map(|target| connector.target(target)).collect::<Result<_>>()?;
     backdating::check(&config, &inputs, &targets).await?;
-    let engine = Engine::start(
-        &config,
-        upkeep::lock(&config.data_dir, config.queue.path.as_deref())?,
-        plan,
-        targets,
-        purpose,
-    )
-    .await?;
+    let host = Machine::start(&config, upkeep::lock(&config.data_dir, config.queue.path.as_deref())?)?;
+    let engine = Engine::start(&config, host, plan, targets, purpose).await?;
     let intake = engine.intake();
     if config.queue.mode == QueueMode::Memory {
         tracing::warn!(
@@ -249,8 +246,10 @@ pub(super) fn explain(unready: Unready, config: &Config, inputs: &[Vec<InputPath
     let only_files =
         |inputs: &Vec<InputPath>| inputs.iter().filter(|input| input.bytes().is_some()).cloned().collect();
     let files: Vec<Vec<InputPath>> = inputs.iter().map(only_files).collect();
-    let schema =
-        declared.clone().or_else(|| schema::infer(config, &files).ok()).unwrap_or_else(schema::starter);
+    let schema = declared
+        .clone()
+        .or_else(|| schema::infer(config, &files).ok())
+        .unwrap_or_else(|| Schema::starter().into());
     anyhow!("{unready}\n  {}", schema.create_merge_command(table))
 }
 

@@ -120,10 +120,3 @@ fn infer_with(mut plan: Plan, config: &Config, inputs: &[Vec<InputPath>]) -> Res
     );
     Ok(schema)
 }
-
-/// Columns that keep everything of any log.
-pub fn starter() -> Arc<Schema> {
-    Arc::new(
-        "TimeGenerated:datetime,Message:string,AdditionalFields:dynamic".parse().expect("a valid schema"),
-    )
-}

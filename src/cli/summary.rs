@@ -5,12 +5,13 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use indicatif::{DecimalBytes, HumanCount};
+use indicatif::DecimalBytes;
 
 use super::Exit;
-use crate::config::{Config, DEFAULT_TABLE, Target};
+use crate::config::{Config, DEFAULT_TABLE, Target, TargetKind};
 use crate::engine::Backlog;
 use crate::metrics::Totals;
+use crate::plural::count;
 use crate::table::quote_name;
 
 pub struct Summary<'a> {
@@ -58,8 +59,9 @@ impl Summary<'_> {
         for ((table, sent), how) in confirmed.chain(unreported) {
             let (rows, blobs, bytes) =
                 (count(sent.rows, "row"), count(sent.blobs, "blob"), DecimalBytes(sent.bytes));
-            let is_forwarded =
-                |target: &Target| target.name == table.target.name && target.properties.is_forwarded();
+            let is_forwarded = |target: &Target| {
+                target.name == table.target.name && matches!(target.properties.kind, TargetKind::Proxy(_))
+            };
             let how =
                 if self.config.targets.iter().any(is_forwarded) { "handed to the proxy for" } else { how };
             writeln!(out, "  {table}: {rows} {how} {}, {bytes} sent in {blobs}", table.target.endpoint)?;
@@ -174,15 +176,15 @@ impl Summary<'_> {
             && table.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let query = format!("{} | take 10", if is_plain { table.to_owned() } else { quote_name(table) });
         let mut command = format!("{} query \"{query}\"", program());
+        let TargetKind::Cluster(cluster) = &target.properties.kind else { return None };
         match self.config_file {
-            _ if target.properties.out.is_some() || target.properties.is_forwarded() => return None,
-            _ if target.properties.is_local() => command += &self.folder_flags(),
+            _ if cluster.is_embedded() => command += &self.folder_flags(),
             Some(file) if self.config.targets.len() == 1 => {
                 command += &format!(" -c {} --endpoint {}", quoted(&file.to_string_lossy()), id.endpoint);
             }
             _ => command += &format!(" --endpoint {}", id.endpoint),
         }
-        if !(target.properties.is_local() && id.database == "logs") {
+        if !(cluster.is_embedded() && id.database == "logs") {
             command += &format!(" --database {}", quoted(&id.database));
         }
         Some(command)
@@ -198,8 +200,4 @@ fn program() -> String {
 fn quoted(word: &str) -> Cow<'_, str> {
     let is_plain = word.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")).into() }
-}
-
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
 }

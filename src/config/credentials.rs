@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::Properties;
 use super::expand::Lookup;
 
 /// The value of `auth`. The other keys imply it, except for the Azure CLI and a system-assigned identity.
@@ -122,12 +121,44 @@ impl Credentials {
     }
 }
 
-impl Properties {
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct CredentialKeys {
+    /// The kind of credentials, if the other keys do not imply it.
+    pub auth: Option<AuthMethod>,
+    /// The application's tenant.
+    pub tenant_id: Option<String>,
+    /// An application, or a user-assigned managed identity.
+    pub client_id: Option<String>,
+    /// The application's secret.
+    #[schemars(with = "Option<String>")]
+    pub client_secret: Option<SecretString>,
+    /// A PEM or PKCS#12 file.
+    pub certificate: Option<PathBuf>,
+    /// A PEM file, if `certificate` does not hold the key.
+    pub certificate_key: Option<PathBuf>,
+    /// For an encrypted certificate or key.
+    #[schemars(with = "Option<String>")]
+    pub certificate_password: Option<SecretString>,
+    /// For an application that trusts a subject and issuer rather than one certificate.
+    pub send_certificate_chain: bool,
+    /// The token file of a workload identity.
+    pub federated_token_file: Option<PathBuf>,
+    /// A ready bearer token.
+    #[schemars(with = "Option<String>")]
+    pub token: Option<SecretString>,
+    /// What a token is asked for. The cluster's own choice if unset.
+    pub scope: Option<String>,
+    /// Where an application signs in. `AZURE_AUTHORITY_HOST`, or the cluster's cloud, if unset.
+    pub authority_host: Option<String>,
+}
+
+impl CredentialKeys {
     /// Fails if a key is missing, or would go unused.
     pub fn credentials(&self) -> Result<Credentials, String> {
         let Some(method) = self.auth_method()? else { return Ok(Credentials::Ambient) };
         let name = method.name();
-        if let Some(key) = self.credential_keys().find(|key| !method.takes(key)) {
+        if let Some(key) = self.set_keys().find(|key| !method.takes(key)) {
             return Err(format!("signing in with {name} does not use `{key}`: remove it, or set `auth`"));
         }
         let missing = |key: &str| format!("signing in with {name} needs `{key}`");
@@ -164,7 +195,7 @@ impl Properties {
     }
 
     fn auth_method(&self) -> Result<Option<AuthMethod>, String> {
-        let implied = self.credential_keys().find_map(|key| match key {
+        let implied = self.set_keys().find_map(|key| match key {
             "token" => Some(AuthMethod::Token),
             "client_secret" => Some(AuthMethod::ClientSecret),
             "federated_token_file" => Some(AuthMethod::WorkloadIdentity),
@@ -182,7 +213,7 @@ impl Properties {
     }
 
     /// Those that are set.
-    pub(super) fn credential_keys(&self) -> impl Iterator<Item = &'static str> {
+    pub(super) fn set_keys(&self) -> impl Iterator<Item = &'static str> {
         let keys = [
             ("auth", self.auth.is_some()),
             ("tenant_id", self.tenant_id.is_some()),
@@ -201,24 +232,9 @@ impl Properties {
     }
 
     /// `ADXFLOW_TOKEN` replaces the file's credentials, and workload identity fills its gaps from the pod's variables.
-    pub(super) fn take_credential_variables(&mut self, variable: Lookup) {
-        let token = variable("ADXFLOW_TOKEN").filter(|token| !token.is_empty());
-        if let Some(token) = token.filter(|_| self.function_app.is_none()) {
-            *self = Self {
-                token: Some(token.into()),
-                auth: None,
-                tenant_id: None,
-                client_id: None,
-                client_secret: None,
-                certificate: None,
-                certificate_key: None,
-                certificate_password: None,
-                send_certificate_chain: false,
-                federated_token_file: None,
-                scope: None,
-                authority_host: None,
-                ..std::mem::take(self)
-            };
+    pub(super) fn take_variables(&mut self, variable: Lookup) {
+        if let Some(token) = variable("ADXFLOW_TOKEN").filter(|token| !token.is_empty()) {
+            *self = Self { token: Some(token.into()), ..Self::default() };
         }
         self.take_pod_variables(variable);
     }
@@ -236,13 +252,6 @@ impl Properties {
     /// Whether the config or the environment says who to be, which a run on the embedded cluster would not.
     pub(super) fn has_credentials(&self, variable: Lookup) -> bool {
         let proofs = ["AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PATH"];
-        self.credential_keys().next().is_some() || proofs.into_iter().any(|name| variable(name).is_some())
-    }
-
-    pub(super) fn check_credentials(&self) -> Result<(), String> {
-        if self.no_proxy.is_some() && self.http_proxy.is_none() {
-            return Err("`no_proxy` lists exceptions to `http_proxy`: for HTTPS_PROXY, set NO_PROXY".into());
-        }
-        self.credentials().map(drop)
+        self.set_keys().next().is_some() || proofs.into_iter().any(|name| variable(name).is_some())
     }
 }

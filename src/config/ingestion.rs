@@ -1,5 +1,7 @@
 //! How a target's blobs are ingested.
 
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -7,22 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
-use super::{Format, Mode, Properties, Span};
-use crate::limits;
+use super::Span;
 
-const PARALLEL_PARTS: usize = 10;
-const SUFFIX_CHARS: usize = 64;
 const BACKOFF_LIMITS: RangeInclusive<Duration> = Duration::from_secs(10)..=Retry::LONGEST_WAIT;
-
-/// Ingestion properties that may not be given freely, and why.
-const RESERVED_PROPERTIES: [(&str, &str); 6] = [
-    ("authorizationContext", "it is fetched from the cluster"),
-    ("format", "use `format`"),
-    ("tags", "use `extent_tags`"),
-    ("ingestIfNotExists", "use `ingest_if_not_exists`"),
-    ("mapping", "use `mapping`"),
-    ("ignoreFirstRecord", "blobs have no header, so it would lose a row of each"),
-];
 
 /// Which verdicts the service reports on queued blobs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -82,7 +71,7 @@ impl Retry {
     /// Also the longest `Retry-After` that is honoured.
     pub const LONGEST_WAIT: Duration = Duration::from_secs(180);
 
-    fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), String> {
         let faults = [
             (!BACKOFF_LIMITS.contains(&self.limit.0), "`retry.limit` must be from 10s to 180s"),
             (
@@ -125,19 +114,49 @@ impl<'de> Deserialize<'de> for MappingChoice {
     }
 }
 
-impl Properties {
-    /// How long a blob may stay open.
-    pub fn open_time(&self) -> Duration {
-        let is_prompt = self.is_local() || self.mode == Mode::Streaming;
-        self.max_open_time.unwrap_or(Span::seconds(if is_prompt { 1 } else { 300 })).0
-    }
+/// The keys that concern only whoever calls the cluster.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct IngestionConfig {
+    /// Sends a blob again if its post was cut off and it has no verdict for this long. If unset 45 min, or 2 s on `local`.
+    pub resend_after: Option<Span>,
 
+    /// Tags each blob with its id, so that the service drops a second copy.
+    pub exactly_once: bool,
+    /// Tags for the extents, with any `drop-by:` or `ingest-by:` written out.
+    pub extent_tags: Vec<String>,
+    /// A blob is skipped if its table has an `ingest-by:` tag with one of these values.
+    pub ingest_if_not_exists: Vec<String>,
+    /// Has the service keep the uploaded blob.
+    pub retain_blob_on_success: bool,
+    /// Which verdicts the service reports. `failures_and_successes` if unset.
+    pub report_level: Option<ReportLevel>,
+    /// Where verdicts are read. `table` if unset.
+    pub report_method: Option<ReportMethod>,
+    /// With reports of failures only, how long a blob is kept in case one comes.
+    pub failure_wait: Option<Span>,
+    /// Other ingestion properties, sent as text.
+    pub additional_properties: BTreeMap<String, String>,
+    /// Goes before the extension of each blob's name.
+    pub blob_name_suffix: Option<String>,
+    /// How many blocks of one blob are uploaded at once.
+    pub parallel_parts: Option<NonZeroUsize>,
+
+    /// When a streaming request is made again.
+    pub retry: Option<Retry>,
+    /// Queues a blob that cannot be streamed. On if unset.
+    pub fallback_to_queued: Option<bool>,
+    /// A blob that has waited this long to be streamed is queued instead.
+    pub fallback_after: Option<Span>,
+}
+
+impl IngestionConfig {
     pub fn falls_back(&self) -> bool {
         self.fallback_to_queued != Some(false)
     }
 
     /// What these settings give up, to be said at the start.
-    pub fn ingestion_caveats(&self) -> impl Iterator<Item = &'static str> {
+    pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
         let suppresses_itself = (self.extent_tags.iter().filter_map(|tag| tag.strip_prefix("ingest-by:")))
             .any(|value| self.ingest_if_not_exists.iter().any(|other| other == value));
         let caveats = [
@@ -164,113 +183,9 @@ impl Properties {
         ];
         caveats.into_iter().filter_map(|(holds, caveat)| holds.then_some(caveat))
     }
-
-    pub(super) fn check_ingestion(&self) -> Result<(), String> {
-        self.check_message()?;
-        if self.mode == Mode::Streaming {
-            return self.check_streaming();
-        }
-        let streaming_keys = [
-            (self.retry.is_some(), "retry"),
-            (self.fallback_to_queued.is_some(), "fallback_to_queued"),
-            (self.fallback_after.is_some(), "fallback_after"),
-        ];
-        first(streaming_keys).map_or(Ok(()), |key| Err(format!("`{key}` needs `mode: streaming`")))
-    }
-
-    fn check_message(&self) -> Result<(), String> {
-        for key in self.additional_properties.keys() {
-            let name = if key.to_ascii_lowercase().contains("mapping") { "mapping" } else { key };
-            if let Some((_, why)) = RESERVED_PROPERTIES.iter().find(|(own, _)| own.eq_ignore_ascii_case(name))
-            {
-                return Err(format!("`additional_properties` cannot set `{key}`: {why}"));
-            }
-        }
-        let is_name_char = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        let is_bad_suffix =
-            |suffix: &String| suffix.len() > SUFFIX_CHARS || !suffix.chars().all(is_name_char);
-        let mapping_bytes = self.inline_mappings().map(|json| Value::from(json).to_string().len()).max();
-        // Tags are JSON inside a JSON string.
-        let extras =
-            serde_json::json!([self.extent_tags, self.ingest_if_not_exists, self.additional_properties]);
-        let extra_bytes = Value::from(extras.to_string()).to_string().len() + mapping_bytes.unwrap_or(0);
-        let faults = [
-            (
-                self.parallel_parts.is_some_and(|parts| parts.get() > PARALLEL_PARTS),
-                "`parallel_parts` must be from 1 to 10",
-            ),
-            (
-                self.blob_name_suffix.as_ref().is_some_and(is_bad_suffix),
-                "`blob_name_suffix` may have up to 64 of A-Z, a-z, 0-9, `.`, `_` and `-`",
-            ),
-            (
-                self.extent_tags.iter().chain(&self.ingest_if_not_exists).any(String::is_empty),
-                "a tag cannot be empty",
-            ),
-            (
-                self.ingest_if_not_exists.iter().any(|value| value.starts_with("ingest-by:")),
-                "write the values of `ingest_if_not_exists` without `ingest-by:`",
-            ),
-            (
-                self.report_level == Some(ReportLevel::None) && self.report_method.is_some(),
-                "`report_level: none` sends no reports: remove `report_method`",
-            ),
-            (
-                self.failure_wait.is_some() && self.report_level != Some(ReportLevel::FailuresOnly),
-                "`failure_wait` needs `report_level: failures_only`",
-            ),
-            (
-                extra_bytes > limits::MESSAGE_EXTRA_BYTES,
-                "the mapping, tags and additional properties are too long for a queue message: store the mapping \
-                 in the cluster and give its name",
-            ),
-        ];
-        first(faults).map_or(Ok(()), |fault| Err(fault.to_owned()))
-    }
-
-    fn check_streaming(&self) -> Result<(), String> {
-        let mut formats = self.tables.iter().filter_map(|table| table.format).chain(self.format);
-        let impossible = [
-            (self.exactly_once, "`exactly_once`, as it takes no tags"),
-            (!self.extent_tags.is_empty(), "`extent_tags`"),
-            (!self.ingest_if_not_exists.is_empty(), "`ingest_if_not_exists`"),
-            (!self.additional_properties.is_empty(), "`additional_properties`"),
-            (self.inline_mappings().next().is_some(), "an inline `mapping`, only a stored one's name"),
-            (formats.any(|format| format == Format::Parquet), "`format: parquet`"),
-            (
-                self.max_size.is_some_and(|size| size.0 > limits::SERVICE_STREAM_BYTES),
-                "a `max_size` over 4MB",
-            ),
-        ];
-        if let Some(what) = first(impossible) {
-            return Err(format!("streaming cannot honour {what}: change that, or use `mode: queued`"));
-        }
-        let fallback_keys = [
-            (self.fallback_after.is_some(), "fallback_after"),
-            (self.flush_immediately.is_some(), "flush_immediately"),
-            (self.resend_after.is_some(), "resend_after"),
-            (self.retain_blob_on_success, "retain_blob_on_success"),
-            (self.report_level.is_some(), "report_level"),
-            (self.report_method.is_some(), "report_method"),
-            (self.blob_name_suffix.is_some(), "blob_name_suffix"),
-            (self.parallel_parts.is_some(), "parallel_parts"),
-        ];
-        if let Some(key) = first(fallback_keys).filter(|_| !self.falls_back()) {
-            return Err(format!("`{key}` is for queued blobs, and `fallback_to_queued: false` allows none"));
-        }
-        self.retry.as_ref().map_or(Ok(()), Retry::check)
-    }
-
-    fn inline_mappings(&self) -> impl Iterator<Item = &str> {
-        let mappings = self.tables.iter().filter_map(|table| table.mapping.as_ref()).chain(&self.mapping);
-        mappings.filter_map(|mapping| match mapping {
-            MappingChoice::Inline(json) => Some(json.as_str()),
-            MappingChoice::Stored(_) => None,
-        })
-    }
 }
 
 /// The text of the first case that holds.
-fn first<const N: usize>(cases: [(bool, &str); N]) -> Option<&str> {
+pub(super) fn first<const N: usize>(cases: [(bool, &str); N]) -> Option<&str> {
     cases.into_iter().find_map(|(holds, text)| holds.then_some(text))
 }

@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::expand::Lookup;
-use super::{AuthMethod, Credentials, Properties, on};
+use super::{AuthMethod, CredentialKeys, Credentials, on};
 
 /// Where an Event Hubs namespace speaks Kafka.
 const EVENT_HUBS_PORT: u16 = 9093;
@@ -146,7 +146,7 @@ impl Entra {
             return Err("a ready token could not be renewed: choose another `auth`".into());
         }
         let own = self.clone();
-        let mut properties = Properties {
+        let mut keys = CredentialKeys {
             auth: own.auth,
             tenant_id: own.tenant_id,
             client_id: own.client_id,
@@ -158,10 +158,10 @@ impl Entra {
             federated_token_file: own.federated_token_file,
             scope: own.scope,
             authority_host: own.authority_host,
-            ..Properties::default()
+            token: None,
         };
-        properties.take_pod_variables(variable);
-        properties.credentials()
+        keys.take_pod_variables(variable);
+        keys.credentials()
     }
 }
 

@@ -6,9 +6,9 @@ mod elasticsearch;
 mod encoding;
 mod expand;
 mod field_format;
-mod forwarding;
 mod ingestion;
 mod kafka;
+mod keys;
 mod listener;
 mod multiline;
 mod node;
@@ -32,10 +32,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-pub use credentials::{AuthMethod, CertificateFiles, Credentials, UserSignIn};
+pub use credentials::{AuthMethod, CertificateFiles, CredentialKeys, Credentials, UserSignIn};
 pub use encoding::{Compression, DataPageVersion, Format, ParquetOptions, ParquetVersion, TimestampUnit};
 pub use field_format::FieldFormat;
-pub use ingestion::{MappingChoice, ReportLevel, ReportMethod, Retry};
+pub use ingestion::{IngestionConfig, MappingChoice, ReportLevel, ReportMethod, Retry};
 pub use kafka::{BrokerTls, Entra, KafkaSource, SaslMechanism, StartFrom};
 pub use listener::{Access, Network, Tls};
 pub use multiline::Multiline;
@@ -50,7 +50,11 @@ use serde::Deserialize;
 pub use socket::{Protocol, SocketSource};
 pub use source::{Auth, FileSource, HttpSource, Source, SourceKind};
 pub use switches::DebugOptions;
-pub use target::{DEFAULT_TABLE, LOCAL, Mode, Properties, TableConfig, Target};
+use target::Surroundings;
+pub use target::{
+    ClusterConfig, DEFAULT_TABLE, HttpOptions, LOCAL, Mode, Properties, ProxyConfig, TableConfig, Target,
+    TargetKind,
+};
 pub use time_pattern::TimePattern;
 pub use units::{Listen, Size, Span, time_zone};
 
@@ -225,7 +229,16 @@ impl Config {
 
         pipeline::prepare(&mut root)?;
 
+        let targets = root.get_mut("targets").into_iter().flat_map(Node::items_mut);
+        let blocks: Vec<_> = targets.map(|target| target.remove(&["properties"]).pop()).collect();
         let mut config = Self::deserialize(&root)?;
+        let is_given =
+            |key: &str| overrides.iter().any(|given| given.scope == Scope::Target && given.key == key);
+        let ignores_out = is_given("endpoint") && !is_given("out");
+        let surroundings = Surroundings { variable, ignores_out, is_implied: target_count == 0 };
+        for (target, block) in config.targets.iter_mut().zip(blocks).filter(|(target, _)| target.status) {
+            target.read_properties(block.map_or_else(Node::empty, |(_, block)| block), surroundings)?;
+        }
         for (source, node) in config.sources.iter_mut().zip(root.get("sources").map_or(&[][..], Node::items))
         {
             source.take_fingerprint(node);
@@ -233,18 +246,6 @@ impl Config {
         config.settle_routes()?;
         config.targets.retain(|target| target.status);
         config.sources.retain(|source| source.status);
-        let is_given =
-            |key: &str| overrides.iter().any(|given| given.scope == Scope::Target && given.key == key);
-        for target in &mut config.targets {
-            let properties = &mut target.properties;
-            if is_given("endpoint") && !is_given("out") {
-                properties.out = None;
-            }
-            properties.take_credential_variables(variable);
-            if target_count == 0 && !properties.has_credentials(variable) {
-                properties.endpoint.get_or_insert_with(|| LOCAL.to_owned());
-            }
-        }
         Ok(config)
     }
 
@@ -272,8 +273,22 @@ impl Config {
         for source in &self.sources {
             source.check().map_err(|error| Error::new(format!("source `{}`: {error}", source.name)))?;
         }
-        self.check_not_chained().map_err(Error::new)?;
-        self.targets.iter().try_for_each(|target| target.check().map_err(|error| target.error(error)))
+        self.check_not_chained()?;
+        self.targets
+            .iter()
+            .try_for_each(|target| target.properties.check().map_err(|error| target.error(error)))
+    }
+
+    /// A blob that came back round to its sender would pass for a repeat, and be dropped.
+    fn check_not_chained(&self) -> Result<(), Error> {
+        let proxy = self.sources.iter().find(|source| matches!(source.kind, SourceKind::Proxy(_)));
+        let edge = self.targets.iter().find(|target| matches!(target.properties.kind, TargetKind::Proxy(_)));
+        proxy.zip(edge).map_or(Ok(()), |(source, target)| {
+            Err(Error::new(format!(
+                "source `{}` is a proxy, so target `{}` cannot have a `function_app`: run them apart",
+                source.name, target.name
+            )))
+        })
     }
 
     fn check_admin(&self) -> Result<(), Error> {

@@ -106,6 +106,12 @@ impl Node {
         entries.iter_mut().find(|(key, _)| key.as_text() == Some(name)).map(|(_, value)| value)
     }
 
+    /// Takes out the entries that have one of these names.
+    pub fn remove(&mut self, names: &[&str]) -> Vec<(Node, Node)> {
+        let Content::Map(entries) = &mut self.content else { return Vec::new() };
+        entries.extract_if(.., |(key, _)| key.as_text().is_some_and(|name| names.contains(&name))).collect()
+    }
+
     /// Sets the value at a dotted path, making what is missing on the way.
     pub fn set(&mut self, path: &str, value: Node) -> Result<(), Error> {
         let blank = || Node { place: value.place.clone(), content: Content::Null };

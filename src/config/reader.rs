@@ -23,12 +23,7 @@ impl de::Error for Error {
     }
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
-        match nearest(key, known) {
-            Some((nearest, _)) => {
-                Error::new(format!("unknown key `{key}`: the nearest known key is `{nearest}`"))
-            }
-            None => Error::new(format!("unknown key `{key}`: none is taken here")),
-        }
+        unknown_key(key, known)
     }
 
     fn unknown_variant(value: &str, known: &'static [&'static str]) -> Self {
@@ -37,6 +32,15 @@ impl de::Error for Error {
 
     fn missing_field(key: &'static str) -> Self {
         Error::new(format!("`{key}` is required"))
+    }
+}
+
+pub fn unknown_key(key: &str, known: &[&'static str]) -> Error {
+    match nearest(key, known) {
+        Some((nearest, _)) => {
+            Error::new(format!("unknown key `{key}`: the nearest known key is `{nearest}`"))
+        }
+        None => Error::new(format!("unknown key `{key}`: none is taken here")),
     }
 }
 

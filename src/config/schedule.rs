@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use croner::Cron;
 
-use super::Properties;
+use super::Span;
 
 #[derive(Clone, PartialEq)]
 pub enum Schedule {
@@ -15,12 +15,10 @@ pub enum Schedule {
     Cron(Box<Cron>),
 }
 
-impl Properties {
-    /// `None` means that blobs are sent as they are sealed.
-    pub fn schedule(&self) -> Result<Option<Schedule>, String> {
-        let Some(pattern) = &self.cron else {
-            let interval =
-                self.interval.map(|span| span.0).filter(|interval| *interval > Duration::from_secs(1));
+impl Schedule {
+    pub(super) fn of(interval: Option<Span>, cron: Option<&str>) -> Result<Option<Self>, String> {
+        let Some(pattern) = cron else {
+            let interval = interval.map(|span| span.0).filter(|interval| *interval > Duration::from_secs(1));
             return Ok(interval.map(Schedule::Interval));
         };
         let fault = |error| {

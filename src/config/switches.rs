@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Error;
 use super::node::Node;
-use super::{Error, Properties};
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -13,13 +13,6 @@ pub struct DebugOptions {
     pub status: bool,
     /// Counts rows and drops them. No file position moves, and no offset is committed.
     pub dont_send_logs: bool,
-}
-
-impl Properties {
-    /// Whether its rows are counted and then dropped.
-    pub fn is_dry(&self) -> bool {
-        self.debug.dont_send_logs
-    }
 }
 
 /// Turns off the targets of other environments. Their properties go unread, since they may name secrets that only

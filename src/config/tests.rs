@@ -26,7 +26,7 @@ fn flags_alone_describe_the_embedded_cluster() {
     let config = load("", &[(Scope::Target, "max_size", "32 MB"), (Scope::Root, "max_wait", "1.5")]).unwrap();
     let properties = &config.targets[0].properties;
     assert_eq!(
-        (properties.is_local(), properties.database(), properties.catch_all()),
+        (properties.kind.is_local(), properties.database(), properties.catch_all()),
         (true, Some("logs"), Some("events"))
     );
     assert_eq!(
@@ -42,11 +42,10 @@ fn values_keep_their_spelling_and_variables_take_any_type() {
     );
     let config = load(&yaml.replace('\n', "\r\n"), &[]).unwrap();
     let properties = &config.targets[0].properties;
-    assert_eq!(
-        (properties.tenant_id.as_deref(), properties.client_id.as_deref()),
-        (Some("0070"), Some("1e5"))
-    );
-    assert_eq!(properties.client_secret.as_ref().unwrap().expose_secret(), "1.10");
+    let TargetKind::Cluster(cluster) = &properties.kind else { panic!("{properties:?}") };
+    let keys = &cluster.credentials;
+    assert_eq!((keys.tenant_id.as_deref(), keys.client_id.as_deref()), (Some("0070"), Some("1e5")));
+    assert_eq!(keys.client_secret.as_ref().unwrap().expose_secret(), "1.10");
     assert_eq!(properties.batch_size.unwrap().get(), 500);
 }
 

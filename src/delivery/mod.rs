@@ -8,27 +8,22 @@
 //! A streamed blob records `Streaming` and makes one request, whose answer is the verdict. One that cannot be
 //! streamed takes the way above instead.
 //!
-//! [`Rules`] decides all of this without I/O, and [`Courier`] carries it out.
+//! [`Rules`] decides all of this without I/O, and [`drive`] carries it out.
 
 mod backoff;
-mod courier;
-mod folder;
-pub mod forward;
-mod parcel;
+mod blob;
+mod driver;
 mod report;
 mod rules;
 mod settings;
 mod stage;
 mod step;
-mod tables;
-mod trip;
 
 pub(crate) use backoff::Backoff;
-pub use courier::{Courier, Hooks, Target};
-pub use parcel::{Parcel, TableUpkeep};
+pub use blob::{SealedBlob, TableUpkeep, positional_columns};
+pub use driver::{Hooks, Transport, drive, send_until_answered};
 pub use report::{Fallback, Outcome, Report, Trouble, TroubleKind};
 pub use rules::Rules;
 pub use settings::{Settings, Streaming};
 pub use stage::{Attempt, Attempts, Stage};
 pub use step::{Action, Event, Step};
-pub use tables::check_fit;

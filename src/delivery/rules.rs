@@ -11,15 +11,15 @@ use jiff::Timestamp;
 
 use super::backoff::Backoff;
 use super::{
-    Action, Attempt, Attempts, Event, Outcome, Parcel, Report, Settings, Stage, Step, Streaming, TableUpkeep,
-    Trouble,
+    Action, Attempt, Attempts, Event, Outcome, Report, SealedBlob, Settings, Stage, Step, Streaming,
+    TableUpkeep, Trouble,
 };
 use crate::kusto::{Error, ErrorKind, Failure, FailureCause, Role};
 use crate::limits;
 
 #[derive(Debug)]
 pub struct Rules<'a> {
-    parcel: &'a Parcel,
+    blob: &'a SealedBlob,
     settings: &'a Settings,
     /// Set for as long as the blob is to be streamed.
     streaming: Option<&'a Streaming>,
@@ -49,17 +49,17 @@ enum State {
 
 impl<'a> Rules<'a> {
     /// Takes up a delivery at the stage last recorded.
-    pub fn start(parcel: &'a Parcel, stage: Stage, settings: &'a Settings) -> (Self, Step) {
+    pub fn start(blob: &'a SealedBlob, stage: Stage, settings: &'a Settings) -> (Self, Step) {
         let mut rules = Self {
-            parcel,
+            blob,
             settings,
-            streaming: settings.streaming.as_ref().filter(|_| parcel.can_be_streamed()),
+            streaming: settings.streaming.as_ref().filter(|_| blob.can_be_streamed()),
             state: State::Preparing,
             attempts: stage.attempts().cloned().collect(),
             is_queued: matches!(stage, Stage::Queued(_)),
             is_resumed: stage.attempts().next().is_some(),
             overdue: Duration::ZERO,
-            backoff: Backoff::new(parcel.id),
+            backoff: Backoff::new(blob.id),
             times_throttled: 0,
             may_repeat: false,
         };
@@ -128,7 +128,7 @@ impl<'a> Rules<'a> {
     }
 
     fn after_failure(&mut self, Failure { cause, reason }: Failure) -> Step {
-        let Parcel { database, table, schema, upkeep, .. } = self.parcel;
+        let SealedBlob { database, table, schema, upkeep, .. } = self.blob;
         let (error, was_resumed) = (|kind| Error::new(kind, &reason), std::mem::take(&mut self.is_resumed));
         let error = match cause {
             FailureCause::Rejected | FailureCause::PartlyStored => {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::config::{Mode, Properties, Retry, Span};
+use crate::config::{IngestionConfig, Mode, Properties, Retry, Span};
 use crate::kusto::IngestionProperties;
 use crate::limits;
 
@@ -27,29 +27,29 @@ pub struct Streaming {
 
 impl Settings {
     /// A cluster on loopback is taken not to batch, and so to report at once.
-    pub fn new(properties: &Properties, is_loopback: bool) -> Self {
+    pub fn new(properties: &Properties, config: &IngestionConfig, is_loopback: bool) -> Self {
         let or_seconds = |given: Option<Span>, default| given.unwrap_or(Span::seconds(default)).0;
-        let fallback_age = properties.open_time() + or_seconds(properties.fallback_after, 60);
+        let fallback_age = properties.open_time() + or_seconds(config.fallback_after, 60);
         let resend_after =
-            if properties.is_local() { limits::LOCAL_RESEND_AFTER } else { limits::RESEND_AFTER };
+            if properties.kind.is_local() { limits::LOCAL_RESEND_AFTER } else { limits::RESEND_AFTER };
         Self {
-            resend_after: properties.resend_after.map_or(resend_after, |span| span.0),
-            failure_wait: or_seconds(properties.failure_wait, if is_loopback { 1 } else { 10 * 60 }),
-            parallel_parts: properties.parallel_parts.map_or(1, usize::from),
-            blob_name_suffix: properties.blob_name_suffix.clone().unwrap_or_default(),
+            resend_after: config.resend_after.map_or(resend_after, |span| span.0),
+            failure_wait: or_seconds(config.failure_wait, if is_loopback { 1 } else { 10 * 60 }),
+            parallel_parts: config.parallel_parts.map_or(1, usize::from),
+            blob_name_suffix: config.blob_name_suffix.clone().unwrap_or_default(),
             ingestion: IngestionProperties {
-                retains_blob: properties.retain_blob_on_success,
+                retains_blob: config.retain_blob_on_success,
                 ignores_size_limit: false,
-                exactly_once: properties.exactly_once,
-                tags: properties.extent_tags.clone(),
-                ingest_if_not_exists: properties.ingest_if_not_exists.clone(),
-                report_level: properties.report_level.unwrap_or_default(),
-                report_method: properties.report_method.unwrap_or_default(),
-                additional: properties.additional_properties.clone(),
+                exactly_once: config.exactly_once,
+                tags: config.extent_tags.clone(),
+                ingest_if_not_exists: config.ingest_if_not_exists.clone(),
+                report_level: config.report_level.unwrap_or_default(),
+                report_method: config.report_method.unwrap_or_default(),
+                additional: config.additional_properties.clone(),
             },
             streaming: (properties.mode == Mode::Streaming).then(|| Streaming {
-                retry: properties.retry.clone().unwrap_or_default(),
-                fallback_age: properties.falls_back().then_some(fallback_age),
+                retry: config.retry.clone().unwrap_or_default(),
+                fallback_age: config.falls_back().then_some(fallback_age),
             }),
         }
     }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Outcome;
 use crate::kusto::Ticket;
+use crate::queue::QueuedBlob;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,6 +42,11 @@ pub struct Attempt {
 }
 
 impl Stage {
+    /// As the manifest has it.
+    pub fn of(blob: &QueuedBlob) -> Self {
+        blob.stage.clone().and_then(|stage| serde_json::from_value(stage).ok()).unwrap_or_default()
+    }
+
     /// Those that await their verdicts, oldest first.
     pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
         let attempts = match self {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Outcome, Report, Stage, Trouble};
-use crate::kusto::{Status, StreamFailure, Ticket};
+use crate::kusto::{Error, Status, StreamFailure, Ticket};
 
 /// What came of the last [`Action`].
 #[derive(Clone, Debug)]
@@ -23,6 +23,22 @@ pub enum Event {
     InDoubt(Trouble),
     /// A status for each ticket, in order.
     Polled(Vec<Status>),
+}
+
+impl From<Error> for Event {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl Event {
+    pub fn of_post(result: Result<(), Error>) -> Self {
+        match result {
+            Ok(()) => Self::Posted,
+            Err(error) if error.is_in_doubt() => Self::InDoubt(error.into()),
+            Err(error) => error.into(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,40 +3,48 @@
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Instant;
 
 use actix::{Actor, AsyncContext, Context, Handler, SpawnHandle};
 use jiff::Timestamp;
-use tokio::sync::oneshot;
+use tokio::sync::watch;
+use tokio::time::Instant;
 
-use super::row_group::RowGroup;
-use super::seal_log::SealLog;
+use super::host::fatal;
+use super::messages::{ToBatcher, ToQueueWriter, ToRouter, Which};
+use super::row_group::{Encoders, RowGroup};
 use super::sealing::{Fill, Policy, SealReason};
-use super::{Purpose, Shared, fatal, queue_writer, router};
+use super::target_blobs::TargetBlobs;
+use crate::clock;
 use crate::config::{Properties, Size};
 use crate::encode::{Encoder, Settings};
-use crate::flow::{Destination, Lane, Permit, Post};
-use crate::queue::{Backing, Batch, BlobId, Change, NewBlob, Seal};
+use crate::flow::{Destination, Lane, Mailbox, Permit, Post};
+use crate::metrics::Metrics;
+use crate::plan::Plan;
+use crate::queue::{Backing, Batch, Change, NewBlob, Seal};
 use crate::table::{Rows, Schema};
 
 /// Each takes about 400 bytes of memory until the blob is sealed.
 const MAX_COLUMN_CHUNKS: usize = 20_000;
 
-pub enum Message {
-    Rows(Batch),
-    /// Frees the memory of the gathered rows.
-    Encode,
-    Seal(SealReason, oneshot::Sender<()>),
+pub struct Links {
+    pub encoders: Encoders,
+    pub plan: watch::Receiver<Arc<Plan>>,
+    pub metrics: Metrics,
+    /// Has another table sealed when too many have a file open.
+    pub router: Mailbox<ToRouter>,
+    pub queue_writer: Mailbox<ToQueueWriter>,
+    /// The run is not a collector's, so someone waits for its blobs.
+    pub run_ends: bool,
 }
 
 pub struct Batcher {
-    shared: Rc<Shared>,
+    links: Rc<Links>,
     destination: Arc<Destination>,
     properties: Arc<Properties>,
     policy: Policy,
     blob: Option<OpenBlob>,
     timer: Option<(Instant, SpawnHandle)>,
-    seal_log: Rc<SealLog>,
+    target_blobs: Rc<TargetBlobs>,
     table_sealed: Option<Instant>,
     /// The router's count of the memory that this batcher has yet to encode.
     unencoded: Rc<Cell<usize>>,
@@ -59,14 +67,14 @@ impl Actor for Batcher {
     type Context = Context<Self>;
 }
 
-impl Handler<Post<Message>> for Batcher {
+impl Handler<Post<ToBatcher>> for Batcher {
     type Result = ();
 
-    fn handle(&mut self, Post { message, permit }: Post<Message>, context: &mut Context<Self>) {
+    fn handle(&mut self, Post { message, permit }: Post<ToBatcher>, context: &mut Context<Self>) {
         match message {
-            Message::Rows(batch) => self.take(batch, permit),
-            Message::Encode => self.encode(),
-            Message::Seal(reason, done) => {
+            ToBatcher::Rows(batch) => self.take(batch, permit),
+            ToBatcher::Encode => self.encode(),
+            ToBatcher::Seal(reason, done) => {
                 self.seal(reason);
                 self.lane.push(async move { _ = done.send(()) });
             }
@@ -77,20 +85,20 @@ impl Handler<Post<Message>> for Batcher {
 
 impl Batcher {
     pub fn new(
-        shared: Rc<Shared>,
+        links: Rc<Links>,
         destination: Arc<Destination>,
-        seal_log: Rc<SealLog>,
+        target_blobs: Rc<TargetBlobs>,
         unencoded: Rc<Cell<usize>>,
     ) -> Self {
         let properties = Arc::<Properties>::default();
         Self {
             policy: Policy::new(&properties),
             properties,
-            shared,
+            links,
             destination,
             blob: None,
             timer: None,
-            seal_log,
+            target_blobs,
             table_sealed: None,
             unencoded,
             lane: Lane::start(),
@@ -103,7 +111,7 @@ impl Batcher {
         }
         // An open blob keeps the limits that it began with, whatever a reload does.
         if self.blob.is_none()
-            && let Some(target) = self.shared.planner.plan().target(&self.destination)
+            && let Some(target) = self.links.plan.borrow().target(&self.destination)
         {
             (self.policy, self.properties) = (Policy::new(&target.properties), target.properties.clone());
         }
@@ -130,13 +138,13 @@ impl Batcher {
         if blob.gathered.is_full(self.properties.row_group_size.map(Size::bytes)) {
             self.encode();
         } else {
-            blob.gathered.encode_slice(&self.shared, &blob.schema, &blob.settings);
+            blob.gathered.encode_slice(&self.links.encoders, &blob.schema, &blob.settings);
         }
     }
 
     /// The open blob, or a new one if that cannot hold these columns.
     fn blob_for(&mut self, schema: &Arc<Schema>) -> &mut OpenBlob {
-        let settings = || self.shared.planner.plan().encoding(&self.destination, schema);
+        let settings = || self.links.plan.borrow().encoding(&self.destination, schema);
         match &mut self.blob {
             Some(blob) if Arc::ptr_eq(&blob.schema, schema) || blob.schema.extends(schema) => {}
             Some(blob) if blob.can_widen(schema) && blob.settings == settings() => {
@@ -148,8 +156,8 @@ impl Batcher {
             let now = Instant::now();
             OpenBlob {
                 schema: schema.clone(),
-                settings: self.shared.planner.plan().encoding(&self.destination, schema),
-                opened_at: Timestamp::now(),
+                settings: self.links.plan.borrow().encoding(&self.destination, schema),
+                opened_at: clock::now(),
                 fill: Fill { rows: 0, raw_bytes: 0, opened: now, touched: now },
                 seal: Seal::default(),
                 gathered: RowGroup::default(),
@@ -166,29 +174,26 @@ impl Batcher {
         self.unencoded.update(|bytes| bytes - group.memory_bytes);
         blob.row_groups += 1;
         let file = blob.file.get_or_insert_with(|| {
-            if let Some(oldest) = self.seal_log.opened_file(&self.destination, &self.properties) {
-                self.shared.router.notify(router::Message::Seal(
-                    router::Which::Tables(vec![oldest]),
-                    SealReason::OpenFiles,
-                ));
+            if let Some(oldest) = self.target_blobs.opened_file(&self.destination, &self.properties) {
+                self.links.router.seal(Which::Tables(vec![oldest]), SealReason::OpenFiles);
             }
             let encoder =
                 Encoder::new(blob.schema.clone(), blob.settings.clone()).unwrap_or_else(|error| fatal(error));
             Arc::new(NewBlob {
-                id: BlobId::now_v7(),
+                id: clock::new_id(),
                 destination: self.destination.clone(),
                 encoder,
                 opened_at: blob.opened_at,
             })
         });
-        let (file, shared) = (file.clone(), self.shared.clone());
-        let encoding = group.close(shared.clone(), file.clone());
+        let (file, links) = (file.clone(), self.links.clone());
+        let encoding = group.close(links.encoders.host.clone(), file.clone());
         self.lane.push(async move {
             let Ok((block, permits)) = encoding.await else { return };
             let bytes = block.encoded_bytes();
-            shared
+            links
                 .queue_writer
-                .send(queue_writer::Message::Change(Change::Append(file, block), Vec::new()), bytes)
+                .send(ToQueueWriter::Change(Change::Append(file, block), Vec::new()), bytes)
                 .await;
             drop(permits);
         });
@@ -198,17 +203,15 @@ impl Batcher {
         self.encode();
         let Some(OpenBlob { file: Some(file), fill, seal, .. }) = self.blob.take() else { return };
         tracing::debug!(table = %self.destination, blob = %file.id, rows = fill.rows, ?reason, "sealing");
-        *self.shared.metrics.totals().target(&self.destination).seals.entry(reason.name()).or_default() += 1;
+        *self.links.metrics.totals().target(&self.destination).seals.entry(reason.name()).or_default() += 1;
         let now = Instant::now();
-        let (run_ends, last) = (self.shared.purpose != Purpose::Collect, self.table_sealed.replace(now));
+        let (run_ends, last) = (self.links.run_ends, self.table_sealed.replace(now));
         let flush_immediately =
             self.policy.flushes_immediately(run_ends, reason, last.map(|last| now - last));
-        self.seal_log.sealed(&self.destination, &self.properties, reason, now);
+        self.target_blobs.sealed(&self.destination, &self.properties, reason, now);
         let seal = Seal { flush_immediately, ..seal };
-        let queue_writer = self.shared.queue_writer.clone();
-        self.lane.push(async move {
-            queue_writer.notify(queue_writer::Message::Change(Change::Seal(file, seal), Vec::new()))
-        });
+        let queue_writer = self.links.queue_writer.clone();
+        self.lane.push(async move { queue_writer.change(Change::Seal(file, seal)) });
     }
 
     fn seal_when_due(&mut self, context: &mut Context<Self>) {
@@ -217,7 +220,7 @@ impl Batcher {
         if row_groups * blob.schema.columns().len() >= MAX_COLUMN_CHUNKS {
             return self.seal(SealReason::RowGroups);
         }
-        let (due, reason) = self.policy.due(&blob.fill, self.seal_log.last());
+        let (due, reason) = self.policy.due(&blob.fill, self.target_blobs.last());
         let now = Instant::now();
         if due <= now {
             return self.seal(reason);

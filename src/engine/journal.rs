@@ -6,12 +6,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
+use super::backlog_tracker::BacklogTracker;
+use super::disk_budget::DiskBudget;
+use super::host::Host;
+use super::messages::{ToJournal, ToQueueWriter, ToRouter, Which};
 use super::sealing::{Policy, SealReason};
-use super::{Shared, on_disk, queue_writer, router};
+use super::sizes::Sizes;
 use crate::config::QueueMode;
-use crate::flow::{Ack, Lane, Permit, Post};
+use crate::flow::{Ack, Lane, Mailbox, Permit, Post};
+use crate::metrics::Metrics;
+use crate::plan::Plan;
 use crate::queue::{Batch, Frame, Journal, JournalPosition, Pin, State};
 
 /// While blobs pile up, rows are not left at their journal size for long: the cap is this, and more for each table.
@@ -22,14 +28,6 @@ const OUTAGE_SEGMENT: u64 = 8_000_000;
 /// Spare segments are deleted after this long without a frame.
 const IDLE: Duration = Duration::from_secs(2);
 
-pub enum Message {
-    Append(Frame, Vec<Ack>),
-    Released(Vec<(Pin, JournalPosition)>),
-    Flush(oneshot::Sender<()>),
-    /// Deletes what is no longer needed.
-    Trim(oneshot::Sender<()>),
-}
-
 /// What waits its turn behind the frames before it.
 enum Item {
     Frame {
@@ -39,7 +37,7 @@ enum Item {
     },
     /// Rows that can be read again from their file, or that `memory` mode does without. The seal of their blob
     /// is their first write.
-    Shortcut {
+    Unjournaled {
         frame: Frame,
         permit: Permit,
     },
@@ -47,8 +45,20 @@ enum Item {
     Trim(Option<oneshot::Sender<()>>),
 }
 
+pub struct Links {
+    pub host: Rc<dyn Host>,
+    pub plan: watch::Receiver<Arc<Plan>>,
+    pub disk_budget: Rc<DiskBudget>,
+    pub backlog: Rc<BacklogTracker>,
+    pub metrics: Metrics,
+    pub router: Mailbox<ToRouter>,
+    pub queue_writer: Mailbox<ToQueueWriter>,
+}
+
 pub struct JournalActor {
-    shared: Rc<Shared>,
+    links: Rc<Links>,
+    sizes: Sizes,
+    mode: QueueMode,
     /// Away while a blocking thread has it.
     journal: Option<Journal>,
     waiting: Vec<Item>,
@@ -74,37 +84,37 @@ impl Actor for JournalActor {
     }
 }
 
-impl Handler<Post<Message>> for JournalActor {
+impl Handler<Post<ToJournal>> for JournalActor {
     type Result = ();
 
-    fn handle(&mut self, Post { message, permit }: Post<Message>, context: &mut Context<Self>) {
+    fn handle(&mut self, Post { message, permit }: Post<ToJournal>, context: &mut Context<Self>) {
         match message {
-            Message::Append(frame, acks)
-                if self.shared.queue.mode == QueueMode::Memory && frame.notes.is_empty() =>
-            {
+            ToJournal::Append(frame, acks) if self.mode == QueueMode::Memory && frame.notes.is_empty() => {
                 acks.into_iter().for_each(Ack::durable);
-                self.waiting.push(Item::Shortcut { frame, permit });
+                self.waiting.push(Item::Unjournaled { frame, permit });
             }
-            Message::Append(frame, acks) if acks.is_empty() && self.may_skip(&frame) => {
-                self.waiting.push(Item::Shortcut { frame, permit });
+            ToJournal::Append(frame, acks) if acks.is_empty() && self.may_skip(&frame) => {
+                self.waiting.push(Item::Unjournaled { frame, permit });
             }
-            Message::Append(frame, acks) => {
+            ToJournal::Append(frame, acks) => {
                 self.was_busy = true;
                 self.waiting.push(Item::Frame { frame, acks, permit });
             }
-            Message::Released(released) => self.released.extend(released),
-            Message::Flush(done) => self.waiting.push(Item::Flush(done)),
-            Message::Trim(done) => self.waiting.push(Item::Trim(Some(done))),
+            ToJournal::Released(released) => self.released.extend(released),
+            ToJournal::Flush(done) => self.waiting.push(Item::Flush(done)),
+            ToJournal::Trim(done) => self.waiting.push(Item::Trim(Some(done))),
         }
         self.pump(context);
     }
 }
 
 impl JournalActor {
-    pub fn new(shared: Rc<Shared>, journal: Journal) -> Self {
+    pub fn new(links: Links, journal: Journal, sizes: Sizes, mode: QueueMode) -> Self {
         let (waiting, released) = (Vec::new(), Vec::new());
         Self {
-            shared,
+            links: Rc::new(links),
+            sizes,
+            mode,
             journal: Some(journal),
             waiting,
             released,
@@ -116,7 +126,9 @@ impl JournalActor {
 
     /// Whether the chunk is part of a file, and all of it will land in one blob.
     fn may_skip(&self, frame: &Frame) -> bool {
-        frame.shortcut().is_some_and(|table| !Policy::of(&self.shared.planner.plan(), table).splits_batches())
+        frame
+            .rereadable_table()
+            .is_some_and(|table| !Policy::of(&self.links.plan.borrow(), table).splits_batches())
     }
 
     fn pump(&mut self, context: &mut Context<Self>) {
@@ -124,16 +136,16 @@ impl JournalActor {
         self.released.drain(..).for_each(|(pin, position)| journal.release(&pin, position));
         self.watch_size(&mut journal);
         let mut items = std::mem::take(&mut self.waiting);
-        if items.iter().all(|item| matches!(item, Item::Shortcut { .. } | Item::Flush(_))) {
+        if items.iter().all(|item| matches!(item, Item::Unjournaled { .. } | Item::Flush(_))) {
             self.journal = Some(journal);
             return self.pass_on(items);
         }
-        let commit = on_disk(move || {
+        let commit = self.links.host.clone().on_disk(move || {
             for item in &mut items {
                 match item {
                     Item::Frame { frame, .. } => journal.append(frame)?,
                     Item::Trim(_) => journal.trim(),
-                    Item::Shortcut { .. } | Item::Flush(_) => {}
+                    Item::Unjournaled { .. } | Item::Flush(_) => {}
                 }
             }
             journal.sync().map(|()| (journal, items))
@@ -146,33 +158,28 @@ impl JournalActor {
     }
 
     fn watch_size(&mut self, journal: &mut Journal) {
-        self.shared.count_disk(|usage| usage.journal_bytes = journal.live_bytes());
-        let (is_outage, segment) = (self.shared.backlog.borrow().has_trouble(), self.shared.sizes.segment);
+        self.links.disk_budget.count(|usage| usage.journal_bytes = journal.live_bytes());
+        let (is_outage, segment) = (self.links.backlog.get().has_trouble(), self.sizes.segment);
         journal.segment_bytes = if is_outage { segment.min(OUTAGE_SEGMENT) } else { segment };
         let cap = |tables: usize| match is_outage {
-            true => self.shared.sizes.journal_cap.min(OUTAGE_CAP + OUTAGE_CAP_PER_TABLE * tables as u64),
-            false => self.shared.sizes.journal_cap,
+            true => self.sizes.journal_cap.min(OUTAGE_CAP + OUTAGE_CAP_PER_TABLE * tables as u64),
+            false => self.sizes.journal_cap,
         };
-        if journal.live_bytes() > self.shared.sizes.journal_cap.min(OUTAGE_CAP)
+        if journal.live_bytes() > self.sizes.journal_cap.min(OUTAGE_CAP)
             && let Some((segment, destinations)) =
                 journal.oldest().filter(|(segment, _)| *segment > self.forced_segment)
             && journal.live_bytes() > cap(destinations.len())
         {
             self.forced_segment = segment;
-            let router = self.shared.router.clone();
+            let router = self.links.router.clone();
             // Behind the rows that are in that segment.
-            self.lane.push(async move {
-                router.notify(router::Message::Seal(
-                    router::Which::Tables(destinations),
-                    SealReason::JournalFull,
-                ))
-            });
+            self.lane.push(async move { router.seal(Which::Tables(destinations), SealReason::JournalFull) });
         }
     }
 
     fn pass_on(&self, items: Vec<Item>) {
         for item in items {
-            let shared = self.shared.clone();
+            let links = self.links.clone();
             match item {
                 Item::Frame { frame, mut acks, permit } => {
                     // A sender that hears of a dead letter should find it in the store.
@@ -180,16 +187,16 @@ impl JournalActor {
                         acks.drain(..).for_each(Ack::durable);
                     }
                     self.lane.push(async move {
-                        distribute(&shared, frame, acks, None).await;
+                        distribute(&links, frame, acks, None).await;
                         drop(permit);
                     });
                 }
-                Item::Shortcut { frame, permit } => self.lane.push(async move {
-                    route(&shared, frame.into_unjournaled()).await;
+                Item::Unjournaled { frame, permit } => self.lane.push(async move {
+                    route(&links, frame.into_unjournaled()).await;
                     drop(permit);
                 }),
                 Item::Flush(done) => {
-                    self.lane.push(async move { shared.router.notify(router::Message::Flush(done)) })
+                    self.lane.push(async move { links.router.notify(ToRouter::Flush(done)) })
                 }
                 Item::Trim(done) => drop(done.map(|done| done.send(()))),
             }
@@ -198,35 +205,36 @@ impl JournalActor {
 }
 
 /// Passes on all that the last run had made durable and not sealed.
-pub async fn replay(shared: &Shared, mut journal: Journal, state: Arc<State>) -> Journal {
+pub async fn replay(links: &Links, mut journal: Journal, state: Arc<State>) -> Journal {
     loop {
         let sealed = state.clone();
         let frames;
-        (journal, frames) = on_disk(move || journal.replay(&sealed).map(|frames| (journal, frames))).await;
+        (journal, frames) =
+            links.host.clone().on_disk(move || journal.replay(&sealed).map(|frames| (journal, frames))).await;
         let Some(frames) = frames else { return journal };
         for frame in frames {
-            distribute(shared, frame, Vec::new(), Some(&state)).await;
+            distribute(links, frame, Vec::new(), Some(&state)).await;
         }
     }
 }
 
 /// Sends a durable frame's notes to the queue writer and its rows to the router.
-async fn distribute(shared: &Shared, frame: Frame, acks: Vec<Ack>, sealed: Option<&State>) {
+async fn distribute(links: &Links, frame: Frame, acks: Vec<Ack>, sealed: Option<&State>) {
     let bytes = frame.notes.memory_bytes();
     let (note, batches) = frame.into_journaled(sealed);
     for batch in batches.iter().filter(|_| sealed.is_some()) {
-        let mut totals = shared.metrics.totals();
+        let mut totals = links.metrics.totals();
         let table = totals.table(&batch.destination);
         table.recovered += batch.rows.len() as u64;
         table.unsealed += batch.rows.len() as u64;
     }
     if let Some(note) = note {
-        shared.queue_writer.send(queue_writer::Message::Change(note, acks), bytes).await;
+        links.queue_writer.send(ToQueueWriter::Change(note, acks), bytes).await;
     }
-    route(shared, batches).await;
+    route(links, batches).await;
 }
 
-async fn route(shared: &Shared, batches: Vec<Batch>) {
+async fn route(links: &Links, batches: Vec<Batch>) {
     let bytes = batches.iter().map(|batch| batch.rows.memory_bytes()).sum();
-    shared.router.send(router::Message::Batches(batches), bytes).await;
+    links.router.send(ToRouter::Batches(batches), bytes).await;
 }

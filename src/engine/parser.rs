@@ -7,10 +7,13 @@ use std::sync::Arc;
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
 use tokio::sync::oneshot;
 
-use super::{Shared, journal};
-use crate::flow::{Ack, Budget, Chunk, FileRange, Input, Lane, Permit, Post, SourceRules, Tally};
+use super::host::{Host, Work};
+use super::messages::ToJournal;
+use super::planner::Planner;
+use super::sizes::Sizes;
+use crate::flow::{Ack, Budget, Chunk, FileRange, Input, Lane, Mailbox, Permit, Post, SourceRules, Tally};
 use crate::limits;
-use crate::metrics::{Notice, QUEUE_SOURCE, Totals};
+use crate::metrics::{Metrics, Notice, QUEUE_SOURCE, Totals};
 use crate::pipeline::States;
 use crate::plan::Plan;
 use crate::queue::{Frame, Notes};
@@ -22,8 +25,16 @@ const TINY_BYTES: usize = 64 << 10;
 const TABLES_PER_CHUNK: usize = 8;
 const MAX_JOB_BYTES: usize = 16 * limits::CHUNK_BYTES;
 
+pub struct Links {
+    pub host: Rc<dyn Host>,
+    pub planner: Rc<Planner>,
+    pub metrics: Metrics,
+    pub journal: Mailbox<ToJournal>,
+}
+
 pub struct Parser {
-    shared: Rc<Shared>,
+    links: Rc<Links>,
+    threads: usize,
     waiting: VecDeque<Job>,
     running: usize,
     /// Jobs of tiny requests that have started and are not on disk yet.
@@ -40,17 +51,17 @@ pub struct Parser {
 /// One chunk, or several small ones that were waiting together.
 struct Job {
     chunk: Chunk,
-    errand: Errand,
+    info: JobInfo,
 }
 
 impl Job {
     fn is_tiny_request(&self) -> bool {
-        self.chunk.text.len() < TINY_BYTES && !self.errand.acks.is_empty()
+        self.chunk.text.len() < TINY_BYTES && !self.info.acks.is_empty()
     }
 }
 
 /// What goes with a chunk but is no concern of the worker.
-struct Errand {
+struct JobInfo {
     rules: Arc<SourceRules>,
     bytes: u64,
     created_at: Option<jiff::Timestamp>,
@@ -75,9 +86,9 @@ impl Handler<Post<Input>> for Parser {
 
     fn handle(&mut self, Post { message, permit }: Post<Input>, context: &mut Context<Self>) {
         match message {
-            Input::Chunk { chunk, ranges, .. } if self.shared.disowns(&chunk, &ranges) => {}
+            Input::Chunk { chunk, ranges, .. } if self.links.planner.disowns(&chunk, &ranges) => {}
             Input::Chunk { chunk, ack, ranges } => {
-                self.shared.metrics.totals().input_bytes += chunk.text.len() as u64;
+                self.links.metrics.totals().input_bytes += chunk.text.len() as u64;
                 self.enqueue(chunk, ack, ranges, permit);
                 self.dispatch(context);
             }
@@ -85,18 +96,19 @@ impl Handler<Post<Input>> for Parser {
                 while let Some(job) = self.waiting.pop_front() {
                     self.start(job, context);
                 }
-                let journal = self.shared.journal.clone();
-                self.lane.push(async move { journal.notify(journal::Message::Flush(done)) });
+                let journal = self.links.journal.clone();
+                self.lane.push(async move { journal.notify(ToJournal::Flush(done)) });
             }
         }
     }
 }
 
 impl Parser {
-    pub fn new(shared: Rc<Shared>) -> Self {
-        let long_jobs = Budget::new(shared.sizes.long_jobs);
+    pub fn new(links: Links, sizes: Sizes) -> Self {
+        let long_jobs = Budget::new(sizes.long_jobs);
         Self {
-            shared,
+            links: Rc::new(links),
+            threads: sizes.threads,
             waiting: VecDeque::new(),
             running: 0,
             unsynced: 0,
@@ -110,9 +122,9 @@ impl Parser {
 
     fn enqueue(&mut self, chunk: Chunk, ack: Option<Ack>, ranges: Vec<FileRange>, permit: Permit) {
         let has_room = |job: &&mut Job| {
-            job.errand.ranges.is_empty() == ranges.is_empty()
-                && is_stored(&job.errand.ranges) == is_stored(&ranges)
-                && job.errand.created_at == chunk.created_at()
+            job.info.ranges.is_empty() == ranges.is_empty()
+                && is_stored(&job.info.ranges) == is_stored(&ranges)
+                && job.info.created_at == chunk.created_at()
                 && job.chunk.text.len() + chunk.text.len() <= self.job_bytes
         };
         // The mailbox holds too few chunks for a long job, so it gets its permit back.
@@ -132,7 +144,7 @@ impl Parser {
                 job
             }
             None => {
-                let errand = Errand {
+                let info = JobInfo {
                     rules: chunk.rules.clone(),
                     bytes: 0,
                     created_at: chunk.created_at(),
@@ -140,26 +152,25 @@ impl Parser {
                     ranges: Vec::new(),
                     permits: Vec::new(),
                 };
-                self.waiting.push_back_mut(Job { chunk, errand })
+                self.waiting.push_back_mut(Job { chunk, info })
             }
         };
         let end = job.chunk.parts.len();
-        job.errand.acks.extend(ack.map(|ack| (ack, end - parts..end)));
-        job.errand.bytes += bytes;
-        job.errand.ranges.extend(ranges);
-        job.errand.permits.push(permit);
+        job.info.acks.extend(ack.map(|ack| (ack, end - parts..end)));
+        job.info.bytes += bytes;
+        job.info.ranges.extend(ranges);
+        job.info.permits.push(permit);
     }
 
     fn fit_jobs_to(&mut self, tables: usize) {
-        let most = (self.long_jobs.bytes() / (self.shared.sizes.threads + 1))
-            .clamp(limits::CHUNK_BYTES, MAX_JOB_BYTES);
+        let most = (self.long_jobs.bytes() / (self.threads + 1)).clamp(limits::CHUNK_BYTES, MAX_JOB_BYTES);
         self.job_bytes = ((tables / TABLES_PER_CHUNK).max(1) * limits::CHUNK_BYTES).min(most);
     }
 
     /// A small chunk waits while the workers are busy, to be joined by others. Tiny requests also wait while those
     /// before them are synced, unless that would hold up another job: they would wait for that fsync anyway.
     fn dispatch(&mut self, context: &mut Context<Self>) {
-        let (threads, large) = (self.shared.sizes.threads, self.job_bytes - limits::CHUNK_BYTES / 2);
+        let (threads, large) = (self.threads, self.job_bytes - limits::CHUNK_BYTES / 2);
         let is_large = |job: &Job| job.chunk.text.len() > large;
         loop {
             let may_linger = self.unsynced > 0 && self.waiting.len() == 1;
@@ -176,7 +187,7 @@ impl Parser {
 
     fn watch_sync(&mut self, job: &mut Job, context: &mut Context<Self>) {
         let (ack, synced) = Ack::new();
-        job.errand.acks.push((ack, 0..0));
+        job.info.acks.push((ack, 0..0));
         self.unsynced += 1;
         context.spawn(synced.into_actor(self).map(|_, parser, context| {
             parser.unsynced -= 1;
@@ -186,7 +197,7 @@ impl Parser {
 
     /// The chunk has been accepted, so this is where it gets its turn at the stateful functions.
     fn process(&mut self, chunk: Chunk) -> impl Future<Output = Attempt> + use<> {
-        let (shared, plan) = (self.shared.clone(), self.shared.planner.plan());
+        let (links, plan) = (self.links.clone(), self.links.planner.plan());
         let turn = plan.program.take_turn(&mut self.states, &chunk.rules);
         let (started, start) = (!turn.is_empty()).then(oneshot::channel::<()>).unzip();
         let earlier_start = start.and_then(|start| self.last_stateful_start.replace(start));
@@ -199,11 +210,11 @@ impl Parser {
                 drop(started);
                 worker.process(plan, chunk, turn)
             };
-            attempt(&shared, plan, chunk, work).await
+            attempt(&links, plan, chunk, work).await
         }
     }
 
-    fn start(&mut self, Job { chunk, errand }: Job, context: &mut Context<Self>) {
+    fn start(&mut self, Job { chunk, info }: Job, context: &mut Context<Self>) {
         let (finished, first_attempt) = oneshot::channel();
         self.running += 1;
         context.spawn(self.process(chunk).into_actor(self).map(|attempt, parser, context| {
@@ -214,11 +225,11 @@ impl Parser {
             parser.dispatch(context);
             drop(finished.send(attempt));
         }));
-        let shared = self.shared.clone();
+        let links = self.links.clone();
         self.lane.push(async move {
             if let Ok(attempt) = first_attempt.await {
-                let output = settle(&shared, attempt).await;
-                forward(&shared, output, errand).await;
+                let output = settle(&links, attempt).await;
+                forward(&links, output, info).await;
             }
         });
     }
@@ -230,12 +241,12 @@ fn is_stored(ranges: &[FileRange]) -> bool {
 }
 
 async fn attempt(
-    shared: &Shared,
+    links: &Links,
     plan: Arc<Plan>,
     mut chunk: Chunk,
     work: impl FnOnce(&mut Worker, &Arc<Plan>, &mut Chunk) -> Result<Output, Unplaced> + Send + 'static,
 ) -> Attempt {
-    let buffers = shared.buffers.clone();
+    let buffers = links.host.buffers();
     let job = move |worker: &mut Worker| {
         let result = match work(worker, &plan, &mut chunk) {
             Ok(output) => {
@@ -246,39 +257,39 @@ async fn attempt(
         };
         Attempt { plan, result }
     };
-    shared.pool.parse.run(job).await
+    links.host.on_worker(Work::Parse, job).await
 }
 
 /// Widens tables in the order of the chunks, so that the same input always gives the same columns.
-async fn settle(shared: &Shared, mut latest: Attempt) -> Output {
+async fn settle(links: &Links, mut latest: Attempt) -> Output {
     loop {
         let (unplaced, chunk) = match latest.result {
             Ok(output) => return output,
             Err(unfinished) => unfinished,
         };
-        let plan = shared.planner.widen(shared, &latest.plan, &unplaced.widenings).await;
+        let plan = links.planner.widen(&latest.plan, &unplaced.widenings).await;
         let work = |worker: &mut Worker, plan: &Arc<Plan>, chunk: &mut Chunk| {
             worker.place_again(plan, chunk, unplaced)
         };
-        latest = attempt(shared, plan, chunk, work).await;
+        latest = attempt(links, plan, chunk, work).await;
     }
 }
 
-async fn forward(shared: &Shared, mut output: Output, errand: Errand) {
+async fn forward(links: &Links, mut output: Output, info: JobInfo) {
     {
-        let mut totals = shared.metrics.totals();
+        let mut totals = links.metrics.totals();
         report(&mut totals, &output);
-        count(&mut totals, &mut output, &errand);
+        count(&mut totals, &mut output, &info);
     }
     let with_tally = |(mut ack, parts): (Ack, std::ops::Range<usize>)| {
         output.tallies[parts].iter().for_each(|tally| ack.tally += *tally);
         ack
     };
-    let acks = errand.acks.into_iter().map(with_tally).collect();
-    let notes = Notes { letters: output.letters, copies: output.copies, ranges: errand.ranges };
-    let frame = Frame { number: 0, created_at: errand.created_at, batches: output.batches, notes };
+    let acks = info.acks.into_iter().map(with_tally).collect();
+    let notes = Notes { letters: output.letters, copies: output.copies, ranges: info.ranges };
+    let frame = Frame { number: 0, created_at: info.created_at, batches: output.batches, notes };
     let bytes = frame.memory_bytes();
-    shared.journal.send(journal::Message::Append(frame, acks), bytes).await;
+    links.journal.send(ToJournal::Append(frame, acks), bytes).await;
 }
 
 /// Logs the first problem of a run, and the first invalid rows.
@@ -295,13 +306,13 @@ fn report(totals: &mut Totals, output: &Output) {
     }
 }
 
-fn count(totals: &mut Totals, output: &mut Output, errand: &Errand) {
+fn count(totals: &mut Totals, output: &mut Output, info: &JobInfo) {
     let mut tally = Tally::default();
     output.tallies.iter().for_each(|part| tally += *part);
     let filtered = output.notices.iter().find(|(notice, _)| *notice == Notice::Filtered);
     let filtered = filtered.map_or(0, |(_, events)| *events);
-    let source = totals.source(if is_stored(&errand.ranges) { QUEUE_SOURCE } else { &errand.rules.name });
-    source.bytes += errand.bytes;
+    let source = totals.source(if is_stored(&info.ranges) { QUEUE_SOURCE } else { &info.rules.name });
+    source.bytes += info.bytes;
     source.parsed += tally.accepted - filtered;
     source.filtered += filtered;
     source.dead_lettered += tally.rejected;

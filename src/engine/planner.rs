@@ -1,11 +1,14 @@
 //! Publishes the plan. Workers take a copy for each chunk and never ask an actor.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, MutexGuard, watch};
+use tokio::sync::{Mutex, MutexGuard, Notify, watch};
 
-use super::discovery::Unready;
-use super::{Shared, fatal};
+use super::host::fatal;
+use super::messages::ToQueueWriter;
+use super::readiness::Unready;
+use crate::flow::{Chunk, FileRange, Mailbox, SourceRules};
 use crate::plan::{KnownSchemas, Plan, Widening};
 use crate::queue::Change;
 
@@ -15,12 +18,24 @@ pub struct Planner {
     kept: Mutex<KnownSchemas>,
     /// For each target of the first plan, what came of the first look at its tables.
     verdicts: Vec<watch::Sender<Option<Result<(), Unready>>>>,
+    /// Unlike the channel, it wakes those who wait in the order that they came.
+    published: Notify,
+    /// Those of the last config that was refused after some of them had started.
+    refused_sources: RefCell<Vec<Arc<SourceRules>>>,
+    queue_writer: Mailbox<ToQueueWriter>,
 }
 
 impl Planner {
-    pub fn new(plan: Plan, kept: KnownSchemas) -> Self {
+    pub fn new(plan: Plan, kept: KnownSchemas, queue_writer: Mailbox<ToQueueWriter>) -> Self {
         let verdicts = plan.targets.iter().map(|_| watch::Sender::new(None)).collect();
-        Self { plan: watch::Sender::new(Arc::new(plan)), kept: Mutex::new(kept), verdicts }
+        Self {
+            plan: watch::Sender::new(Arc::new(plan)),
+            kept: Mutex::new(kept),
+            verdicts,
+            published: Notify::new(),
+            refused_sources: RefCell::default(),
+            queue_writer,
+        }
     }
 
     pub fn plan(&self) -> Arc<Plan> {
@@ -31,10 +46,16 @@ impl Planner {
         self.plan.subscribe()
     }
 
+    pub async fn wait_for(&self, holds: impl Fn(&Plan) -> bool) {
+        while !holds(&self.plan()) {
+            self.published.notified().await;
+        }
+    }
+
     /// The plan by which to place a chunk again, after `used` lacked these columns. The present one may have them.
-    pub async fn widen(&self, shared: &Shared, used: &Arc<Plan>, widenings: &[Widening]) -> Arc<Plan> {
+    pub async fn widen(&self, used: &Arc<Plan>, widenings: &[Widening]) -> Arc<Plan> {
         if Arc::ptr_eq(used, &self.plan()) || !used.has_config_of(&self.plan()) {
-            self.change(shared, |plan, _| plan.widen(widenings)).await.unwrap_or_else(|error| fatal(error));
+            self.change(|plan, _| plan.widen(widenings)).await.unwrap_or_else(|error| fatal(error));
         }
         if used.has_config_of(&self.plan()) {
             return self.plan();
@@ -52,24 +73,27 @@ impl Planner {
                 && own.target(table).is_some_and(|target| !target.properties.is_dry())
             {
                 kept.insert(table.clone(), schema.clone());
-                shared.record(Change::Schema(table.clone(), schema.clone())).await;
+                self.queue_writer.record(Change::Schema(table.clone(), schema.clone())).await;
             }
         }
         Arc::new(own)
     }
 
     /// A schema is on disk before any row has it, so that a restart cannot infer other types for queued columns.
-    pub async fn change<T>(&self, shared: &Shared, change: impl FnOnce(&mut Plan, &KnownSchemas) -> T) -> T {
+    pub async fn change<T>(&self, change: impl FnOnce(&mut Plan, &KnownSchemas) -> T) -> T {
         let mut kept = self.kept.lock().await;
         let mut plan = Plan::clone(&self.plan());
         let result = change(&mut plan, &kept);
         for (destination, schema) in plan.targets.iter().flat_map(|target| target.schemas_to_keep()) {
             if kept.get(destination) != Some(schema) {
                 kept.insert(destination.clone(), schema.clone());
-                shared.record(Change::Schema(destination.clone(), schema.clone())).await;
+                self.queue_writer.record(Change::Schema(destination.clone(), schema.clone())).await;
             }
         }
-        self.plan.send_replace(Arc::new(plan));
+        let present = self.plan();
+        if plan.targets.iter().zip(&present.targets).any(|(new, old)| !new.knows_the_same_as(old)) {
+            self.publish(Arc::new(plan));
+        }
         result
     }
 
@@ -80,7 +104,22 @@ impl Planner {
 
     /// Returns the plan that it replaces.
     pub fn publish(&self, plan: Arc<Plan>) -> Arc<Plan> {
+        self.published.notify_waiters();
         self.plan.send_replace(plan)
+    }
+
+    /// Goes back to the plan before, since the sources of the present one could not all start.
+    pub fn take_back(&self, before: Arc<Plan>) {
+        self.refused_sources.replace(self.publish(before).sources.values().cloned().collect());
+    }
+
+    /// Whether a source of a refused config read the chunk in the moment that it ran, and the present plan would
+    /// get it wrong: by its targets if it is from a file, and by its pipelines if the source is new. It is not
+    /// acknowledged.
+    pub fn disowns(&self, chunk: &Chunk, ranges: &[FileRange]) -> bool {
+        let is_its_own = |rules: &Arc<SourceRules>| Arc::ptr_eq(rules, &chunk.rules);
+        self.refused_sources.borrow().iter().any(is_its_own)
+            && (!ranges.is_empty() || !self.plan().sources.contains_key(&chunk.rules.name))
     }
 
     pub fn give_verdict(&self, target: usize, verdict: Result<(), Unready>) {

@@ -7,25 +7,27 @@ use std::time::Duration;
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
 use tokio::sync::oneshot;
 
-use super::{Shared, journal, on_disk, uploader};
-use crate::flow::{Ack, Permit, Post};
-use crate::queue::{ArrivedBlob, Change, Committed, Disk, State, Store};
+use super::disk_budget::DiskBudget;
+use super::host::Host;
+use super::messages::{ToJournal, ToQueueWriter, ToUploader};
+use crate::flow::{Ack, Mailbox, Permit, Post};
+use crate::metrics::Metrics;
+use crate::queue::{ArrivedBlob, Change, Committed, State, Store};
 
 /// Other programs fill and free the disk too.
 const DISK_CHECK: Duration = Duration::from_secs(1);
 
-pub enum Message {
-    /// The acknowledgements wait for the change.
-    Change(Change, Vec<Ack>),
-    /// Answers once every change before it is durable.
-    Sync(oneshot::Sender<()>),
-    /// Likewise, and the uploader has every blob that they sealed.
-    Flush(oneshot::Sender<()>),
-    State(oneshot::Sender<State>),
+pub struct Links {
+    pub host: Rc<dyn Host>,
+    pub disk_budget: Rc<DiskBudget>,
+    pub metrics: Metrics,
+    /// Hears what it need no longer keep.
+    pub journal: Mailbox<ToJournal>,
+    pub uploader: Mailbox<ToUploader>,
 }
 
 pub struct QueueWriter {
-    shared: Rc<Shared>,
+    links: Links,
     /// Away while a blocking thread has it.
     store: Option<Store>,
     changes: Vec<(Change, Permit)>,
@@ -44,23 +46,26 @@ impl Actor for QueueWriter {
 
     fn started(&mut self, context: &mut Context<Self>) {
         context.run_interval(DISK_CHECK, |writer, _| {
-            writer.shared.count_disk(|disk| disk.free_bytes = writer.shared.folder.free_bytes().ok());
+            writer
+                .links
+                .disk_budget
+                .count(|disk| disk.free_bytes = writer.links.host.disk().free_bytes().ok());
         });
     }
 }
 
-impl Handler<Post<Message>> for QueueWriter {
+impl Handler<Post<ToQueueWriter>> for QueueWriter {
     type Result = ();
 
-    fn handle(&mut self, Post { message, permit }: Post<Message>, context: &mut Context<Self>) {
+    fn handle(&mut self, Post { message, permit }: Post<ToQueueWriter>, context: &mut Context<Self>) {
         match message {
-            Message::Change(change, acks) => {
+            ToQueueWriter::Change(change, acks) => {
                 self.changes.push((change, permit));
                 self.waiters.extend(acks.into_iter().map(Waiter::Ack));
             }
-            Message::Sync(done) => self.waiters.push(Waiter::Sync(done)),
-            Message::Flush(done) => self.waiters.push(Waiter::Flush(done)),
-            Message::State(reply) => self.waiters.push(Waiter::State(reply)),
+            ToQueueWriter::Sync(done) => self.waiters.push(Waiter::Sync(done)),
+            ToQueueWriter::Flush(done) => self.waiters.push(Waiter::Flush(done)),
+            ToQueueWriter::State(reply) => self.waiters.push(Waiter::State(reply)),
         }
         self.pump(context);
     }
@@ -75,21 +80,13 @@ impl Handler<Post<(ArrivedBlob, Ack)>> for QueueWriter {
         Post { message: (blob, ack), permit }: Post<(ArrivedBlob, Ack)>,
         context: &mut Context<Self>,
     ) {
-        self.handle(Post { message: Message::Change(Change::Adopt(blob), vec![ack]), permit }, context);
-    }
-}
-
-impl Shared {
-    /// Makes a small change, and returns once it is durable.
-    pub(super) async fn record(&self, change: Change) {
-        self.queue_writer.notify(Message::Change(change, Vec::new()));
-        self.queue_writer.ask(Message::Sync).await;
+        self.handle(Post { message: ToQueueWriter::Change(Change::Adopt(blob), vec![ack]), permit }, context);
     }
 }
 
 impl QueueWriter {
-    pub fn new(shared: Rc<Shared>, store: Store) -> Self {
-        Self { shared, store: Some(store), changes: Vec::new(), waiters: Vec::new() }
+    pub fn new(links: Links, store: Store) -> Self {
+        Self { links, store: Some(store), changes: Vec::new(), waiters: Vec::new() }
     }
 
     fn pump(&mut self, context: &mut Context<Self>) {
@@ -98,14 +95,17 @@ impl QueueWriter {
             return;
         };
         let (changes, waiters) = (std::mem::take(&mut self.changes), std::mem::take(&mut self.waiters));
-        let folder = self.shared.folder.clone();
-        let commit = on_disk(move || {
+        let folder = self.links.host.disk();
+        let commit = self.links.host.clone().on_disk(move || {
             changes.into_iter().try_for_each(|(change, _permit)| store.apply(change))?;
             let committed = store.commit()?;
             Ok((store, committed, folder.free_bytes().ok()))
         });
         context.spawn(commit.into_actor(self).map(|(store, committed, free_bytes), writer, context| {
-            writer.shared.count_disk(|disk| (disk.store, disk.free_bytes) = (store.usage(), free_bytes));
+            writer
+                .links
+                .disk_budget
+                .count(|disk| (disk.store, disk.free_bytes) = (store.usage(), free_bytes));
             writer.announce(&store, committed, waiters);
             writer.store = Some(store);
             writer.pump(context);
@@ -113,17 +113,17 @@ impl QueueWriter {
     }
 
     fn announce(&self, store: &Store, Committed { sealed, released }: Committed, waiters: Vec<Waiter>) {
-        let shared = &self.shared;
-        shared.metrics.totals().evicted_copies = store.usage().evicted_copies;
-        sealed.into_iter().for_each(|blob| shared.uploader.notify(uploader::Message::Sealed(blob)));
+        let links = &self.links;
+        links.metrics.totals().evicted_copies = store.usage().evicted_copies;
+        sealed.into_iter().for_each(|blob| links.uploader.notify(ToUploader::Sealed(blob)));
         if !released.is_empty() {
-            shared.journal.notify(journal::Message::Released(released));
+            links.journal.notify(ToJournal::Released(released));
         }
         for waiter in waiters {
             match waiter {
                 Waiter::Ack(ack) => ack.durable(),
                 Waiter::Sync(done) => _ = done.send(()),
-                Waiter::Flush(done) => shared.uploader.notify(uploader::Message::Flush(done)),
+                Waiter::Flush(done) => links.uploader.notify(ToUploader::Flush(done)),
                 Waiter::State(reply) => _ = reply.send(store.state().clone()),
             }
         }

@@ -1,5 +1,6 @@
 //! Puts another config in the place of the running one. The actors, the queue and all that is in flight stay.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,20 +8,20 @@ use futures_util::future::join_all;
 use tokio::sync::MutexGuard;
 use tokio::time::timeout;
 
+use super::messages::{ToQueueWriter, ToUploader, Which};
+use super::readiness::{self, Unready};
 use super::sealing::SealReason;
-use super::survey::{self, Answer};
-use super::{Engine, Unready, discovery, queue_writer, router, uploader};
-use crate::delivery::Target;
-use crate::flow::{Chunk, FileRange, SourceRules};
+use super::{Engine, discovery};
 use crate::plan::{KnownSchemas, Plan};
 use crate::source::Intake;
+use crate::target::{Discovery, Target};
 
 /// A config that its clusters have no objection to.
 pub struct Successor<'a> {
     plan: Plan,
-    targets: Vec<Target>,
+    targets: Vec<Rc<dyn Target>>,
     /// `None` for a cluster that did not answer in time.
-    answers: Vec<Option<Answer>>,
+    answers: Vec<Option<Discovery>>,
     /// Stored records that are being read name their targets by place in the plan.
     _no_rereading: MutexGuard<'a, ()>,
 }
@@ -31,7 +32,7 @@ impl Successor<'_> {
         for (target, answer) in plan.targets.iter_mut().zip(&self.answers) {
             let target = Arc::make_mut(target);
             drop(target.learn(None, kept));
-            answer.as_ref().map(|answer| discovery::learn(target, answer, kept).0).transpose()?;
+            answer.as_ref().map(|answer| readiness::learn(target, answer, kept).0).transpose()?;
         }
         Ok(plan)
     }
@@ -42,22 +43,23 @@ impl Engine {
     pub async fn prepare(
         &self,
         plan: Plan,
-        targets: Vec<Target>,
+        targets: Vec<Rc<dyn Target>>,
         patience: Duration,
     ) -> Result<Successor<'_>, Unready> {
-        let questions = (targets.iter().zip(&plan.targets))
-            .map(|(target, plan)| async move { timeout(patience, survey::ask(target, plan)).await.ok() });
+        let questions = (targets.iter().zip(&plan.targets)).map(|(target, plan)| async move {
+            timeout(patience, discovery::ask(&**target, plan)).await.ok()
+        });
         let answers = join_all(questions).await;
         let successor =
-            Successor { plan, targets, answers, _no_rereading: self.shared.rereading.lock().await };
-        successor.informed_plan(&*self.shared.planner.hold().await)?;
+            Successor { plan, targets, answers, _no_rereading: self.rereader.one_at_a_time.lock().await };
+        successor.informed_plan(&*self.planner.hold().await)?;
         Ok(successor)
     }
 
     /// Seals what has been taken in, and returns the way in for sources that take up files from there.
     pub async fn drain(&self) -> Intake {
         self.flush().await;
-        let state = self.shared.queue_writer.ask(queue_writer::Message::State).await;
+        let state = self.queue_writer.ask(ToQueueWriter::State).await;
         Intake { files: Arc::new(state.files), ..self.intake() }
     }
 
@@ -68,29 +70,19 @@ impl Engine {
         successor: Successor<'_>,
         start_sources: impl FnOnce() -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let shared = &self.shared;
-        let kept = shared.planner.hold().await;
-        let before = shared.planner.publish(Arc::new(successor.informed_plan(&kept)?));
+        let kept = self.planner.hold().await;
+        let before = self.planner.publish(Arc::new(successor.informed_plan(&kept)?));
         if let Err(error) = start_sources() {
-            let refused = shared.planner.publish(before);
-            shared.refused_sources.replace(refused.sources.values().cloned().collect());
+            self.planner.take_back(before);
             return Err(error);
         }
-        shared.router.notify(router::Message::Seal(router::Which::All, SealReason::Reload));
-        shared.uploader.notify(uploader::Message::Targets(successor.targets.clone()));
-        let discoveries = discovery::start(shared, successor.targets, &self.intake.refresh_tables);
+        self.router.seal(Which::All, SealReason::Reload);
+        let discoveries = self.discoverer.start(&successor.targets);
         self.discoveries.replace(discoveries).iter().for_each(|task| task.abort());
+        self.targets.replace(successor.targets);
+        self.uploader.notify(ToUploader::Retarget);
+        // Its lookup tables can take a while to free.
+        tokio::task::spawn_blocking(move || drop(before));
         Ok(())
-    }
-}
-
-impl super::Shared {
-    /// Whether a source of a refused config read the chunk in the moment that it ran, and the present plan would
-    /// get it wrong: by its targets if it is from a file, and by its pipelines if the source is new. It is not
-    /// acknowledged.
-    pub(super) fn disowns(&self, chunk: &Chunk, ranges: &[FileRange]) -> bool {
-        let is_its_own = |rules: &Arc<SourceRules>| Arc::ptr_eq(rules, &chunk.rules);
-        self.refused_sources.borrow().iter().any(is_its_own)
-            && (!ranges.is_empty() || !self.planner.plan().sources.contains_key(&chunk.rules.name))
     }
 }

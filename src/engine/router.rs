@@ -1,32 +1,19 @@
 //! The router: hands each batch to its table's batcher, and keeps the batchers within the budget that they share.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::{Actor, Context, Handler};
 use futures_util::future::join_all;
-use tokio::sync::oneshot;
 
 use super::batcher::{self, Batcher};
-use super::seal_log::SealLog;
+use super::messages::{ToBatcher, ToQueueWriter, ToRouter, Which};
 use super::sealing::SealReason;
-use super::{Shared, queue_writer};
-use crate::flow::{Destination, Lane, Mailbox, Post, TargetId};
+use super::target_blobs::TargetBlobs;
+use crate::flow::{Budget, Destination, Lane, Mailbox, Post, TargetId};
 use crate::queue::Batch;
-
-pub enum Message {
-    Batches(Vec<Batch>),
-    Seal(Which, SealReason),
-    Flush(oneshot::Sender<()>),
-}
-
-pub enum Which {
-    All,
-    Target(Arc<TargetId>),
-    Tables(Vec<Arc<Destination>>),
-}
 
 pub struct Router {
     tables: Rc<Tables>,
@@ -34,15 +21,17 @@ pub struct Router {
 }
 
 struct Tables {
-    shared: Rc<Shared>,
-    batchers: RefCell<HashMap<Arc<Destination>, Rc<Table>>>,
-    seal_logs: RefCell<HashMap<Arc<TargetId>, Rc<SealLog>>>,
+    /// What each batcher is given.
+    links: Rc<batcher::Links>,
+    budget: Budget,
+    batchers: RefCell<BTreeMap<Arc<Destination>, Rc<Table>>>,
+    targets: RefCell<HashMap<Arc<TargetId>, Rc<TargetBlobs>>>,
     /// At least the sum of every table's `gathered`.
     gathered: Cell<usize>,
 }
 
 struct Table {
-    mailbox: Mailbox<batcher::Message>,
+    mailbox: Mailbox<ToBatcher>,
     /// The memory of rows sent to it that it has not started to encode.
     gathered: Rc<Cell<usize>>,
 }
@@ -51,22 +40,22 @@ impl Actor for Router {
     type Context = Context<Self>;
 }
 
-impl Handler<Post<Message>> for Router {
+impl Handler<Post<ToRouter>> for Router {
     type Result = ();
 
-    fn handle(&mut self, Post { message, permit }: Post<Message>, _: &mut Context<Self>) {
+    fn handle(&mut self, Post { message, permit }: Post<ToRouter>, _: &mut Context<Self>) {
         let tables = self.tables.clone();
         self.lane.push(async move {
             match message {
-                Message::Batches(batches) => {
+                ToRouter::Batches(batches) => {
                     for batch in batches {
                         tables.route(batch).await;
                     }
                 }
-                Message::Seal(which, reason) => drop(tables.seal(&which, reason)),
-                Message::Flush(done) => {
+                ToRouter::Seal(which, reason) => drop(tables.seal(&which, reason)),
+                ToRouter::Flush(done) => {
                     tables.seal(&Which::All, SealReason::Flush).await;
-                    tables.shared.queue_writer.notify(queue_writer::Message::Flush(done));
+                    tables.links.queue_writer.notify(ToQueueWriter::Flush(done));
                 }
             }
             drop(permit);
@@ -75,11 +64,12 @@ impl Handler<Post<Message>> for Router {
 }
 
 impl Router {
-    pub fn new(shared: Rc<Shared>) -> Self {
+    pub fn new(links: batcher::Links, budget: Budget) -> Self {
         let tables = Tables {
-            shared,
+            links: Rc::new(links),
+            budget,
             batchers: RefCell::default(),
-            seal_logs: RefCell::default(),
+            targets: RefCell::default(),
             gathered: Cell::new(0),
         };
         Self { tables: Rc::new(tables), lane: Lane::start() }
@@ -91,14 +81,14 @@ impl Tables {
         let bytes = batch.rows.memory_bytes();
         self.make_room(bytes);
         let table = self.table(&batch.destination);
-        table.mailbox.send(batcher::Message::Rows(batch), bytes).await;
+        table.mailbox.send(ToBatcher::Rows(batch), bytes).await;
         table.gathered.update(|gathered| gathered + bytes);
         self.gathered.update(|gathered| gathered + bytes);
     }
 
     /// Keeps gathered rows to half the budget. The rest is then sure to come free without more input.
     fn make_room(&self, bytes: usize) {
-        let limit = (self.shared.batchers.bytes() / 2).saturating_sub(bytes);
+        let limit = (self.budget.bytes() / 2).saturating_sub(bytes);
         if self.gathered.get() <= limit {
             return;
         }
@@ -109,7 +99,7 @@ impl Tables {
             && let Some(largest) = tables.pop()
         {
             gathered -= largest.gathered.get();
-            largest.mailbox.notify(batcher::Message::Encode);
+            largest.mailbox.notify(ToBatcher::Encode);
         }
         self.gathered.set(gathered);
     }
@@ -118,11 +108,12 @@ impl Tables {
         if let Some(table) = self.batchers.borrow().get(destination) {
             return table.clone();
         }
-        let seal_log = self.seal_logs.borrow_mut().entry(destination.target.clone()).or_default().clone();
+        let target_blobs = self.targets.borrow_mut().entry(destination.target.clone()).or_default().clone();
         let gathered = Rc::default();
-        let batcher = Batcher::new(self.shared.clone(), destination.clone(), seal_log, Rc::clone(&gathered));
+        let batcher =
+            Batcher::new(self.links.clone(), destination.clone(), target_blobs, Rc::clone(&gathered));
         let table = Rc::new(Table {
-            mailbox: Mailbox::new(batcher.start().recipient(), self.shared.batchers.clone()),
+            mailbox: Mailbox::new(batcher.start().recipient(), self.budget.clone()),
             gathered,
         });
         self.batchers.borrow_mut().insert(destination.clone(), table.clone());
@@ -138,9 +129,8 @@ impl Tables {
             Which::Tables(tables) => tables.contains(destination),
         };
         let named = batchers.iter().filter(|(destination, _)| is_named(destination));
-        let asked: Vec<_> = named
-            .map(|(_, table)| table.mailbox.ask(move |done| batcher::Message::Seal(reason, done)))
-            .collect();
+        let asked: Vec<_> =
+            named.map(|(_, table)| table.mailbox.ask(move |done| ToBatcher::Seal(reason, done))).collect();
         join_all(asked)
     }
 }

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
 
-use super::{Shared, fatal};
+use super::host::{Host, Work, fatal};
 use crate::encode::{Block, Draft, Settings};
 use crate::flow::Permit;
 use crate::queue::NewBlob;
@@ -25,6 +25,12 @@ const USUAL_BYTES: usize = 8_000_000;
 const LONGEST_BYTES: usize = 32_000_000;
 const CHEAP_ENCODED_BYTES: usize = 2_000_000;
 const CHEAP_WAITING_SLICES: usize = 3;
+
+pub struct Encoders {
+    pub host: Rc<dyn Host>,
+    /// A place for each row group that is encoded as it fills.
+    pub drafts: Arc<Semaphore>,
+}
 
 #[derive(Default)]
 pub struct RowGroup {
@@ -84,11 +90,11 @@ impl RowGroup {
     }
 
     /// Has the batches encoded if they make a slice.
-    pub fn encode_slice(&mut self, shared: &Rc<Shared>, schema: &Arc<Schema>, settings: &Settings) {
+    pub fn encode_slice(&mut self, encoders: &Encoders, schema: &Arc<Schema>, settings: &Settings) {
         if self.loose_bytes < SLICE_BYTES {
             return;
         }
-        self.drafting = self.drafting.take().or_else(|| Drafting::start(shared, settings));
+        self.drafting = self.drafting.take().or_else(|| Drafting::start(encoders, settings));
         if let Some(Drafting { slices, progress, .. }) = &self.drafting {
             progress.waiting_slices.fetch_add(1, Relaxed);
             _ = slices.send(Slice { schema: schema.clone(), batches: std::mem::take(&mut self.batches) });
@@ -97,7 +103,7 @@ impl RowGroup {
     }
 
     /// Starts to encode the rest. The permits come back with the block.
-    pub fn close(self, shared: Rc<Shared>, file: Arc<NewBlob>) -> JoinHandle<(Block, Vec<Permit>)> {
+    pub fn close(self, host: Rc<dyn Host>, file: Arc<NewBlob>) -> JoinHandle<(Block, Vec<Permit>)> {
         let Self { batches, permits, drafting, .. } = self;
         let drafter = drafting.map(|drafting| drafting.drafter);
         actix::spawn(async move {
@@ -109,21 +115,21 @@ impl RowGroup {
                 Some(drafter) => file.encoder.finish(drafter.draft, batches),
                 None => file.encoder.encode(&batches),
             };
-            (shared.pool.encode.run(encode).await.unwrap_or_else(|error| fatal(error)), permits)
+            (host.on_worker(Work::Encode, encode).await.unwrap_or_else(|error| fatal(error)), permits)
         })
     }
 }
 
 impl Drafting {
     /// A draft takes memory of its own, so only a few tables get one at a time.
-    fn start(shared: &Rc<Shared>, settings: &Settings) -> Option<Self> {
-        let (draft, place) = (settings.draft()?, shared.drafts.clone().try_acquire_owned().ok()?);
-        let (shared, (slices, received), progress) =
-            (shared.clone(), unbounded_channel(), Arc::<Progress>::default());
+    fn start(encoders: &Encoders, settings: &Settings) -> Option<Self> {
+        let (draft, place) = (settings.draft()?, encoders.drafts.clone().try_acquire_owned().ok()?);
+        let (host, (slices, received), progress) =
+            (encoders.host.clone(), unbounded_channel(), Arc::<Progress>::default());
         let mut drafter = Drafter { draft, slices: received, progress: progress.clone(), _place: place };
         let drafter = actix::spawn(async move {
             while let Some(first) = drafter.slices.recv().await {
-                drafter = shared.pool.encode.run(move |_| drafter.add_waiting(first)).await;
+                drafter = host.on_worker(Work::Encode, move |_| drafter.add_waiting(first)).await;
             }
             drafter
         });

@@ -1,6 +1,8 @@
 //! When a blob is sealed, and why. No I/O: the fill and the time in, a decision out.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use crate::config::{Mode, Properties};
 use crate::flow::Destination;

@@ -3,6 +3,7 @@
 use crate::config::{Config, Size};
 use crate::limits;
 
+#[derive(Clone, Copy)]
 pub struct Sizes {
     pub threads: usize,
     /// Request bodies that are being read.
@@ -18,6 +19,8 @@ pub struct Sizes {
     pub queue: u64,
     pub journal_cap: u64,
     pub segment: u64,
+    /// The least growth at which the manifest is rewritten.
+    pub manifest_growth: usize,
     pub dead_letters: u64,
     /// New input is refused with less free disk than this, which is left for what has been accepted.
     pub disk_reserve: u64,
@@ -30,6 +33,7 @@ impl Sizes {
         let queue = config.queue.size.map_or((free_disk / 2).min(limits::QUEUE_BYTES), |size| size.0);
         // Recovery reads one whole.
         let segment = limits::SEGMENT_BYTES.min(queue / 16).min(memory as u64 / 4);
+        let segment = config.queue.segment_size.map_or(segment, |size| size.0);
         Self {
             threads,
             bodies: memory / 4,
@@ -43,7 +47,8 @@ impl Sizes {
             queue_writer: memory / 16,
             queue,
             journal_cap: queue / 4,
-            segment: config.queue.segment_size.map_or(segment, |size| size.0),
+            segment,
+            manifest_growth: limits::MANIFEST_GROWTH_BYTES.min(4 * segment as usize),
             dead_letters: config.queue.dead_letter_size.0,
             disk_reserve: (memory as u64).min(free_disk / 4),
         }

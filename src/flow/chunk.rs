@@ -192,7 +192,7 @@ impl Chunk {
             end: text.len(),
             origin,
             first_line: 1,
-            received: ticks_of(Timestamp::now()),
+            received: ticks_of(crate::clock::now()),
             targets: TargetSet::ALL,
             in_list: false,
             envelope_len: 0,

@@ -143,8 +143,8 @@ impl<M: Send> Mailbox<M> {
         self.send_with(message, self.room(bytes).await);
     }
 
-    pub fn load(&self) -> Load {
-        self.budget.load()
+    pub fn budget(&self) -> Budget {
+        self.budget.clone()
     }
 
     pub async fn room(&self, bytes: usize) -> Permit {

@@ -14,6 +14,7 @@ mod mailbox;
 mod mark;
 mod origin;
 mod position;
+mod refresh;
 
 pub use ack::{Ack, Tally};
 pub use buffers::Buffers;
@@ -31,3 +32,4 @@ pub use mailbox::{Budget, Load, Mailbox, Permit, Post};
 pub use mark::{Bookmark, FileId, Mark, Outline};
 pub use origin::{Origin, OriginField, Provenance, TableAccess};
 pub use position::{FileKey, FileRange, FileStamp, Progress, Stretch};
+pub use refresh::Refresh;

@@ -1,17 +1,46 @@
 //! Queued ingestion of one job, by the collector's delivery rules.
+//!
+//! The collector waits for as long as a blob takes. A sweep instead leaves the delivery wherever it would wait for
+//! the service or for a person, and the next sweep takes it up from its mark.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use anyhow::Result;
+use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::job::Mark;
 use super::{Job, Sender};
 use crate::delivery::{
-    Action, Event, Outcome, Parcel, Report, Rules, Settings, Stage, Step, TableUpkeep, TroubleKind,
+    self, Action, Event, Hooks, Outcome, Report, SealedBlob, Settings, Stage, TableUpkeep, Transport,
+    TroubleKind,
 };
-use crate::kusto::{Blob, Failure, FailureCause, Ingestion, Status};
+use crate::kusto::{Blob, Failure, FailureCause, Ingestion, Status, Ticket};
+
+/// One sweep's work on a job.
+struct Turn<'a> {
+    sender: &'a Sender<'a>,
+    job: RefCell<&'a mut Job>,
+    /// What the rules asked for before the next call.
+    wait: Cell<Duration>,
+    /// Why the next call would fail until someone acts.
+    hold: Cell<Option<String>>,
+    /// The service's verdict, of which the loader makes something else than the collector would.
+    failure: RefCell<Option<Failure>>,
+    /// The stage that the rules came to after that verdict.
+    stage_after_failure: Cell<Option<Stage>>,
+    record_error: RefCell<Option<anyhow::Error>>,
+}
+
+struct Calls<'a, 'job> {
+    turn: &'a Turn<'job>,
+    ingestion: Ingestion<'a>,
+    may_poll: bool,
+    blob: Option<Blob>,
+    /// How much of the job counts as progress already.
+    shown: Cell<u64>,
+}
 
 impl Sender<'_> {
     /// Posts the job if it is unsent, or else asks once for its verdict.
@@ -25,105 +54,147 @@ impl Sender<'_> {
             streaming: None,
         };
         let ingestion = self.ingestion(job, &settings.ingestion);
-        let parcel = parcel(job, &ingestion);
         let stage = if let Mark::Message(stage) = &job.mark { stage.clone() } else { Stage::Sealed };
-        let mut may_poll = stage != Stage::Sealed;
-        let (mut rules, mut step) = Rules::start(&parcel, stage, &settings);
-        let (mut blob, shown) = (None, Cell::new(0));
-        loop {
-            for report in step.reports {
-                match report {
-                    // The collector would wait for someone to put it right.
-                    Report::Trouble(trouble)
-                        if trouble.kind == TroubleKind::Held && step.action == Action::Prepare =>
-                    {
-                        return self.give_up(job, trouble.message);
-                    }
-                    Report::Trouble(trouble) => self.note_trouble(job, &trouble.message),
-                    Report::PossibleDuplicate => self.note_possible_duplicate(job),
-                    Report::Overdue(_) => {}
-                    _ => job.trouble = None,
-                }
+        let blob = sealed_blob(job, &ingestion);
+        let turn = &Turn {
+            sender: self,
+            job: RefCell::new(job),
+            wait: Cell::default(),
+            hold: Cell::default(),
+            failure: RefCell::default(),
+            stage_after_failure: Cell::default(),
+            record_error: RefCell::default(),
+        };
+        let may_poll = stage != Stage::Sealed;
+        let calls = &mut Calls { turn, ingestion, may_poll, blob: None, shown: Cell::new(0) };
+        let outcome = delivery::drive(&blob, stage, &settings, calls, turn).await;
+        if turn.failure.borrow().as_ref().is_some_and(|failure| failure.cause == FailureCause::StaleResources)
+        {
+            self.client.expire_resources().await;
+        }
+        turn.end(outcome)
+    }
+}
+
+impl Turn<'_> {
+    fn end(&self, outcome: Option<Outcome>) -> Result<()> {
+        let (sender, job) = (self.sender, &mut **self.job.borrow_mut());
+        self.record_error.take().map_or(Ok(()), Err)?;
+        match (outcome, self.failure.take()) {
+            // An earlier attempt's rows outrank the failure of a later one.
+            (Some(outcome @ (Outcome::Confirmed | Outcome::Refused { partly_delivered: true, .. })), _)
+            | (Some(outcome), None) => sender.mark(job, Stage::Settled(outcome).into()),
+            (_, Some(failure)) => {
+                sender.fail(job, failure, false)?;
+                // Earlier attempts are still to be watched.
+                let watched =
+                    self.stage_after_failure.take().filter(|stage| matches!(stage, Stage::Posting(_)));
+                watched
+                    .filter(|_| job.mark == Mark::Unsent)
+                    .map_or(Ok(()), |stage| sender.mark(job, stage.into()))
             }
-            if let Some(stage) = step.record {
-                self.mark(job, stage.into())?;
-            }
-            let mut failure = None;
-            let event = match step.action {
-                Action::Prepare => {
-                    if !self.pause(step.wait).await {
-                        return Ok(());
-                    }
-                    // An upload is kept for the next try, and a reference is checked and made anew.
-                    let made = match blob.take().filter(|blob| matches!(blob, Blob::Uploaded(_))) {
-                        Some(uploaded) => Ok(uploaded),
-                        None => match self.blob(job, &shown).await {
-                            Some(made) => made,
-                            None => return Ok(()),
-                        },
-                    };
-                    match made {
-                        Ok(made) => {
-                            self.client.open_ticket(&ingestion, blob.insert(made)).await.map(Event::Prepared)
-                        }
-                        Err(error) => Err(error),
-                    }
-                }
-                Action::Post(ticket) => {
-                    self.record.sync().await?;
-                    let blob = blob.as_ref().expect("a post follows a preparation");
-                    match self.client.post_ingestion(&ingestion, blob, &ticket).await {
-                        Err(error) if error.is_in_doubt() => Ok(Event::InDoubt(error.into())),
-                        posted => posted.map(|()| Event::Posted),
-                    }
-                }
-                Action::Poll(tickets) if may_poll => {
-                    let read = self.client.read_statuses(&tickets);
-                    let Some(statuses) = self.stop.run_until_cancelled(read).await else { return Ok(()) };
-                    let mut reports = statuses.iter().flatten().rev();
-                    job.trouble = None;
-                    match reports.find(|status| **status != Status::Duplicate) {
-                        Some(Status::Failed(latest)) => failure = Some(latest.clone()),
-                        Some(Status::Missing) => {
-                            job.trouble = Some("its status row is gone, so its fate is unknown".into());
-                        }
-                        _ => {}
-                    }
-                    statuses.map(Event::Polled)
-                }
-                Action::Poll(_) => return Ok(()),
-                Action::Finish(outcome) => return self.mark(job, Stage::Settled(outcome).into()),
-                Action::Check | Action::Stream => unreachable!("nothing is streamed"),
-            };
-            may_poll = false;
-            step = rules.advance(event.unwrap_or_else(|error| Event::Failed(error.into())), Timestamp::now());
-            // An earlier attempt's success outranks it.
-            if let Some(failure) = failure.filter(|_| step.action != Action::Finish(Outcome::Confirmed)) {
-                return self.fail_queued(job, failure, step).await;
-            }
+            (None, None) => Ok(()),
         }
     }
 
-    /// The loader has its own count of tries. `step` is what the collector would do next.
-    async fn fail_queued(&self, job: &mut Job, failure: Failure, step: Step) -> Result<()> {
-        if let Action::Finish(outcome @ Outcome::Refused { partly_delivered: true, .. }) = step.action {
-            return self.mark(job, Stage::Settled(outcome).into());
+    fn keep_error(&self, result: Result<()>) {
+        if let Err(error) = result {
+            self.record_error.replace(Some(error));
         }
-        if failure.cause == FailureCause::StaleResources {
-            self.client.expire_resources().await;
+    }
+
+    fn is_over(&self) -> bool {
+        self.failure.borrow().is_some() || self.record_error.borrow().is_some()
+    }
+}
+
+#[async_trait(?Send)]
+impl Hooks for Turn<'_> {
+    async fn record(&self, stage: Stage) {
+        if self.is_over() {
+            return self.stage_after_failure.set(Some(stage));
         }
-        self.fail(job, failure, false)?;
-        match step.record {
-            // Earlier attempts are still to be watched.
-            Some(stage @ Stage::Posting(_)) if job.mark == Mark::Unsent => self.mark(job, stage.into()),
-            _ => Ok(()),
+        let is_before_post = matches!(stage, Stage::Posting(_));
+        self.keep_error(self.sender.mark(&mut self.job.borrow_mut(), stage.into()));
+        if is_before_post {
+            self.keep_error(self.sender.record.sync().await);
+        }
+    }
+
+    fn report(&self, report: Report) {
+        let job = &mut **self.job.borrow_mut();
+        match report {
+            _ if self.is_over() => {}
+            Report::Trouble(trouble) => {
+                self.sender.note_trouble(job, &trouble.message);
+                self.hold.set((trouble.kind == TroubleKind::Held).then_some(trouble.message));
+            }
+            Report::PossibleDuplicate => self.sender.note_possible_duplicate(job),
+            Report::Overdue(_) => {}
+            _ => job.trouble = None,
+        }
+    }
+
+    async fn wait(&self, duration: Duration) {
+        self.wait.set(duration);
+    }
+}
+
+impl Transport for Calls<'_, '_> {
+    async fn call(&mut self, action: &Action) -> Option<Event> {
+        let may_poll = std::mem::take(&mut self.may_poll);
+        match action {
+            _ if self.turn.is_over() => None,
+            Action::Prepare => self.prepare().await,
+            Action::Post(ticket) => {
+                let (client, blob) = (self.turn.sender.client, self.blob.as_ref()?);
+                Some(Event::of_post(client.post_ingestion(&self.ingestion, blob, ticket).await))
+            }
+            Action::Poll(tickets) if may_poll => self.poll(tickets).await,
+            _ => None,
         }
     }
 }
 
+impl Calls<'_, '_> {
+    async fn prepare(&mut self) -> Option<Event> {
+        let Turn { sender, job, wait, hold, .. } = self.turn;
+        if let Some(reason) = hold.take() {
+            self.turn.keep_error(sender.give_up(&mut job.borrow_mut(), reason));
+            return None;
+        }
+        sender.pause(wait.take()).await.then_some(())?;
+        // An upload is kept for the next try, and a reference is checked and made anew.
+        let made = match self.blob.take().filter(|blob| matches!(blob, Blob::Uploaded(_))) {
+            Some(uploaded) => Ok(uploaded),
+            None => {
+                let job = Job::clone(&job.borrow());
+                sender.blob(&job, &self.shown).await?
+            }
+        };
+        let ticket = match made {
+            Ok(made) => sender.client.open_ticket(&self.ingestion, self.blob.insert(made)).await,
+            Err(error) => Err(error),
+        };
+        Some(ticket.map_or_else(Event::from, Event::Prepared))
+    }
+
+    async fn poll(&self, tickets: &[Ticket]) -> Option<Event> {
+        let Turn { sender, job, failure, .. } = self.turn;
+        let statuses = sender.stop.run_until_cancelled(sender.client.read_statuses(tickets)).await?;
+        let latest = statuses.iter().flatten().rfind(|status| **status != Status::Duplicate);
+        if let Some(Status::Failed(verdict)) = latest {
+            failure.replace(Some(verdict.clone()));
+        }
+        job.borrow_mut().trouble = (latest == Some(&Status::Missing))
+            .then(|| "its status row is gone, so its fate is unknown".into());
+        Some(statuses.map_or_else(Event::from, Event::Polled))
+    }
+}
+
 /// The job as the rules see it: a blob whose rows and columns are unknown.
-fn parcel(job: &Job, ingestion: &Ingestion) -> Parcel {
-    Parcel {
+fn sealed_blob(job: &Job, ingestion: &Ingestion) -> SealedBlob {
+    SealedBlob {
         id: ingestion.id,
         database: ingestion.database.to_owned(),
         table: ingestion.table.to_owned(),

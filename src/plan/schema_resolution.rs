@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use jiff::Timestamp;
 
 use super::schema_library::Declared;
 use super::table::TablePlan;
 use super::target::{Catalog, KnownSchemas, TargetPlan};
+use crate::clock;
 use crate::config::{Format, MappingChoice};
 use crate::encode::RAW_COLUMN;
 use crate::flow::Destination;
@@ -69,7 +69,7 @@ impl TargetPlan {
             self.tables.insert(name, Arc::new(TablePlan { layout, ..TablePlan::clone(&table) }));
         }
         if self.is_catalog_known && self.unknowns() < unknown_before {
-            self.improved_at = Some(Timestamp::now());
+            self.improved_at = Some(clock::now());
         }
         errors
     }
@@ -197,6 +197,16 @@ impl TargetPlan {
     /// The tables whose events are pending.
     pub fn tables_without_schema(&self) -> impl Iterator<Item = &str> {
         self.tables.iter().filter(|(_, table)| table.layout.is_none()).map(|(name, _)| &name[..])
+    }
+
+    /// Whether nothing has been learnt from `earlier` to this.
+    pub fn knows_the_same_as(&self, earlier: &Self) -> bool {
+        let is_same = |(name, table): (&String, &Arc<TablePlan>)| {
+            earlier.tables.get(name).is_some_and(|own| own.known() == table.known())
+        };
+        (self.is_catalog_known, self.improved_at, &self.mappings, self.tables.len())
+            == (earlier.is_catalog_known, earlier.improved_at, &earlier.mappings, earlier.tables.len())
+            && self.tables.iter().all(is_same)
     }
 
     /// Whether every record can be given its table and columns.

@@ -100,7 +100,7 @@ impl TablePlan {
             chosen => chosen?,
         };
         // A folder has no limit on the size of a value.
-        let cell_limit = properties.out.is_none().then_some(limits::CELL_BYTES);
+        let cell_limit = properties.kind.has_tables().then_some(limits::CELL_BYTES);
         let options = LayoutOptions { config: &config, growth, cell_limit, settings, system };
         Ok(Self { layout: Some(Arc::new(Layout::new(known, shape, options)?)), ..self.clone() })
     }

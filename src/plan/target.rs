@@ -43,7 +43,7 @@ pub struct TargetPlan {
 impl TargetPlan {
     pub(super) fn compile(target: &config::Target, library: &Library) -> Result<Self> {
         let properties = &target.properties;
-        let endpoint = match (&properties.out, properties.endpoint.as_deref()) {
+        let endpoint = match (properties.kind.folder(), properties.kind.endpoint()) {
             (Some(folder), _) => std::path::absolute(folder)
                 .context("bad output folder")?
                 .components()

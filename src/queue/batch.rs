@@ -25,7 +25,7 @@ pub enum Backing {
 impl Frame {
     /// The destination, if the frame is part of a file and all of it goes there. It may then skip the journal, as
     /// long as it lands in one blob.
-    pub fn shortcut(&self) -> Option<&Destination> {
+    pub fn rereadable_table(&self) -> Option<&Destination> {
         let [(destination, _)] = &self.batches[..] else { return None };
         (!self.notes.ranges.is_empty() && !self.notes.has_letters()).then_some(destination)
     }

@@ -18,6 +18,10 @@ pub trait Disk: Send + Sync {
     fn overwrite(&self, name: &str) -> io::Result<Box<dyn DiskFile>>;
     fn append(&self, name: &str) -> io::Result<Box<dyn DiskFile>>;
     fn read(&self, name: &str) -> io::Result<Vec<u8>>;
+    /// For a blob, which may be too large to read whole.
+    fn open_to_read(&self, name: &str) -> io::Result<File>;
+    /// Where a target finds the file.
+    fn path(&self, name: &str) -> PathBuf;
     /// The names and sizes of a folder's files, in order.
     fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>>;
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
@@ -105,10 +109,6 @@ impl Folder {
         Self { root: root.to_owned(), locks: Vec::new() }
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.root.join(name)
-    }
-
     fn open(&self, name: &str, options: &mut OpenOptions) -> io::Result<File> {
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
@@ -152,6 +152,14 @@ impl Disk for Folder {
 
     fn read(&self, name: &str) -> io::Result<Vec<u8>> {
         self.named(name, fs::read(self.path(name)))
+    }
+
+    fn open_to_read(&self, name: &str) -> io::Result<File> {
+        self.named(name, File::open(self.path(name)))
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>> {

@@ -12,11 +12,11 @@ use super::disk::{if_present, replace, write_through};
 use super::records::{Contents, Framing};
 use super::state::Entry;
 use super::{Disk, DiskFile, State};
+use crate::limits;
 use crate::table::Schema;
 
 const NAME: &str = "manifest.log";
 const FRAMING: Framing = Framing { kind: "manifest", version: 1, salt: 0 };
-const COMPACTION_BYTES: usize = 1 << 20;
 
 impl State {
     /// Reads the manifest without changing anything.
@@ -77,7 +77,7 @@ impl Manifest {
         sweep(&state, &removed, is_suspect)?;
         let (file, bytes) =
             if is_suspect { rewrite(&*disk, &state)? } else { (disk.append(NAME)?, bytes.len()) };
-        let (compaction_bytes, unwritten) = (COMPACTION_BYTES, Vec::new());
+        let (compaction_bytes, unwritten) = (limits::MANIFEST_GROWTH_BYTES, Vec::new());
         Ok(Self { disk, state, compaction_bytes, file, unwritten, bytes, compacted_bytes: 0 })
     }
 

@@ -247,7 +247,7 @@ impl<'a> Collector<'a> {
             (record, syntax) = (None, Syntax::default());
         }
         Letter {
-            time: jiff::Timestamp::now(),
+            time: crate::clock::now(),
             reason,
             destination: destination.map(Cow::Borrowed),
             source: Some(chunk.rules.name.as_str().into()),

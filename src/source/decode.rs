@@ -23,12 +23,12 @@ fn is_zstd(start: &[u8]) -> bool {
     start.starts_with(&ZSTD_MAGIC) || matches!(start, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
 }
 
-pub fn decode<'a>(mut input: impl Read + 'a) -> io::Result<impl Read + 'a> {
+pub fn decode<'a>(mut input: impl Read + Send + 'a) -> io::Result<impl Read + Send + 'a> {
     let mut start = Vec::new();
     input.by_ref().take(ZSTD_MAGIC.len() as u64).read_to_end(&mut start)?;
     let (is_gzip, is_zstd) = (start.starts_with(&GZIP_MAGIC), is_zstd(&start));
     let input = Cursor::new(start).chain(input);
-    let inflated: Box<dyn Read + 'a> = match (is_gzip, is_zstd) {
+    let inflated: Box<dyn Read + Send + 'a> = match (is_gzip, is_zstd) {
         (true, _) => Box::new(MultiGzDecoder::new(input)),
         (_, true) => Box::new(zstd::Decoder::new(input)?),
         _ => Box::new(input),

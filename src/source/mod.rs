@@ -31,10 +31,10 @@ pub use decode::{decode, is_compressed};
 pub use framing::{Framer, Piece};
 pub use http::shows_token;
 pub use pipe::Pipe;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
 use crate::config::Backpressure;
-use crate::flow::{Ack, Budget, Buffers, Chunk, FileKey, FileRange, Gate, Input, Mailbox, Progress};
+use crate::flow::{Ack, Budget, Buffers, Chunk, FileKey, FileRange, Gate, Input, Mailbox, Progress, Refresh};
 use crate::metrics::Metrics;
 use crate::plan::Plan;
 use crate::queue::{ArrivedBlob, Disk};
@@ -47,8 +47,7 @@ pub struct Intake {
     pub backpressure: Backpressure,
     pub metrics: Metrics,
     pub plan: watch::Receiver<Arc<Plan>>,
-    /// Asks for a fresh look at the clusters' tables, after which the plan is published again.
-    pub refresh_tables: Arc<Notify>,
+    pub refresh_tables: Refresh,
     /// For input that is being read and is not a chunk yet.
     pub bodies: Budget,
     pub buffers: Buffers,

@@ -22,9 +22,9 @@ pub enum InputPath {
 }
 
 impl InputPath {
-    pub fn open(&self) -> io::Result<Box<dyn Read>> {
+    pub fn open(&self) -> io::Result<Box<dyn Read + Send>> {
         Ok(match self {
-            Self::Stdin => Box::new(widened(io::stdin().lock())),
+            Self::Stdin => Box::new(widened(io::stdin())),
             Self::Stream(path) => Box::new(widened(File::open(path)?)),
             Self::File { path, .. } => Box::new(File::open(path)?),
         })
@@ -78,7 +78,7 @@ pub struct OwnFolders(Vec<PathBuf>);
 
 impl OwnFolders {
     pub fn of(config: &Config) -> Self {
-        let outs = config.targets.iter().filter_map(|target| target.properties.out.as_deref());
+        let outs = config.targets.iter().filter_map(|target| target.properties.kind.folder());
         Self(outs.chain([config.data_dir.as_path(), config.queue_dir()]).map(Path::to_owned).collect())
     }
 

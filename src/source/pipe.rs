@@ -21,7 +21,7 @@ pub struct Pipe {
 }
 
 impl Pipe {
-    pub fn start<R: Read + 'static>(
+    pub fn start<R: Read + Send + 'static>(
         open: impl FnOnce() -> io::Result<R> + Send + 'static,
         rules: Arc<SourceRules>,
         origin: Arc<Origin>,
@@ -65,7 +65,9 @@ struct Relay {
 }
 
 impl Relay {
-    fn start<R: Read + 'static>(open: impl FnOnce() -> io::Result<R> + Send + 'static) -> io::Result<Self> {
+    fn start<R: Read + Send + 'static>(
+        open: impl FnOnce() -> io::Result<R> + Send + 'static,
+    ) -> io::Result<Self> {
         let ((requests, asked_for), (answer, answers)) = (bounded::<(Vec<u8>, usize)>(1), bounded(1));
         std::thread::Builder::new().name("pipe".into()).spawn(move || {
             let serve = || {

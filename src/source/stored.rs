@@ -1,18 +1,15 @@
 //! What the queue holds, as input: pending events, the rows of a blob, and dead letters.
 
-use std::fs::File;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tokio::runtime::Handle;
 
 use super::{Framer, decode};
 use crate::encode::json::ObjectWriter;
 use crate::encode::parquet::Reader;
-use crate::flow::{Chunk, FileKey, FileRange, Input, Letters, Mailbox, Origin, Progress, Stretch, TargetSet};
+use crate::flow::{Chunk, Letters, Origin, TargetSet};
 use crate::plan::Plan;
-use crate::queue::QueuedBlob;
+use crate::queue::{Disk, QueuedBlob};
 use crate::rows::pending;
 use crate::table::Rows;
 use crate::ticks::ticks_of;
@@ -20,38 +17,19 @@ use crate::ticks::ticks_of;
 const BATCH_ROWS: usize = 512;
 
 /// The same stored data always gives the same chunks.
-pub type Chunks = Box<dyn Iterator<Item = Result<Chunk>>>;
-
-/// Reads like a file whose offsets count chunks, so a crash half-way repeats nothing.
-pub fn feed(
-    chunks: Chunks,
-    key: FileKey,
-    progress: &Progress,
-    parser: &Mailbox<Input>,
-    runtime: &Handle,
-) -> Result<()> {
-    let file = Arc::new(key);
-    for (start, chunk) in (0..).zip(chunks).filter(|(start, _)| !progress.at(*start).0) {
-        let progress =
-            Progress { stretches: vec![Stretch { start, end: start + 1, crc: 0 }], ..Progress::default() };
-        let (chunk, ranges) = (chunk?, vec![FileRange { file: file.clone(), progress }]);
-        let bytes = chunk.text.len();
-        runtime.block_on(parser.send(Input::Chunk { chunk, ack: None, ranges }, bytes));
-    }
-    Ok(())
-}
+pub type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
 
 /// Whether [`blob`] can read it.
-pub fn is_readable(path: &Path, blob: &QueuedBlob) -> bool {
-    is_json(blob) || parquet_rows(path, blob).is_ok()
+pub fn is_readable(disk: &dyn Disk, blob: &QueuedBlob) -> bool {
+    is_json(blob) || parquet_rows(disk, blob).is_ok()
 }
 
 fn is_json(blob: &QueuedBlob) -> bool {
     blob.info.format.ends_with("json")
 }
 
-fn parquet_rows(path: &Path, blob: &QueuedBlob) -> Result<Reader> {
-    Ok(Reader::new(File::open(path)?, blob.schema.clone(), BATCH_ROWS)?)
+fn parquet_rows(disk: &dyn Disk, blob: &QueuedBlob) -> Result<Reader> {
+    Ok(Reader::new(disk.open_to_read(&blob.info.file_name())?, blob.schema.clone(), BATCH_ROWS)?)
 }
 
 /// Whether [`source_without_config`] has anything to look for.
@@ -60,8 +38,8 @@ pub fn may_lack_config(blob: &QueuedBlob, plan: &Plan) -> bool {
 }
 
 /// A source whose records the blob holds as they came, and whose config this run has not been given.
-pub fn source_without_config(path: &Path, blob: &QueuedBlob, plan: &Plan) -> Result<Option<String>> {
-    for rows in parquet_rows(path, blob)? {
+pub fn source_without_config(disk: &dyn Disk, blob: &QueuedBlob, plan: &Plan) -> Result<Option<String>> {
+    for rows in parquet_rows(disk, blob)? {
         let chunks = pending::release(&rows?, plan, false)?;
         if let Some(chunk) = chunks.iter().find(|chunk| plan.lacks_config_for(&chunk.rules.name)) {
             return Ok(Some(chunk.rules.name.clone()));
@@ -72,7 +50,7 @@ pub fn source_without_config(path: &Path, blob: &QueuedBlob, plan: &Plan) -> Res
 
 /// Each row becomes an event that asks for the table that it was meant for.
 pub fn blob(
-    path: &Path,
+    disk: &dyn Disk,
     blob: &QueuedBlob,
     plan: Arc<Plan>,
     targets: TargetSet,
@@ -90,13 +68,18 @@ pub fn blob(
         let each = |chunks: Result<Vec<Chunk>>| {
             chunks.map_or_else(|error| vec![Err(error)], |chunks| chunks.into_iter().map(Ok).collect())
         };
-        Box::new(parquet_rows(path, blob)?.map(release).flat_map(each))
+        Box::new(parquet_rows(disk, blob)?.map(release).flat_map(each))
     } else if is_json(blob) {
-        let mut framer = Framer::new(decode(File::open(path)?)?, Arc::default(), origin, usize::MAX);
+        let mut framer = Framer::new(
+            decode(disk.open_to_read(&blob.info.file_name())?)?,
+            Arc::default(),
+            origin,
+            usize::MAX,
+        );
         Box::new(std::iter::from_fn(move || framer.next_piece().transpose()).map(|piece| Ok(piece?.chunk)))
     } else {
         Box::new(
-            parquet_rows(path, blob)?
+            parquet_rows(disk, blob)?
                 .map(move |rows| Ok(Chunk::new(Arc::default(), origin.clone(), json_lines(&rows?)))),
         )
     };

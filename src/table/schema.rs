@@ -122,6 +122,11 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// Columns that keep everything of any log.
+    pub fn starter() -> Self {
+        "TimeGenerated:datetime,Message:string,AdditionalFields:dynamic".parse().expect("a valid schema")
+    }
+
     pub fn new(columns: Vec<Column>) -> Result<Self, SchemaError> {
         if columns.is_empty() || columns.len() > limits::TABLE_COLUMNS {
             return Err(SchemaError::ColumnCount);

@@ -200,6 +200,19 @@ fn a_blob_that_is_damaged_after_its_post_is_not_uploaded_again() {
 }
 
 #[test]
+fn a_blob_whose_file_is_gone_is_refused_by_a_cluster_and_by_a_folder() {
+    let (cluster, sandbox) = scene();
+    cluster.fail(Call::Upload, usize::MAX, || Fault::status(503));
+    // A file where its folder should be holds the table.
+    sandbox.write("out/events", "");
+    for args in [cluster.run_args(&["in.json", "--max-wait", "0"]), vec!["run", "in.json", "--out", "out"]] {
+        sandbox.run(&args).exits(1);
+        fs::remove_file(&sandbox.files("adxflow-data/blobs")[0]).unwrap();
+        sandbox.run(&args).exits(3).says("is gone");
+    }
+}
+
+#[test]
 fn a_blob_that_cannot_be_deleted_is_not_sent_again() {
     let (cluster, sandbox) = scene();
     let (blobs, aside) = (sandbox.path("adxflow-data/blobs"), sandbox.path("aside"));

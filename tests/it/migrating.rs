@@ -109,12 +109,17 @@ fn every_key_on_the_migration_page_loads_where_the_page_puts_it() {
             Some("Target") => "targets.0.",
             _ => "targets.0.properties.",
         };
-        for setting in ours.split('`').skip(1).step_by(2) {
+        let parse = |setting: &str| {
             let (key, value) = setting.split_once(": ").unwrap();
             let (name, key, value) = (setting.to_owned(), format!("{place}{key}"), value.to_owned());
-            Config::load(None, &[Override { name, scope: Scope::RootYaml, key, value }]).unwrap();
-            loaded += 1;
+            Override { name, scope: Scope::RootYaml, key, value }
+        };
+        let settings: Vec<_> = ours.split('`').skip(1).step_by(2).map(parse).collect();
+        // A proxy's address is refused without its token.
+        for together in settings.chunks(if ours.contains("function_app") { 2 } else { 1 }) {
+            Config::load(None, together).unwrap();
         }
+        loaded += settings.len();
     }
     assert!(loaded > 90, "only {loaded} keys were found");
 }

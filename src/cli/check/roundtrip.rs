@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,18 +11,19 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use tokio_util::sync::CancellationToken;
 
-use super::report::Report;
 use super::samples::{EVERY_TYPE, Likeness, RAW_LINE, Sample, extremes};
-use super::streaming;
-use crate::cli::summary::count;
-use crate::config::{Config, Format, Mode, Properties, TableConfig, Target, TimestampUnit};
-use crate::delivery::{self, Settings};
-use crate::engine::{Engine, Patience, Purpose};
+use crate::config::{
+    ClusterConfig, Config, Format, IngestionConfig, Mode, Properties, TableConfig, Target, TargetKind,
+    TimestampUnit,
+};
+use crate::engine::{Engine, Machine, Patience, Purpose};
 use crate::flow::{Chunk, Origin};
 use crate::kusto::{Client, ErrorKind, Role};
 use crate::plan::Plan;
+use crate::plural::count;
 use crate::queue::{Folder, State, upkeep};
 use crate::table::{Column, KustoType, Schema, quote_name};
+use crate::target::{Checklist, ClusterTarget, enable_streaming};
 
 const STEP: &str = "roundtrip";
 const EXTREMES_STEP: &str = "roundtrip of extremes";
@@ -42,7 +44,7 @@ pub async fn run(
     target: &Target,
     client: &Client,
     stop: &CancellationToken,
-    report: &mut Report,
+    report: &mut Checklist,
 ) {
     let database = target.properties.database().unwrap_or_default();
     let trials = trials(target.properties.usual_format());
@@ -61,7 +63,7 @@ pub async fn run(
             );
             outcome.map_err(|error| error.with_grant(Role::User, database))?;
             if target.properties.mode == Mode::Streaming {
-                streaming::enable(client, database, &trial.table).await?;
+                enable_streaming(client, database, &trial.table).await?;
             }
         }
         let sent = stop.run_until_cancelled(send(config, target, client, &trials, folder.path())).await;
@@ -126,16 +128,12 @@ async fn send(
         }],
         ..Config::default()
     };
-    let settings = Settings::new(&scratch.targets[0].properties, client.endpoint().is_loopback());
-    let way = delivery::Target::Cluster { client: client.clone(), settings: Arc::new(settings) };
-    let engine = Engine::start(
-        &scratch,
-        upkeep::lock(folder, None)?,
-        Plan::compile(&scratch)?,
-        vec![way],
-        Purpose::Deliver,
-    )
-    .await?;
+    // A row that was queued instead would say nothing of streaming.
+    let ingestion = IngestionConfig { fallback_to_queued: Some(false), ..IngestionConfig::default() };
+    let cluster = Rc::new(ClusterTarget::new(client.clone(), &scratch.targets[0].properties, &ingestion));
+    let host = Machine::start(&scratch, upkeep::lock(folder, None)?)?;
+    let engine =
+        Engine::start(&scratch, host, Plan::compile(&scratch)?, vec![cluster], Purpose::Deliver).await?;
     for trial in trials {
         let origin = Origin { name: STEP.into(), table: Some(trial.table.clone()), ..Origin::default() };
         let chunk = Chunk::new(Arc::default(), Arc::new(origin), trial.record().into_bytes());
@@ -161,13 +159,13 @@ fn scratch_properties(own: &Properties, trials: &[Trial]) -> Properties {
         format: Some(trial.format),
         ..TableConfig::default()
     };
+    let cluster =
+        ClusterConfig { endpoint: own.kind.endpoint().map(str::to_owned), ..ClusterConfig::default() };
     Properties {
-        endpoint: own.endpoint.clone(),
+        kind: TargetKind::Cluster(Box::new(cluster)),
         database: own.database.clone(),
         tables: trials.iter().map(table).collect(),
         mode: own.mode,
-        // A row that was queued instead would say nothing of streaming.
-        fallback_to_queued: Some(false),
         format: own.format,
         compression: own.compression,
         compression_level: own.compression_level,
@@ -202,7 +200,12 @@ impl Trial {
         }
     }
 
-    async fn read_back(&self, client: &Client, properties: &Properties, report: &mut Report) -> Result<()> {
+    async fn read_back(
+        &self,
+        client: &Client,
+        properties: &Properties,
+        report: &mut Checklist,
+    ) -> Result<()> {
         let query = format!("{} | take 2", quote_name(&self.table));
         let result = client.execute(properties.database().unwrap_or_default(), &query).await?;
         ensure!(result.rows.len() == 1, "one row was confirmed, but the table has {}", result.rows.len());

@@ -6,7 +6,7 @@ mod scalars;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::Config;
+use super::{Config, Target};
 
 /// Set beside a `serde(alias)`, which schemars does not read.
 const ALIASES: &str = "aliases";
@@ -25,7 +25,17 @@ pub fn json_schema() -> String {
 /// The derived schema has the shape that `Config::from_tree` makes of a file. This has the file's own.
 fn as_written() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.into_generator().into_root_schema_for::<Config>().to_value();
+    let mut generator = settings.into_generator();
+    let mut schema = generator.root_schema_for::<Config>().to_value();
+    let groups = Target::key_groups(&mut generator);
+    let keys: Map<_, _> =
+        groups.iter().filter_map(|group| group.get("properties")?.as_object()).flat_map(Map::clone).collect();
+    schema["properties"]["targets"]["items"]["properties"]["properties"] = json!({
+        "description": "Its cluster, tables and ingestion.",
+        "type": "object",
+        "properties": keys,
+        "additionalProperties": false,
+    });
     simplify(&mut schema);
     let keys = &mut schema["properties"];
     // It is this machine's.

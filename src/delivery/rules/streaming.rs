@@ -18,19 +18,19 @@ impl<'a> Rules<'a> {
     pub(super) fn stream(&mut self, table_throttled_at: Option<Timestamp>, now: Timestamp) -> Step {
         let age = |since: Timestamp| Duration::try_from(now.duration_since(since)).ok();
         let fallback = self.stream_settings().fallback_age.and_then(|fallback_age| {
-            if self.parcel.raw_bytes > limits::SERVICE_STREAM_BYTES {
+            if self.blob.raw_bytes > limits::SERVICE_STREAM_BYTES {
                 Some(Fallback::TooLarge)
             } else if table_throttled_at.and_then(age).is_some_and(|age| age < THROTTLE_REST) {
                 Some(Fallback::TableThrottled)
             } else {
-                age(self.parcel.opened_at).filter(|age| *age >= fallback_age).map(|_| Fallback::Backlog)
+                age(self.blob.opened_at).filter(|age| *age >= fallback_age).map(|_| Fallback::Backlog)
             }
         });
         if let Some(fallback) = fallback {
             return self.fall_back(fallback);
         }
         // Not even tried, since a request is held in memory and a blob from queued mode may be of any size.
-        if self.parcel.raw_bytes > limits::SERVICE_STREAM_BYTES {
+        if self.blob.raw_bytes > limits::SERVICE_STREAM_BYTES {
             let reason = "the blob is too large to stream, and `fallback_to_queued` is false".to_owned();
             return self.after_failure(Failure { cause: FailureCause::Rejected, reason });
         }

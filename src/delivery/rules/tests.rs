@@ -3,7 +3,7 @@ use std::sync::LazyLock;
 use uuid::Uuid;
 
 use super::*;
-use crate::config::{Properties, ReportLevel, Retry};
+use crate::config::{IngestionConfig, Properties, ReportLevel, Retry};
 use crate::delivery::TroubleKind;
 use crate::delivery::backoff::{HOLD_WAITS, POLL_WAITS, RETRY_WAITS};
 use crate::kusto::{Status, StorageUrl, Ticket};
@@ -15,9 +15,9 @@ mod streaming;
 static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     resend_after: Duration::from_secs(600),
     failure_wait: Duration::from_secs(300),
-    ..Settings::new(&Properties::default(), false)
+    ..Settings::new(&Properties::default(), &IngestionConfig::default(), false)
 });
-static PARCEL: LazyLock<Parcel> = LazyLock::new(|| Parcel::example("blob".into()));
+static BLOB: LazyLock<SealedBlob> = LazyLock::new(|| SealedBlob::example("blob".into()));
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -57,17 +57,17 @@ fn sent(ticket: Ticket, second: i64) -> Attempts {
 }
 
 fn posting() -> Rules<'static> {
-    let (mut rules, _) = Rules::start(&PARCEL, Stage::Sealed, &SETTINGS);
+    let (mut rules, _) = Rules::start(&BLOB, Stage::Sealed, &SETTINGS);
     rules.advance(Event::Prepared(row()), at(0));
     rules
 }
 
-fn queued(parcel: &Parcel) -> Rules<'_> {
-    Rules::start(parcel, Stage::Queued(sent(row(), 0)), &SETTINGS).0
+fn queued(blob: &SealedBlob) -> Rules<'_> {
+    Rules::start(blob, Stage::Queued(sent(row(), 0)), &SETTINGS).0
 }
 
 fn in_doubt() -> Rules<'static> {
-    Rules::start(&PARCEL, Stage::Posting(sent(row(), 0)), &SETTINGS).0
+    Rules::start(&BLOB, Stage::Posting(sent(row(), 0)), &SETTINGS).0
 }
 
 fn resend(stage: Stage) -> Step {
@@ -76,7 +76,7 @@ fn resend(stage: Stage) -> Step {
 
 #[test]
 fn posting_is_recorded_before_the_post_and_only_the_row_confirms() {
-    let (mut rules, first) = Rules::start(&PARCEL, Stage::Sealed, &SETTINGS);
+    let (mut rules, first) = Rules::start(&BLOB, Stage::Sealed, &SETTINGS);
     assert_eq!(first, Action::Prepare.into());
     assert_eq!(
         rules.advance(Event::Prepared(row()), at(1)),
@@ -116,14 +116,14 @@ fn a_post_in_doubt_is_polled_until_resend_after_has_passed() {
 #[test]
 fn a_restart_polls_first_and_keeps_the_old_deadline() {
     let stored = serde_json::to_string(&Stage::Posting(sent(row(), 0))).unwrap();
-    let (mut rules, first) = Rules::start(&PARCEL, serde_json::from_str(&stored).unwrap(), &SETTINGS);
+    let (mut rules, first) = Rules::start(&BLOB, serde_json::from_str(&stored).unwrap(), &SETTINGS);
     assert_eq!(first, poll(row()).into());
     assert_eq!(rules.advance(polled(Status::Pending), at(600)), resend(Stage::Posting(sent(row(), 0))));
 }
 
 #[test]
 fn a_row_that_cannot_be_read_is_never_a_reason_to_resend() {
-    let step = queued(&PARCEL).advance(Event::Failed(outage()), at(500_000));
+    let step = queued(&BLOB).advance(Event::Failed(outage()), at(500_000));
     assert_eq!((step.record, step.action), (None, poll(row())));
 }
 
@@ -146,7 +146,7 @@ fn polls_slow_down_but_never_sleep_past_the_deadline() {
 
 #[test]
 fn an_outage_is_retried_for_ever_with_bounded_waits() {
-    let (mut rules, _) = Rules::start(&PARCEL, Stage::Sealed, &SETTINGS);
+    let (mut rules, _) = Rules::start(&BLOB, Stage::Sealed, &SETTINGS);
     for _ in 0..1000 {
         let step = rules.advance(Event::Failed(outage()), at(0));
         assert!(step.action == Action::Prepare && !step.wait.is_zero() && step.wait <= *RETRY_WAITS.end());
@@ -159,22 +159,22 @@ fn an_outage_is_retried_for_ever_with_bounded_waits() {
 fn rejected_and_partly_stored_blobs_are_never_sent_again() {
     for (cause, partly_delivered) in [(FailureCause::Rejected, false), (FailureCause::PartlyStored, true)] {
         let refusal = Outcome::Refused { reason: "why".into(), partly_delivered };
-        assert_eq!(queued(&PARCEL).advance(failure(cause), at(1)), Action::Finish(refusal).into());
+        assert_eq!(queued(&BLOB).advance(failure(cause), at(1)), Action::Finish(refusal).into());
     }
 }
 
 #[test]
 fn other_failures_are_sent_again_and_slowly_if_someone_must_act() {
-    let creator = Parcel { upkeep: TableUpkeep::Create, ..PARCEL.clone() };
-    for (parcel, cause, kind, ending) in [
-        (&*PARCEL, FailureCause::Transient, TroubleKind::Transient, "why"),
-        (&PARCEL, FailureCause::StaleResources, TroubleKind::Transient, "why"),
+    let creator = SealedBlob { upkeep: TableUpkeep::Create, ..BLOB.clone() };
+    for (blob, cause, kind, ending) in [
+        (&*BLOB, FailureCause::Transient, TroubleKind::Transient, "why"),
+        (&BLOB, FailureCause::StaleResources, TroubleKind::Transient, "why"),
         (&creator, FailureCause::MissingTable, TroubleKind::Transient, "why"),
-        (&PARCEL, FailureCause::MissingTable, TroubleKind::Held, "(['a']:long, ['b']:string)"),
-        (&PARCEL, FailureCause::AccessDenied, TroubleKind::Held, "ingestors ('aadapp=CLIENT_ID;TENANT_ID')"),
-        (&PARCEL, FailureCause::Target, TroubleKind::Held, "why"),
+        (&BLOB, FailureCause::MissingTable, TroubleKind::Held, "(['a']:long, ['b']:string)"),
+        (&BLOB, FailureCause::AccessDenied, TroubleKind::Held, "ingestors ('aadapp=CLIENT_ID;TENANT_ID')"),
+        (&BLOB, FailureCause::Target, TroubleKind::Held, "why"),
     ] {
-        let (mut rules, _) = Rules::start(parcel, Stage::Sealed, &SETTINGS);
+        let (mut rules, _) = Rules::start(blob, Stage::Sealed, &SETTINGS);
         rules.advance(Event::Prepared(row()), at(0));
         rules.advance(Event::Posted, at(0));
         let step = rules.advance(failure(cause), at(1));
@@ -187,6 +187,6 @@ fn other_failures_are_sent_again_and_slowly_if_someone_must_act() {
 
 #[test]
 fn a_failure_from_before_a_restart_holds_nothing_until_it_happens_again() {
-    let step = queued(&PARCEL).advance(failure(FailureCause::Target), at(1));
+    let step = queued(&BLOB).advance(failure(FailureCause::Target), at(1));
     assert!(matches!(&step.reports[..], [Report::Trouble(Trouble { kind: TroubleKind::Transient, .. })]));
 }

@@ -51,12 +51,10 @@ impl AccessControl {
 
     /// Waits briefly for a fresh look at the clusters, since a table may have been made a moment ago.
     pub async fn refresh_tables(&self, access: &TableAccess) {
-        let mut plan = self.intake.plan.clone();
         let has_cluster =
-            plan.borrow_and_update().targets.iter().any(|target| target.properties.out.is_none());
+            self.intake.plan.borrow().targets.iter().any(|own| !own.properties.has_no_cluster());
         if *access != TableAccess::Configured && has_cluster {
-            self.intake.refresh_tables.notify_waiters();
-            _ = timeout(REFRESH_WAIT, plan.changed()).await;
+            _ = timeout(REFRESH_WAIT, self.intake.refresh_tables.ask()).await;
         }
     }
 }

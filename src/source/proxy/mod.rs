@@ -13,10 +13,12 @@ use self::transfer::Transfer;
 use super::http::{ADMISSION_WAIT, AccessControl, Refusal, serve};
 use super::service::{Setting, Stopped};
 use crate::config::HttpSource;
-use crate::delivery::forward::{BLOBS_PATH, Listing, OFFERS_PATH, Offer, Place, Receipt, TABLES_PATH};
 use crate::flow::{Ack, Pressure, TableAccess};
 use crate::limits;
 use crate::queue::BlobInfo;
+use crate::target::proxy::protocol::{
+    BLOBS_PATH, Database, Listing, OFFERS_PATH, Offer, Receipt, TABLES_PATH,
+};
 
 struct Proxy {
     access_control: AccessControl,
@@ -64,7 +66,7 @@ async fn handle(
 }
 
 impl Proxy {
-    async fn listing(&self, place: &Place, access: &TableAccess) -> Result<Listing, Refusal> {
+    async fn listing(&self, place: &Database, access: &TableAccess) -> Result<Listing, Refusal> {
         self.access_control.refresh_tables(access).await;
         offer::listing(&self.access_control.intake.plan.borrow(), place, access)
     }

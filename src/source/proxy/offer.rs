@@ -5,13 +5,13 @@ use std::sync::Arc;
 use actix_web::http::StatusCode;
 
 use crate::config::Format;
-use crate::delivery::forward::{Listing, Offer, Place};
 use crate::flow::{Destination, TableAccess};
 use crate::limits;
 use crate::plan::{Named, Plan, TargetPlan};
 use crate::queue::BlobInfo;
 use crate::source::http::Refusal;
 use crate::table::check_name;
+use crate::target::proxy::protocol::{Database, Listing, Offer};
 
 pub fn check(offer: &Offer) -> Result<(), Refusal> {
     check_name(&offer.table).map_err(|error| Refusal::BadBody(error.to_string()))?;
@@ -30,7 +30,7 @@ pub fn check(offer: &Offer) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn target<'a>(plan: &'a Plan, place: &Place) -> Result<&'a TargetPlan, Refusal> {
+fn target<'a>(plan: &'a Plan, place: &Database) -> Result<&'a TargetPlan, Refusal> {
     let is_meant = |target: &&Arc<TargetPlan>| {
         target.id.endpoint == place.endpoint && target.id.database.eq_ignore_ascii_case(&place.database)
     };
@@ -46,7 +46,7 @@ fn may_create(target: &TargetPlan, access: &TableAccess) -> bool {
     target.properties.may_create_tables() && *access != TableAccess::Configured
 }
 
-pub fn listing(plan: &Plan, place: &Place, access: &TableAccess) -> Result<Listing, Refusal> {
+pub fn listing(plan: &Plan, place: &Database, access: &TableAccess) -> Result<Listing, Refusal> {
     let target = target(plan, place)?;
     if !target.is_catalog_known {
         let reason = "it has not been able to read the cluster's tables yet: see its log";
@@ -57,7 +57,7 @@ pub fn listing(plan: &Plan, place: &Place, access: &TableAccess) -> Result<Listi
     let schemas = tables
         .filter_map(|(name, table)| Some((name.clone(), table.layout.as_ref()?.schema().as_ref().clone())));
     Ok(Listing {
-        place: Place { endpoint: target.id.endpoint.clone(), database: target.id.database.clone() },
+        place: Database { endpoint: target.id.endpoint.clone(), database: target.id.database.clone() },
         tables: schemas.filter(|(_, schema)| !schema.columns().is_empty()).collect(),
         creates_tables: may_create(target, access),
     })

@@ -7,13 +7,13 @@ use actix_web::http::StatusCode;
 use actix_web::web;
 use serde::de::DeserializeOwned;
 
-use crate::delivery::forward::DAMAGED;
 use crate::flow::Pressure;
 use crate::limits;
 use crate::queue::{ArrivedBlob, BlobInfo, IncomingBlob};
 use crate::source::Intake;
 use crate::source::http::{PacedBody, Refusal};
 use crate::table::Schema;
+use crate::target::proxy::protocol::DAMAGED;
 
 const WRITE_BYTES: usize = 256 << 10;
 

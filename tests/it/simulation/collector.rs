@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use adxflow::config::{Compression, Format};
-use adxflow::delivery::{Parcel, Settings};
+use adxflow::delivery::{SealedBlob, Settings};
 use adxflow::encode::{self, Codec, Encoder};
 use adxflow::engine::{Fill, Policy};
 use adxflow::flow::{Destination, FileRange, Progress, Stretch};
@@ -29,7 +29,7 @@ pub struct Setup {
     pub policy: Policy,
     pub settings: Settings,
     /// Serves for every blob, since the rules read no more than its format, size and age.
-    pub parcel: Parcel,
+    pub parcel: SealedBlob,
 }
 
 struct OpenBlob {
@@ -102,7 +102,7 @@ impl<'a> Collector<'a> {
     pub fn write_journal(&mut self, world: &mut World) -> io::Result<()> {
         self.released.drain(..).for_each(|(pin, position)| self.journal.release(&pin, position));
         let policy = self.setup.policy;
-        let skips = |frame: &Frame| frame.shortcut().is_some() && !policy.splits_batches();
+        let skips = |frame: &Frame| frame.rereadable_table().is_some() && !policy.splits_batches();
         let mut frames = std::mem::take(&mut self.parsed);
         for (frame, _) in frames.iter_mut().filter(|(frame, _)| !skips(frame)) {
             world.dice.mark_if(!frame.notes.ranges.is_empty(), "file chunk journaled");

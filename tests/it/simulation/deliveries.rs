@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use adxflow::delivery::{Action, Event, Parcel, Report, Rules, Settings, Stage, Step};
-use adxflow::engine::stage_of;
+use adxflow::delivery::{Action, Event, Report, Rules, SealedBlob, Settings, Stage, Step};
 use adxflow::kusto::Ticket;
 use adxflow::queue::{BlobInfo, Change, QueuedBlob};
 use jiff::Timestamp;
@@ -24,8 +23,13 @@ pub struct Delivery<'a> {
 }
 
 impl<'a> Delivery<'a> {
-    pub fn start(world: &mut World, blob: &QueuedBlob, parcel: &'a Parcel, settings: &'a Settings) -> Self {
-        let stage = stage_of(blob);
+    pub fn start(
+        world: &mut World,
+        blob: &QueuedBlob,
+        parcel: &'a SealedBlob,
+        settings: &'a Settings,
+    ) -> Self {
+        let stage = Stage::of(blob);
         world.dice.mark_if(matches!(stage, Stage::Posting(_)), "restart while posting");
         world.dice.mark_if(stage.attempts().count() > 1, "restart with two attempts");
         if matches!(stage, Stage::Posting(_) | Stage::Streaming) {

@@ -4,7 +4,8 @@
 //! but never writes them, as Linux does.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use adxflow::queue::{Disk, DiskFile};
@@ -161,6 +162,15 @@ impl Disk for FakeDisk {
     fn read(&self, name: &str) -> io::Result<Vec<u8>> {
         let volume = self.volume.lock().unwrap();
         Ok(volume.files[volume.find(name)?].cached.clone())
+    }
+
+    fn open_to_read(&self, name: &str) -> io::Result<std::fs::File> {
+        let (bytes, mut copy) = (self.read(name)?, tempfile::tempfile()?);
+        copy.write_all(&bytes).and_then(|()| copy.rewind()).map(|()| copy)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        name.into()
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>> {

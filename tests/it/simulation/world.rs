@@ -3,14 +3,15 @@
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use adxflow::config::{Mode, Properties, Retry, Span};
-use adxflow::delivery::{Parcel, Settings, TableUpkeep};
+use adxflow::config::{IngestionConfig, Mode, Properties, Retry, Span};
+use adxflow::delivery::{SealedBlob, Settings, TableUpkeep};
 use adxflow::engine::Policy;
 use adxflow::flow::FileKey;
 use adxflow::queue::{BlobId, Disk, State};
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::cluster::{Cluster, RESEND_AFTER};
 use super::collector::{Collector, Setup};
@@ -90,12 +91,15 @@ impl World {
             mode: if !exactly_once && self.dice.one_in(5) { Mode::Streaming } else { Mode::Queued },
             batch_size: NonZeroUsize::new(self.dice.below(5)).filter(|_| self.dice.one_in(2)),
             max_open_time: Some(Span::seconds(15)),
+            ..Properties::default()
+        };
+        let ingestion = IngestionConfig {
             resend_after: Some(Span(RESEND_AFTER)),
             retry: Some(Retry { timeouts: !self.dice.one_in(3), ..Retry::default() }),
             exactly_once,
-            ..Properties::default()
+            ..IngestionConfig::default()
         };
-        let parcel = Parcel {
+        let parcel = SealedBlob {
             id: BlobId::from_u128(self.blobs),
             database: "d".into(),
             table: "t".into(),
@@ -112,7 +116,11 @@ impl World {
             schema: None,
             upkeep: TableUpkeep::Unchecked,
         };
-        Setup { policy: Policy::new(&properties), settings: Settings::new(&properties, false), parcel }
+        Setup {
+            policy: Policy::new(&properties),
+            settings: Settings::new(&properties, &ingestion, false),
+            parcel,
+        }
     }
 
     /// Gives actors their turns in any order, until the process dies.

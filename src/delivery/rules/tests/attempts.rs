@@ -15,7 +15,7 @@ fn posted_twice() -> Rules<'static> {
     rules.advance(polled(Status::Pending), at(600));
     rules.advance(Event::Prepared(second()), at(600));
     let stored = serde_json::to_string(&rules.advance(Event::Posted, at(600)).record).unwrap();
-    let (rules, step) = Rules::start(&PARCEL, serde_json::from_str(&stored).unwrap(), &SETTINGS);
+    let (rules, step) = Rules::start(&BLOB, serde_json::from_str(&stored).unwrap(), &SETTINGS);
     assert_eq!(step.action, Action::Poll(vec![row(), second()]));
     rules
 }
@@ -27,7 +27,7 @@ fn is_unconfirmed(step: &Step) -> bool {
 #[test]
 fn an_answered_post_is_waited_for_with_ever_fewer_warnings_until_it_is_unconfirmed() {
     for status in [Status::Pending, Status::Missing, Status::Duplicate] {
-        let (mut rules, mut warnings) = (queued(&PARCEL), Vec::new());
+        let (mut rules, mut warnings) = (queued(&BLOB), Vec::new());
         for second in (0..WEEK).step_by(600) {
             let step = rules.advance(polled(status.clone()), at(second));
             assert_eq!((step.record, step.action), (None, poll(row())));
@@ -42,7 +42,7 @@ fn an_answered_post_is_waited_for_with_ever_fewer_warnings_until_it_is_unconfirm
 
 #[test]
 fn a_row_that_can_no_longer_be_read_leaves_the_blob_unconfirmed_even_if_its_post_was_in_doubt() {
-    for mut rules in [queued(&PARCEL), in_doubt()] {
+    for mut rules in [queued(&BLOB), in_doubt()] {
         assert!(is_unconfirmed(&rules.advance(polled(Status::Expired), at(700))));
     }
     assert!(is_unconfirmed(&in_doubt().advance(Event::Failed(outage()), at(WEEK))));

@@ -14,11 +14,11 @@ fn with(ingestion: IngestionProperties) -> Settings {
 #[test]
 fn without_reports_a_blob_is_let_go_only_once_it_is_surely_queued() {
     let ticket = ticket(ReportLevel::None);
-    let start = |stage| Rules::start(&PARCEL, stage, &SETTINGS).1;
+    let start = |stage| Rules::start(&BLOB, stage, &SETTINGS).1;
     assert_eq!(start(Stage::Posting(sent(ticket.clone(), 0))), resend(Stage::Sealed));
     assert_eq!(start(Stage::Queued(sent(ticket.clone(), 0))).action, Action::Finish(Outcome::Unreported));
 
-    let (mut rules, _) = Rules::start(&PARCEL, Stage::Sealed, &SETTINGS);
+    let (mut rules, _) = Rules::start(&BLOB, Stage::Sealed, &SETTINGS);
     rules.advance(Event::Prepared(ticket), at(0));
     let step = rules.advance(Event::InDoubt(outage()), at(0));
     assert!(step.action == Action::Prepare && !step.wait.is_zero(), "{step:?}");
@@ -31,7 +31,7 @@ fn silence_about_failures_ends_in_unreported_unless_the_post_was_in_doubt() {
         (Stage::Queued(sent(ticket.clone(), 0)), Action::Finish(Outcome::Unreported).into()),
         (Stage::Posting(sent(ticket.clone(), 0)), resend(Stage::Posting(sent(ticket.clone(), 0)))),
     ] {
-        let (mut rules, _) = Rules::start(&PARCEL, stage, &SETTINGS);
+        let (mut rules, _) = Rules::start(&BLOB, stage, &SETTINGS);
         let mut read = |as_of| rules.advance(polled(Status::Unreported { as_of }), at(9000));
         for too_early in [None, Some(at(-1)), Some(at(299))] {
             let step = read(too_early);
@@ -44,8 +44,8 @@ fn silence_about_failures_ends_in_unreported_unless_the_post_was_in_doubt() {
 #[test]
 fn a_verdict_from_a_queue_is_recorded_and_outlasts_its_message() {
     let stage = Stage::Queued(sent(ticket(ReportLevel::default()), 0));
-    let step = Rules::start(&PARCEL, stage, &SETTINGS).0.advance(polled(Status::Succeeded), at(1));
-    let (_, restarted) = Rules::start(&PARCEL, step.record.unwrap(), &SETTINGS);
+    let step = Rules::start(&BLOB, stage, &SETTINGS).0.advance(polled(Status::Succeeded), at(1));
+    let (_, restarted) = Rules::start(&BLOB, step.record.unwrap(), &SETTINGS);
     assert_eq!(restarted, Action::Finish(Outcome::Confirmed).into());
 }
 
@@ -60,7 +60,7 @@ fn a_skip_is_a_delivery_only_if_the_tag_is_the_blobs_own() {
         (&unless, Status::TagExists, Outcome::Skipped),
         (&SETTINGS, Status::Skipped("why".into()), refusal),
     ] {
-        let (mut rules, _) = Rules::start(&PARCEL, Stage::Queued(sent(row(), 0)), settings);
+        let (mut rules, _) = Rules::start(&BLOB, Stage::Queued(sent(row(), 0)), settings);
         assert_eq!(rules.advance(polled(status), at(1)).action, Action::Finish(outcome));
     }
 }

@@ -6,14 +6,13 @@ use crate::kusto::{StreamCause, StreamFailure};
 
 const CHECKED: Event = Event::Checked { table_throttled_at: None };
 
-static JSON: LazyLock<Parcel> = LazyLock::new(|| Parcel { format: "multijson".into(), ..PARCEL.clone() });
+static JSON: LazyLock<SealedBlob> =
+    LazyLock::new(|| SealedBlob { format: "multijson".into(), ..BLOB.clone() });
 
 fn settings(falls_back: bool, retry: Retry) -> Settings {
     let (retry, fallback_to_queued) = (Some(retry), Some(falls_back));
-    Settings::new(
-        &Properties { mode: Mode::Streaming, retry, fallback_to_queued, ..Default::default() },
-        false,
-    )
+    let config = IngestionConfig { retry, fallback_to_queued, ..Default::default() };
+    Settings::new(&Properties { mode: Mode::Streaming, ..Default::default() }, &config, false)
 }
 
 fn refusal(cause: StreamCause, status: u16) -> StreamFailure {
@@ -71,8 +70,8 @@ fn retry_after_takes_the_place_of_the_backoff_up_to_three_minutes() {
 
 #[test]
 fn what_is_large_or_old_or_just_throttled_is_queued_untried() {
-    let large = Parcel { raw_bytes: 5_000_000, ..JSON.clone() };
-    for (parcel, throttled_at, now, fallback) in [
+    let large = SealedBlob { raw_bytes: 5_000_000, ..JSON.clone() };
+    for (blob, throttled_at, now, fallback) in [
         (&large, None, 1, Some(Fallback::TooLarge)),
         (&JSON, None, 60, None),
         (&JSON, None, 61, Some(Fallback::Backlog)),
@@ -81,7 +80,7 @@ fn what_is_large_or_old_or_just_throttled_is_queued_untried() {
     ] {
         let first_step = |falls_back| {
             let event = Event::Checked { table_throttled_at: throttled_at.map(at) };
-            Rules::start(parcel, Stage::Sealed, &settings(falls_back, Retry::default()))
+            Rules::start(blob, Stage::Sealed, &settings(falls_back, Retry::default()))
                 .0
                 .advance(event, at(now))
         };
@@ -93,7 +92,7 @@ fn what_is_large_or_old_or_just_throttled_is_queued_untried() {
 #[test]
 fn parquet_that_a_queued_run_left_is_queued() {
     assert_eq!(
-        Rules::start(&PARCEL, Stage::Sealed, &settings(false, Retry::default())).1.action,
+        Rules::start(&BLOB, Stage::Sealed, &settings(false, Retry::default())).1.action,
         Action::Prepare
     );
 }
