@@ -142,6 +142,12 @@ fn tables(out: &mut Exposition, Snapshot { totals, waiting, .. }: &Snapshot) {
     out.counter("rows_unconfirmed", "Rows sent with no report of success asked for", unreported);
     out.counter("rows_skipped", "Rows that ingest_if_not_exists kept out", each(|table| table.skipped));
     out.counter("rows_refused", "Rows of refused blobs, now dead letters", each(|table| table.refused));
+    let without_verdict = each(|table| table.without_verdict);
+    out.counter(
+        "rows_without_verdict",
+        "Rows of blobs that got no verdict, now dead letters",
+        without_verdict,
+    );
     out.counter("rows_reread", "Pending events that were read again", each(|table| table.reread));
     out.counter(
         "sent_bytes",

@@ -111,14 +111,16 @@ impl Summary<'_> {
             (
                 totals.refused_rows,
                 "row",
-                format!("in blobs that the cluster refused went to the dead-letter store: {list}"),
+                format!(
+                    "in blobs that the cluster refused, in whole or in part, went to the dead-letter store: {list}"
+                ),
             ),
             (
                 totals.unconfirmed_rows,
                 "row",
                 format!(
-                    "got no verdict and went to the dead-letter store as unconfirmed. If the table lacks them: \
-                     adxflow queue replay --unconfirmed{}",
+                    "got no verdict and went to the dead-letter store as unconfirmed. If the table lacks them \
+                     once the cluster has no backlog: adxflow queue replay --unconfirmed{}",
                     self.folder_flags()
                 ),
             ),

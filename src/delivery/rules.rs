@@ -7,15 +7,18 @@ mod verdicts;
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::backoff::Backoff;
 use super::{
     Action, Attempt, Attempts, Event, Outcome, Report, SealedBlob, Settings, Stage, Step, Streaming,
     TableUpkeep, Trouble,
 };
-use crate::kusto::{Error, ErrorKind, Failure, FailureCause, Role};
+use crate::kusto::{Error, ErrorKind, Failure, FailureCause, Role, Ticket};
 use crate::limits;
+
+/// A poll that is older than this says too little for a blob to be posted again.
+const FRESH_POLL: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Rules<'a> {
@@ -30,6 +33,9 @@ pub struct Rules<'a> {
     is_queued: bool,
     /// They are all from before this start.
     is_resumed: bool,
+    polled_at: Option<Timestamp>,
+    /// To be posted, unless the poll in hand finds an earlier attempt stored.
+    prepared: Option<Ticket>,
     /// The wait that was last reported as overdue.
     overdue: Duration,
     backoff: Backoff,
@@ -58,6 +64,8 @@ impl<'a> Rules<'a> {
             attempts: stage.attempts().cloned().collect(),
             is_queued: matches!(stage, Stage::Queued(_)),
             is_resumed: stage.attempts().next().is_some(),
+            polled_at: None,
+            prepared: None,
             overdue: Duration::ZERO,
             backoff: Backoff::new(blob.id),
             times_throttled: 0,
@@ -80,11 +88,13 @@ impl<'a> Rules<'a> {
             (State::Streaming, Event::Streamed(Err(failure))) => self.after_stream_failure(failure),
 
             (State::Preparing, Event::Prepared(ticket)) => {
-                (self.state, self.is_resumed, self.overdue) = (State::Posting, false, Duration::ZERO);
-                self.backoff.restart_polls();
-                self.attempts.push(Attempt { ticket: ticket.clone(), at: now });
-                self.attempts.drain(..self.attempts.len().saturating_sub(limits::WATCHED_ATTEMPTS));
-                Step::from(Action::Post(ticket)).recording(self.stage())
+                // An outage can keep an upload waiting for hours, in which an earlier attempt may have been stored.
+                let is_fresh = self.polled_at.is_some_and(|at| now.duration_since(at) < FRESH_POLL);
+                if self.attempts.is_empty() || is_fresh {
+                    return self.post(ticket, now);
+                }
+                self.prepared = Some(ticket);
+                self.poll(false)
             }
             (State::Checking | State::Preparing, Event::Failed(trouble)) => {
                 let step = self.send();
@@ -115,6 +125,14 @@ impl<'a> Rules<'a> {
 
             (state, event) => unreachable!("{event:?} while {state:?}"),
         }
+    }
+
+    fn post(&mut self, ticket: Ticket, now: Timestamp) -> Step {
+        (self.state, self.is_resumed, self.overdue) = (State::Posting, false, Duration::ZERO);
+        self.backoff.restart_polls();
+        self.attempts.push(Attempt { ticket: ticket.clone(), at: now });
+        self.attempts.drain(..self.attempts.len().saturating_sub(limits::WATCHED_ATTEMPTS));
+        Step::from(Action::Post(ticket)).recording(self.stage())
     }
 
     fn latest(&mut self) -> &mut Attempt {

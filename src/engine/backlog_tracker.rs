@@ -82,6 +82,8 @@ impl BacklogTracker {
         if let Some(message) = &message {
             self.metrics.totals().table(destination).last_error = Some((clock::now(), message.clone()));
         }
+        let last_cause =
+            self.get().tables.get(destination).and_then(|table| Some(table.trouble.as_ref()?.0.cause));
         if !self.change(destination, |table| table.set_trouble(trouble, Instant::now())) {
             return message.into_iter().for_each(|message| tracing::debug!("{destination}: {message}"));
         }
@@ -93,6 +95,10 @@ impl BacklogTracker {
                 tracing::info!("target `{}`: its tables are known", destination.target.name)
             }
             Some(message) => tracing::warn!("{destination} stays queued: {message}"),
+            // A post that is answered says nothing of whether the cluster will fail it again.
+            None if last_cause == Some(Trouble::INGESTION_FAILED) => {
+                tracing::info!("{destination} is being tried again")
+            }
             None => tracing::info!("{destination} is moving again"),
         }
         self.queue_writer.change(Change::Trouble(destination.clone(), message));

@@ -182,6 +182,7 @@ impl FailureCause {
             "General_RetryAttemptsExceeded" => Self::Transient,
             _ => match failure_status {
                 "Transient" | "Exhausted" => Self::Transient,
+                "Permanent" if code.starts_with("UpdatePolicy_") => Self::Target,
                 "Permanent" => Self::Rejected,
                 _ if code.starts_with("BadRequest_") || code.starts_with("Stream_") => Self::Rejected,
                 _ if code == "General_BadRequest" => Self::Rejected,

@@ -37,6 +37,7 @@ struct Calls<'a, 'job> {
     turn: &'a Turn<'job>,
     ingestion: Ingestion<'a>,
     may_poll: bool,
+    has_prepared: bool,
     blob: Option<Blob>,
     /// How much of the job counts as progress already.
     shown: Cell<u64>,
@@ -66,7 +67,8 @@ impl Sender<'_> {
             record_error: RefCell::default(),
         };
         let may_poll = stage != Stage::Sealed;
-        let calls = &mut Calls { turn, ingestion, may_poll, blob: None, shown: Cell::new(0) };
+        let calls =
+            &mut Calls { turn, ingestion, may_poll, has_prepared: false, blob: None, shown: Cell::new(0) };
         let outcome = delivery::drive(&blob, stage, &settings, calls, turn).await;
         if turn.failure.borrow().as_ref().is_some_and(|failure| failure.cause == FailureCause::StaleResources)
         {
@@ -86,15 +88,19 @@ impl Turn<'_> {
             | (Some(outcome), None) => sender.mark(job, Stage::Settled(outcome).into()),
             (_, Some(failure)) => {
                 sender.fail(job, failure, false)?;
-                // Earlier attempts are still to be watched.
-                let watched =
-                    self.stage_after_failure.take().filter(|stage| matches!(stage, Stage::Posting(_)));
-                watched
-                    .filter(|_| job.mark == Mark::Unsent)
-                    .map_or(Ok(()), |stage| sender.mark(job, stage.into()))
+                self.keep_watching(job, self.stage_after_failure.take())
             }
             (None, None) => Ok(()),
         }
+    }
+
+    /// Open attempts may yet be stored, so they stay in the record even if this run has given up on the job.
+    fn keep_watching(&self, job: &mut Job, stage: Option<Stage>) -> Result<()> {
+        let Some(stage @ Stage::Posting(_)) = stage.filter(|_| job.mark.is_due()) else { return Ok(()) };
+        if job.mark == Mark::Unsent {
+            return self.sender.mark(job, stage.into());
+        }
+        self.sender.record.put(job.key(), &stage.into())
     }
 
     fn keep_error(&self, result: Result<()>) {
@@ -143,12 +149,18 @@ impl Hooks for Turn<'_> {
 impl Transport for Calls<'_, '_> {
     async fn call(&mut self, action: &Action) -> Option<Event> {
         let may_poll = std::mem::take(&mut self.may_poll);
+        let follows_prepare = std::mem::replace(&mut self.has_prepared, *action == Action::Prepare);
         match action {
             _ if self.turn.is_over() => None,
             Action::Prepare => self.prepare().await,
             Action::Post(ticket) => {
                 let (client, blob) = (self.turn.sender.client, self.blob.as_ref()?);
                 Some(Event::of_post(client.post_ingestion(&self.ingestion, blob, ticket).await))
+            }
+            // The last look at earlier attempts, before the blob that is in hand is posted.
+            Action::Poll(tickets) if follows_prepare => {
+                let statuses = self.turn.sender.client.read_statuses(tickets).await;
+                Some(statuses.map_or_else(Event::from, Event::Polled))
             }
             Action::Poll(tickets) if may_poll => self.poll(tickets).await,
             _ => None,
@@ -160,7 +172,10 @@ impl Calls<'_, '_> {
     async fn prepare(&mut self) -> Option<Event> {
         let Turn { sender, job, wait, hold, .. } = self.turn;
         if let Some(reason) = hold.take() {
-            self.turn.keep_error(sender.give_up(&mut job.borrow_mut(), reason));
+            let job = &mut **job.borrow_mut();
+            let stage = if let Mark::Message(stage) = &job.mark { Some(stage.clone()) } else { None };
+            self.turn
+                .keep_error(sender.give_up(job, reason).and_then(|()| self.turn.keep_watching(job, stage)));
             return None;
         }
         sender.pause(wait.take()).await.then_some(())?;

@@ -141,8 +141,9 @@ impl Sender<'_> {
                 report.failed.push(Fault { source, reason: format!("{reason}{note}") });
             }
             Mark::Unconfirmed { reason } => {
-                let reason =
-                    format!("{reason}. If the table lacks its rows, --resend-unconfirmed sends it again");
+                let reason = format!(
+                    "{reason}. If the table lacks its rows once the cluster has no backlog, --resend-unconfirmed sends it again"
+                );
                 report.unconfirmed.push(Fault { source, reason });
             }
             mark if self.sending.waits || *mark == Mark::Unsent => return Some(job),

@@ -101,16 +101,24 @@ pub enum Denial {
 }
 
 pub struct Signer {
+    /// For status tables, whose signatures a client keeps across restarts.
+    lasting_key: hmac::Key,
     key: hmac::Key,
 }
 
 impl Signer {
     pub fn new(key: &[u8]) -> Self {
-        Self { key: hmac::Key::new(hmac::HMAC_SHA256, key) }
+        let key = hmac::Key::new(hmac::HMAC_SHA256, key);
+        Self { lasting_key: key.clone(), key }
+    }
+
+    /// Honours no signature for blobs or queues that another process on the same folder gave out.
+    pub fn for_one_process(self, secret: &[u8]) -> Self {
+        Self { key: hmac::Key::new(hmac::HMAC_SHA256, secret), ..self }
     }
 
     pub fn identity_token(&self) -> String {
-        self.sign("identity")
+        STANDARD.encode(hmac::sign(&self.key, b"identity"))
     }
 
     /// The query string that opens the `resource` called `name`.
@@ -139,11 +147,8 @@ impl Signer {
     }
 
     fn signature(&self, name: &str, permissions: &str, expiry: &str) -> String {
-        self.sign(&format!("{name}\n{permissions}\n{expiry}"))
-    }
-
-    fn sign(&self, text: &str) -> String {
-        STANDARD.encode(hmac::sign(&self.key, text.as_bytes()))
+        let key = if name.starts_with(Resource::StatusTable.name()) { &self.lasting_key } else { &self.key };
+        STANDARD.encode(hmac::sign(key, format!("{name}\n{permissions}\n{expiry}").as_bytes()))
     }
 }
 

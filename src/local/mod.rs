@@ -25,7 +25,7 @@ use std::path::Path;
 use actix_web::dev::ServerHandle;
 use actix_web::{App, HttpServer, rt, web};
 use anyhow::{Context, Result, ensure};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::watch;
 use uuid::Uuid;
 
@@ -70,7 +70,10 @@ impl Cluster {
         let store = Store::open(dir)
             .with_context(|| format!("cannot open the local cluster in {}", dir.display()))?;
         let id = store.signing_key();
-        let signer = Signer::new(id.as_bytes());
+        let signer = match &token {
+            Some(token) => Signer::new(id.as_bytes()).for_one_process(token.expose_secret().as_bytes()),
+            None => Signer::new(id.as_bytes()),
+        };
         let state = web::Data::new(State {
             store,
             signer,

@@ -48,6 +48,7 @@ pub struct TableCounts {
     pub stranded: u64,
     pub skipped: u64,
     pub refused: u64,
+    pub without_verdict: u64,
     pub reread: u64,
     pub last_delivery: Option<Timestamp>,
     pub last_error: Option<(Timestamp, String)>,

@@ -177,6 +177,52 @@ fn a_second_message_that_joins_the_batch_of_the_first_shares_its_failure() {
 }
 
 #[test]
+fn an_attempt_that_is_stored_while_the_resend_is_held_up_ends_the_delivery() {
+    let (cluster, sandbox) = backlogged();
+    cluster.fail(Call::Post, 1, || Fault::LoseAnswer);
+    let mut inserts = 0;
+    cluster.inject(move |request| {
+        inserts += u32::from(request.call == Call::InsertRow);
+        (request.call == Call::InsertRow && inserts > 1).then(|| Fault::status(503))
+    });
+    let running = sandbox.start(&cluster.run_args(&[&["in.json"], &RESEND_SOON[..]].concat()));
+    eventually("the resend has begun", || cluster.requests(Call::InsertRow).len() > 1);
+    cluster.suffer(json!({}));
+    eventually("the first is stored", || cluster.numbers().len() == 3);
+    std::thread::sleep(Duration::from_secs(1));
+    cluster.heal();
+    running.finish().exits(0).says("3 rows delivered");
+    has_each_once(&cluster, 0..3, 1);
+}
+
+#[test]
+fn a_load_that_gives_up_on_a_resend_still_watches_the_first_attempt() {
+    let (cluster, sandbox) = backlogged();
+    cluster.fail(Call::Post, 1, || Fault::LoseAnswer);
+    let mut inserts = 0;
+    cluster.inject(move |request| {
+        inserts += u32::from(request.call == Call::InsertRow);
+        (request.call == Call::InsertRow && inserts > 1).then(|| Fault::status(400))
+    });
+    ingest(&cluster, &sandbox, &RESEND_SOON).exits(1).says("1 file failed");
+    cluster.heal();
+    cluster.suffer(json!({}));
+    eventually("the first is stored", || cluster.numbers().len() == 3);
+    ingest(&cluster, &sandbox, &[]).exits(0);
+    has_each_once(&cluster, 0..3, 1);
+}
+
+#[test]
+fn a_failed_update_policy_holds_a_stream() {
+    let (cluster, sandbox) = scene();
+    let code = "UpdatePolicy_FailedDescendantTransaction";
+    let error = json!({"error": {"code": code, "message": "it failed", "@permanent": true}});
+    cluster.fail(Call::Stream, 1, move || Fault::json(400, error.clone()));
+    cluster.load(&sandbox, &["mode=streaming"]).exits(1).says("3 rows still queued");
+    assert!(sandbox.dead_letters().is_empty());
+}
+
+#[test]
 fn retries_of_the_cluster_cause_a_resend_only_once_it_gives_up() {
     let (cluster, sandbox) = scene();
     cluster.suffer(json!({"retries": 2, "lag": "100ms"}));
@@ -225,6 +271,11 @@ fn only_a_run_over_files_flushes_and_a_row_is_filed_under_the_id_of_its_message(
 #[test]
 fn the_embedded_cluster_of_a_run_serves_nobody_else() {
     let sandbox = Sandbox::new();
+    let open = sandbox.start(&["local", "--listen", "127.0.0.1:0"]);
+    let command = json!({"csl": ".get ingestion resources"}).to_string();
+    let resources = post(&open.address(), "/v1/rest/mgmt", &[], command).body;
+    let old_grant = resources.split_once("/ingest?").unwrap().1.split('"').next().unwrap().to_owned();
+    open.signal("TERM");
     let mut running = sandbox.start(&["run", "-", "--max-open-time", "0"]);
     running.feed(numbered(0..3));
     eventually("the rows are in", || sandbox.files("adxflow-data/local/logs/events").len() == 2);
@@ -245,7 +296,9 @@ fn the_embedded_cluster_of_a_run_serves_nobody_else() {
             assert_eq!(post(&address, path, headers, query.to_string()).status, 401, "{path}");
         }
     }
-    assert_eq!(post(&address, "/ingest/messages", &[], "").status, 403);
+    for grant in ["", &old_grant] {
+        assert_eq!(post(&address, &format!("/ingest/messages?{grant}"), &[], "").status, 403);
+    }
     running.finish().exits(0);
 }
 

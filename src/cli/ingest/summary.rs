@@ -69,7 +69,10 @@ fn write_text(out: &mut impl Write, args: &Args, report: &Report, elapsed: Durat
     let left_out = format!("left out by the pattern {}", args.pattern);
     let counts = [
         (report.failed.len() as u64, "failed"),
-        (report.unconfirmed.len() as u64, "unconfirmed; run again to ask for the verdict"),
+        (
+            report.unconfirmed.len() as u64,
+            "unconfirmed; run again to ask for any verdict that can still be read",
+        ),
         (report.not_sent, "not sent; run again to go on"),
         (report.skipped, "skipped: loaded by an earlier run (--resend-all sends everything)"),
         (report.in_flight, "skipped: in flight from an earlier run"),

@@ -33,6 +33,7 @@ impl Rules<'_> {
 
     /// A report that cannot be read may be of a success, so this is never a reason to resend.
     pub(super) fn after_failed_poll(&mut self, trouble: Trouble, now: Timestamp) -> Step {
+        self.prepared = None;
         if self.waited(now) >= limits::SERVICE_BACKLOG_TIME {
             return unconfirmed(format!("its status cannot be read after 7 days: {}", trouble.message));
         }
@@ -43,9 +44,11 @@ impl Rules<'_> {
     pub(super) fn after_poll(&mut self, statuses: Vec<Status>, was_troubled: bool, now: Timestamp) -> Step {
         // A status message is deleted once it has been read, so what it said must be stored.
         let has_messages = self.attempts.iter().any(|attempt| attempt.ticket.table.is_none());
-        let step = match statuses.iter().find_map(|status| self.stored(status)) {
-            Some(outcome) => Action::Finish(outcome).into(),
-            None => self.after_nothing_stored(statuses, was_troubled, now),
+        self.polled_at = Some(now);
+        let step = match (statuses.iter().find_map(|status| self.stored(status)), self.prepared.take()) {
+            (Some(outcome), _) => Action::Finish(outcome).into(),
+            (None, Some(ticket)) => self.post(ticket, now),
+            (None, None) => self.after_nothing_stored(statuses, was_troubled, now),
         };
         match step.action.clone() {
             Action::Finish(outcome) if has_messages && outcome != Outcome::Unreported => {
@@ -85,9 +88,9 @@ impl Rules<'_> {
         let latest = statuses.iter().rposition(|status| !is_duplicate(status)).unwrap_or(statuses.len() - 1);
         self.attempts.truncate(latest + 1);
         let status = statuses.swap_remove(latest);
-        let mut is_open = statuses[..latest]
-            .iter()
-            .map(|status| matches!(status, Status::Pending | Status::Missing | Status::Unreported { .. }));
+        let mut is_open = statuses[..latest].iter().map(|status| {
+            matches!(status, Status::Pending | Status::Missing | Status::Expired | Status::Unreported { .. })
+        });
         self.attempts.retain(|_| is_open.next().unwrap_or(true));
 
         let failure = match status {
@@ -152,7 +155,7 @@ impl Rules<'_> {
         self.send_again().reporting(report)
     }
 
-    fn poll(&mut self, is_troubled: bool) -> Step {
+    pub(super) fn poll(&mut self, is_troubled: bool) -> Step {
         self.state = State::Polling { is_troubled };
         Action::Poll(self.attempts.iter().map(|attempt| attempt.ticket.clone()).collect()).into()
     }

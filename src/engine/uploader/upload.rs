@@ -145,7 +145,7 @@ impl Upload {
             }
             Outcome::Unconfirmed { reason } => {
                 totals.unconfirmed_rows += info.rows;
-                totals.table(table).refused += info.rows;
+                totals.table(table).without_verdict += info.rows;
                 totals.table(table).last_error = Some((now, format!("a blob is unconfirmed: {reason}")));
             }
             _ if table.table.is_none() => totals.table(table).reread += info.rows,

@@ -80,7 +80,10 @@ async fn execute(
         })?;
         let database = db.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_DATABASE);
         let State { store, signer, rotation, faults, .. } = state;
-        let signature_lifetime = faults.borrow().signature_lifetime.map_or(SIGNATURE_LIFETIME, |span| span.0);
+        let signature_lifetime = faults
+            .borrow()
+            .signature_lifetime
+            .map_or(SIGNATURE_LIFETIME, |span| span.0.min(SIGNATURE_LIFETIME));
         Context { store, signer, rotation, signature_lifetime, base_url: &base_url, database }
             .run(kql::parse(&csl)?)
     })
