@@ -5,11 +5,11 @@ mod exposition;
 mod history;
 mod letters;
 mod preview;
+mod state;
 mod status;
 mod verdict;
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use access::Access;
 use actix_web::error::{ErrorBadRequest, ErrorInternalServerError, ErrorServiceUnavailable};
@@ -20,14 +20,12 @@ use history::History;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
+use self::state::State;
 use crate::config::Config;
-use crate::engine::{Engine, Snapshot, View};
+use crate::engine::Engine;
 use crate::flow::Pressure;
 use crate::limits;
-use crate::source::Intake;
 
-/// Actors that take longer than this to answer are stuck.
-const ANSWER_WAIT: Duration = Duration::from_secs(5);
 /// So that idle connections here cannot use up the handles that the queue needs.
 const CONNECTIONS: usize = 128;
 
@@ -44,15 +42,6 @@ const PAGE: [(&str, &str, &str); 7] = [
 const JAVASCRIPT: &str = "text/javascript; charset=utf-8";
 
 pub struct Admin(Arc<State>);
-
-struct State {
-    access: Access,
-    started: Timestamp,
-    stop: CancellationToken,
-    /// Unset while the queue is being recovered.
-    engine: OnceLock<(View, Intake)>,
-    history: History,
-}
 
 impl Admin {
     /// `None` if the config has no `admin`. It serves until the process ends, and is unready from `stop` on.
@@ -96,17 +85,6 @@ impl Admin {
         let (state, view) = (self.0.clone(), engine.view());
         _ = state.engine.set((view.clone(), engine.intake()));
         actix::spawn(async move { state.history.record(view).await });
-    }
-}
-
-impl State {
-    fn engine(&self) -> Result<&(View, Intake)> {
-        self.engine.get().ok_or_else(|| ErrorServiceUnavailable("it is starting\n"))
-    }
-
-    async fn snapshot(&self) -> Result<Snapshot> {
-        let answer = tokio::time::timeout(ANSWER_WAIT, self.engine()?.0.snapshot()).await;
-        answer.ok().flatten().ok_or_else(|| ErrorServiceUnavailable("the engine does not answer\n"))
     }
 }
 

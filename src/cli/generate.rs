@@ -4,10 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Exit};
+use super::Exit;
 use crate::config::describe;
 
 /// Make shell completions, man pages, or a description of the config
@@ -45,15 +44,15 @@ enum File {
     ConfigReference,
 }
 
-pub fn run(args: Args) -> Result<Exit> {
+pub fn run(args: Args, mut command: clap::Command) -> Result<Exit> {
     let mut text = Vec::new();
     match args.file {
         // Into memory, since the generator panics at a closed pipe.
         File::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut text);
+            clap_complete::generate(shell, &mut command, env!("CARGO_PKG_NAME"), &mut text);
         }
         File::Man { folder } => std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .and_then(|()| clap_mangen::generate_to(command, &folder))
             .with_context(|| format!("cannot write to {}", folder.display()))?,
         File::ConfigSchema => text = describe::json_schema().into_bytes(),
         File::ConfigReference => text = describe::reference().into_bytes(),

@@ -3,20 +3,24 @@
 mod backdating;
 mod check;
 mod connect;
+mod exit;
 mod flags;
 mod folding;
 mod generate;
 mod import;
 mod ingest;
+mod inputs;
 mod local;
 mod logging;
 mod memory;
 mod preview;
 mod query;
 mod queue;
+mod readiness;
 mod reload;
 mod result_format;
 mod run;
+mod run_flags;
 mod sample;
 mod schema;
 mod signals;
@@ -28,6 +32,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::exit::Exit;
 use crate::config;
 
 /// Collects logs and delivers them to Azure Data Explorer (Kusto).
@@ -61,15 +66,6 @@ enum Command {
     Generate(generate::Args),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Exit {
-    Done = 0,
-    /// Something is undelivered and stays queued, or the run failed.
-    Failed = 1,
-    Usage = 2,
-    DeadLetters = 3,
-}
-
 pub fn main() -> ExitCode {
     let cli = match ingest::respell(std::env::args_os().collect(), Cli::command) {
         Ok(arguments) => Cli::parse_from(arguments),
@@ -95,7 +91,7 @@ pub fn main() -> ExitCode {
             Command::Local(args) => local::run(args).await,
             Command::Queue(args) => queue::run(*args).await,
             Command::Import(args) => import::run(args),
-            Command::Generate(args) => generate::run(args),
+            Command::Generate(args) => generate::run(args, Cli::command()),
         }
     });
     // Dropping it would wait for threads that have nothing left to save.

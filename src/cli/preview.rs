@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::flags::{ConfigFlags, ParsingFlags};
-use super::{Exit, run, sample};
+use super::inputs::find_inputs;
+use super::{Exit, sample};
 use crate::config::{self, Config, Source};
 use crate::encode::json::ObjectWriter;
 use crate::event::write_json_string;
@@ -47,7 +48,7 @@ impl Args {
         }
         if !self.inputs.is_empty() {
             config.sources = vec![Source::of_arguments(self.inputs.clone())];
-        } else if run::find_inputs(&config)?.iter().all(Vec::is_empty) {
+        } else if find_inputs(&config)?.iter().all(Vec::is_empty) {
             if io::stdin().is_terminal() {
                 return Err(config::Error::new(
                     "there is nothing to preview: name a file, or `-` to type lines",
@@ -67,7 +68,7 @@ impl Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let config = args.config()?;
-    let (compiled, inputs) = (Plan::compile(&config)?, run::find_inputs(&config)?);
+    let (compiled, inputs) = (Plan::compile(&config)?, find_inputs(&config)?);
     let mut plan = compiled.clone();
     for target in &mut plan.targets {
         let errors = Arc::make_mut(target).learn(Some(&Catalog::new()), &KnownSchemas::new());

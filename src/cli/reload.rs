@@ -6,8 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::connect::Connector;
+use super::inputs::{find_inputs, is_a_collector};
 use super::logging;
-use super::run::{self, Args, FIRST_ANSWER_WAIT};
+use super::readiness::{FIRST_ANSWER_WAIT, explain};
+use super::run_flags::Args;
 use super::sources::{Sources, is_pipe};
 use crate::admin::Admin;
 use crate::config::{Config, Source, SourceKind};
@@ -56,7 +58,7 @@ impl Collector<'_> {
             config.targets.iter().map(|target| self.connector.target(target)).collect::<Result<_>>()?;
         let prepared = self.stop.run_until_cancelled(self.engine.prepare(plan, targets, FIRST_ANSWER_WAIT));
         let Some(successor) = prepared.await else { bail!("adxflow is stopping") };
-        let successor = successor.map_err(|unready| run::explain(unready, &config, &inputs))?;
+        let successor = successor.map_err(|unready| explain(unready, &config, &inputs))?;
 
         for old in &mut self.config.sources {
             config.sources.iter_mut().filter(|new| new.name == old.name).for_each(resume_files);
@@ -123,8 +125,8 @@ impl Collector<'_> {
 
 fn compile(args: &Args, running: &Plan) -> Result<(Config, Plan, Vec<Vec<InputPath>>)> {
     let config = args.config()?;
-    ensure!(run::is_a_collector(&config), "it has no source that keeps running: add one, or stop adxflow");
-    let (plan, inputs) = (running.recompile(&config)?, run::find_inputs(&config)?);
+    ensure!(is_a_collector(&config), "it has no source that keeps running: add one, or stop adxflow");
+    let (plan, inputs) = (running.recompile(&config)?, find_inputs(&config)?);
     Ok((config, plan, inputs))
 }
 

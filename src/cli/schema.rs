@@ -8,7 +8,8 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::flags::ParsingFlags;
-use super::{Exit, run, sample};
+use super::inputs::find_inputs;
+use super::{Exit, sample};
 use crate::config::{self, Config, LOCAL, Override, Scope, Source};
 use crate::flow::Chunk;
 use crate::import::yaml;
@@ -52,7 +53,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let Config { parsers, pipelines, vars, .. } = Config::load(args.config.as_deref(), &[])?;
     let config = Config { parsers, pipelines, vars, sources: vec![source], ..trial()? };
     config.check()?;
-    let schema = infer_with(Plan::compile(&config)?, &config, &run::find_inputs(&config)?)?;
+    let schema = infer_with(Plan::compile(&config)?, &config, &find_inputs(&config)?)?;
     let text = match args.starter {
         true => starter_config(&args, &config.sources[0], &schema)?,
         false => schema.create_merge_command(&args.table) + "\n",

@@ -2,8 +2,8 @@
 
 mod credentials;
 pub mod describe;
-mod elasticsearch;
 mod encoding;
+mod error;
 mod expand;
 mod field_format;
 mod ingestion;
@@ -17,6 +17,7 @@ mod pipeline;
 mod queue;
 mod reader;
 mod reload;
+mod routing;
 mod schedule;
 mod socket;
 mod source;
@@ -28,58 +29,41 @@ mod units;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use error::Place;
+use node::Node;
+use schemars::JsonSchema;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use target::Surroundings;
+
+use self::error::distinct;
+use self::node::on;
+
 pub use credentials::{AuthMethod, CertificateFiles, CredentialKeys, Credentials, UserSignIn};
 pub use encoding::{Compression, DataPageVersion, Format, ParquetOptions, ParquetVersion, TimestampUnit};
+pub use error::Error;
 pub use field_format::FieldFormat;
 pub use ingestion::{IngestionConfig, MappingChoice, ReportLevel, ReportMethod, Retry};
 pub use kafka::{BrokerTls, Entra, KafkaSource, SaslMechanism, StartFrom};
 pub use listener::{Access, Network, Tls};
 pub use multiline::Multiline;
-use node::{Node, Place};
 pub use parser::{Character, DEFAULT_PARSER, Parser, ParserKind};
 pub use pipeline::{Action, Mask, MaskRule, Pairs, ParserFunction, ParserMode, Pipeline, Route};
 pub use queue::{Backpressure, JournalCompression, Queue, QueueMode};
 pub use schedule::Schedule;
-use schemars::JsonSchema;
-use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 pub use socket::{Protocol, SocketSource};
 pub use source::{Auth, FileSource, HttpSource, Source, SourceKind};
 pub use switches::DebugOptions;
-use target::Surroundings;
 pub use target::{
     ClusterConfig, DEFAULT_TABLE, HttpOptions, LOCAL, Mode, Properties, ProxyConfig, TableConfig, Target,
     TargetKind,
 };
 pub use time_pattern::TimePattern;
 pub use units::{Listen, Size, Span, time_zone};
-
-/// Wrong usage or config, which is exit status 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Error {
-    message: String,
-    is_placed: bool,
-}
-
-impl Error {
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_placed: false }
-    }
-
-    /// Says where the error is, unless a closer place is known.
-    fn at(self, place: &Place) -> Self {
-        match place {
-            Place::Default => self,
-            _ if self.is_placed => self,
-            _ => Self { message: format!("{place}: {}", self.message), is_placed: true },
-        }
-    }
-}
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -302,16 +286,4 @@ impl Config {
             _ => Ok(()),
         }
     }
-}
-
-fn distinct<'a>(what: &str, mut names: impl Iterator<Item = &'a String>) -> Result<(), Error> {
-    let mut seen = HashSet::new();
-    match names.find(|name| !seen.insert(*name)) {
-        Some(name) => Err(Error::new(format!("{what} `{name}` is listed twice: give each its own name"))),
-        None => Ok(()),
-    }
-}
-
-fn on() -> bool {
-    true
 }

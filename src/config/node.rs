@@ -8,24 +8,7 @@ use serde::de::{self, Deserializer, MapAccess, SeqAccess};
 use serde_saphyr::Spanned;
 
 use super::Error;
-
-/// Where a value was given.
-#[derive(Clone, Debug)]
-pub enum Place {
-    Default,
-    Line(String, u64),
-    Flag(String),
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Place::Default => Ok(()),
-            Place::Line(file, line) => write!(f, "{file}, line {line}"),
-            Place::Flag(flag) => f.write_str(flag),
-        }
-    }
-}
+use super::error::Place;
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -201,4 +184,8 @@ impl<'de> de::Visitor<'de> for YamlVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Yaml, A::Error> {
         std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Yaml::Map)
     }
+}
+
+pub(super) fn on() -> bool {
+    true
 }

@@ -8,7 +8,8 @@ use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
-use super::node::{Node, Place};
+use super::error::Place;
+use super::node::Node;
 
 pub const DEFAULT_PARSER: &str = "auto";
 const TYPES: &str = "auto, none, json, csv, tsv, delimited, kv, clf, elff, syslog, cef, leef";

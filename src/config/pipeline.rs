@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::node::{Content, Node};
-use super::{Config, Error, Parser, TableConfig, on};
+use super::{Error, Parser, on};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -201,33 +201,6 @@ impl<'de> Deserialize<'de> for Pairs {
                 _ => Err(de::Error::custom(format!("the value of `{name}` must be text: put it in quotes"))),
             });
         pairs.collect::<Result<_, _>>().map(Self)
-    }
-}
-
-impl Config {
-    /// Makes each table that a route names one of its targets' own, and leaves out the targets that are off.
-    pub(super) fn settle_routes(&mut self) -> Result<(), Error> {
-        for route in &mut self.routes {
-            let find = |name: &String| self.targets.iter().find(|target| target.name == *name);
-            if let Some(name) = route.targets.iter().flatten().find(|name| find(name).is_none()) {
-                return Err(Error::new(format!("a route names the target `{name}`, and there is none")));
-            }
-            route
-                .targets
-                .iter_mut()
-                .for_each(|names| names.retain(|name| find(name).is_some_and(|target| target.status)));
-            let Some(table) = &route.table else { continue };
-            for target in &mut self.targets {
-                let is_named = route.targets.as_ref().is_none_or(|names| names.contains(&target.name));
-                if is_named && target.properties.all_tables().iter().all(|known| known.table != *table) {
-                    target
-                        .properties
-                        .tables
-                        .push(TableConfig { table: table.clone(), ..TableConfig::default() });
-                }
-            }
-        }
-        Ok(())
     }
 }
 

@@ -263,7 +263,7 @@ impl Source {
             SourceKind::Tcp(socket) => socket.check_for_lines(),
             SourceKind::Kafka(kafka) => kafka.check(),
             kind => kind.http().map_or(Ok(()), |http| {
-                super::elasticsearch::check(http, matches!(kind, SourceKind::Elasticsearch(_)))?;
+                check_elasticsearch_keys(http, matches!(kind, SourceKind::Elasticsearch(_)))?;
                 http.check()
             }),
         }
@@ -282,5 +282,17 @@ pub(super) fn nest_properties_under_type(source: &mut Node) -> Result<(), Error>
     let map = |entries| Node { place: source.place.clone(), content: Content::Map(entries) };
     let properties = take("properties").unwrap_or_else(|| map(Vec::new()));
     entries.push((Node::text("properties", source.place.clone()), map(vec![(kind, properties)])));
+    Ok(())
+}
+
+fn check_elasticsearch_keys(source: &HttpSource, is_elasticsearch: bool) -> Result<(), String> {
+    let keys = [("version", &source.version), ("index_field", &source.index_field)];
+    if let Some((key, _)) = keys.iter().find(|(_, value)| value.is_some() && !is_elasticsearch) {
+        return Err(format!("`{key}` is only for `elasticsearch` sources: remove it"));
+    }
+    let is_version = |text: &str| text.split('.').map(|part| part.parse::<u16>().is_ok()).eq([true; 3]);
+    if !source.version.as_deref().is_none_or(is_version) {
+        return Err("`version` must be three numbers, such as 8.19.0".into());
+    }
     Ok(())
 }

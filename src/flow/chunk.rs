@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::sync::oneshot;
 
+use super::header::{Header, NewHeader};
 use super::{Ack, FileRange, Joining, Origin};
 use crate::config::{self, Parser};
 use crate::ticks::ticks_of;
@@ -46,21 +47,6 @@ pub enum Treatment {
     /// exist is given a table afresh, and otherwise it becomes a dead letter.
     Placing { may_redirect: bool },
 }
-
-/// What the start of a stream, or a directive in it, says about the rows that follow.
-#[derive(Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Header {
-    /// Empty if there is no header line.
-    pub names: Vec<String>,
-    /// `None` for the Extended Log File Format, which has spaces or tabs.
-    pub delimiter: Option<char>,
-    /// A space follows each delimiter, and is no part of the value.
-    #[serde(default)]
-    pub is_spaced: bool,
-}
-
-/// A header that takes over inside a part, after its place in the chunk.
-pub type NewHeader = (usize, Arc<Header>);
 
 /// What it takes to parse a record again once it has left its stream, even if its source is gone.
 #[derive(Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]

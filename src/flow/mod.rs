@@ -6,6 +6,7 @@ mod chunk;
 mod destination;
 mod fingerprint;
 mod gate;
+mod header;
 mod joining;
 mod kafka_messages;
 mod lane;
@@ -18,12 +19,11 @@ mod refresh;
 
 pub use ack::{Ack, Tally};
 pub use buffers::Buffers;
-pub use chunk::{
-    Chunk, Header, Input, LineCounter, NewHeader, Part, SourceRules, Syntax, TargetSet, Treatment,
-};
+pub use chunk::{Chunk, Input, LineCounter, Part, SourceRules, Syntax, TargetSet, Treatment};
 pub use destination::{Destination, TargetId};
 pub use fingerprint::Fingerprint;
 pub use gate::{Gate, Pressure};
+pub use header::{Header, NewHeader};
 pub use joining::Joining;
 pub use kafka_messages::KafkaMessages;
 pub use lane::Lane;

@@ -7,6 +7,7 @@ mod block;
 mod field_lists;
 mod files;
 mod functions;
+mod notes;
 mod outputs;
 mod parser;
 mod pipelines;
@@ -16,13 +17,13 @@ mod trial;
 pub mod yaml;
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use files::Files;
 use serde_json::{Value, json};
 
-use files::Files;
+use self::notes::Notes;
 
 const SOURCES: &str = "sources, and the fields that they add, are not imported: put yours in place of `stdin`, \
     with its `timezone: local`.\nKeep `parser: none` (`--parser none` for an input on the command line) where a \
@@ -35,15 +36,6 @@ pub struct Imported {
     pub notes: Vec<String>,
     /// The pipelines that the config names and lacks. It does not run until there are none.
     pub missing: BTreeSet<String>,
-}
-
-#[derive(Default)]
-struct Notes(Vec<String>);
-
-impl Notes {
-    fn add(&mut self, file: &Path, note: impl Display) {
-        self.0.push(format!("{}: {note}", file.display()));
-    }
 }
 
 /// `paths` are folders, or the files themselves.

@@ -15,7 +15,8 @@ use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
 
 use super::http::Request;
-use super::storage::{API_VERSION, Operation, StorageUrl};
+use super::storage::{API_VERSION, Operation};
+use super::storage_url::StorageUrl;
 use super::{Client, Error, ErrorKind};
 
 /// A larger file goes in blocks of this size, so that a broken connection costs one block.

@@ -15,7 +15,6 @@ use uuid::Uuid;
 use x509_parser::pem::Pem;
 
 use super::Error;
-use super::credentials::read_file;
 use crate::config::CertificateFiles;
 
 /// The longest that Entra advises.
@@ -129,3 +128,12 @@ impl Contents {
 }
 
 const WRONG_PASSWORD: &str = "the password does not open it: check `certificate_password`";
+
+pub(super) fn read_file(path: &std::path::Path) -> Result<Vec<u8>, Error> {
+    let shown = path.to_string_lossy();
+    if shown.contains("-----BEGIN") {
+        // It is not repeated, since it may be a key.
+        return Err(Error::permanent("PEM text stands where a path should: give the file's path"));
+    }
+    std::fs::read(path).map_err(|error| Error::permanent(format!("cannot read {shown}: {error}")))
+}

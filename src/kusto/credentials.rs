@@ -2,7 +2,7 @@
 
 use secrecy::ExposeSecret;
 
-use super::certificate::Certificate;
+use super::certificate::{Certificate, read_file};
 use super::{Credentials, Endpoint, Error};
 use crate::config::{CertificateFiles, UserSignIn};
 
@@ -78,15 +78,6 @@ fn check_tenant(tenant_id: &str) -> Result<(), Error> {
             "the tenant id must be a GUID or a domain name: check `tenant_id` or AZURE_TENANT_ID",
         ))
     }
-}
-
-pub(super) fn read_file(path: &std::path::Path) -> Result<Vec<u8>, Error> {
-    let shown = path.to_string_lossy();
-    if shown.contains("-----BEGIN") {
-        // It is not repeated, since it may be a key.
-        return Err(Error::permanent("PEM text stands where a path should: give the file's path"));
-    }
-    std::fs::read(path).map_err(|error| Error::permanent(format!("cannot read {shown}: {error}")))
 }
 
 /// An environment variable that is set and not empty.

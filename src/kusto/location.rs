@@ -129,7 +129,7 @@ impl Location {
     /// Unknown for a SAS whose expiry is in a stored access policy.
     pub fn expiry(&self) -> Option<Timestamp> {
         let Access::Sas(sas) = &self.access else { return None };
-        super::storage::expiry(sas.expose_secret())
+        super::storage_url::expiry(sas.expose_secret())
     }
 
     /// Without credentials.

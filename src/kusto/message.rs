@@ -12,7 +12,8 @@ use uuid::Uuid;
 
 use super::http::{APPLICATION, APPLICATION_VERSION, Request};
 use super::resources::Resources;
-use super::storage::{API_VERSION, Operation, StorageUrl};
+use super::storage::{API_VERSION, Operation};
+use super::storage_url::StorageUrl;
 use super::{Blob, Client, Error, Ticket};
 use crate::config::{MappingChoice, ReportLevel, ReportMethod};
 use crate::table::mapping::MappingKind;

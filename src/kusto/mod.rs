@@ -27,18 +27,22 @@ mod ranking;
 mod resources;
 mod result;
 mod schemas;
+mod settings;
 mod status;
+mod status_cache;
 mod status_queues;
 mod status_table;
 mod storage;
+mod storage_url;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod tickets;
 
 pub use auth::ResourceTokens;
 pub use blob::Blob;
+pub use client::Client;
 pub(crate) use client::bearer;
-pub use client::{Client, ClientSettings};
 pub use container::{Container, Object, Reader};
 pub(crate) use credentials::variable;
 pub use direct::{Commanded, ServiceKind};
@@ -50,8 +54,9 @@ pub use location::{Access, Location};
 pub use message::{Ingestion, IngestionProperties};
 pub use network::Network;
 pub use result::ResultTable;
+pub use settings::ClientSettings;
 pub use status::{Failure, FailureCause, Status, Ticket};
-pub use storage::StorageUrl;
+pub use storage_url::StorageUrl;
 pub use stream::{StreamCause, StreamFailure};
 
 pub use crate::config::Credentials;

@@ -9,7 +9,7 @@ use url::Url;
 use x509_parser::pem::Pem;
 
 use super::Error;
-use super::credentials::read_file;
+use super::certificate::read_file;
 use super::endpoint::is_loopback;
 use super::error::root_cause;
 

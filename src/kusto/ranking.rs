@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::storage::StorageUrl;
+use super::storage_url::StorageUrl;
 
 /// An account is judged on this many periods, and the newer count for more.
 const PERIODS: u64 = 6;

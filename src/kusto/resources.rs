@@ -8,15 +8,13 @@ use secrecy::SecretString;
 use tokio::sync::Mutex;
 
 use super::result::{malformed, text};
-use super::storage::StorageUrl;
-use super::{Client, Error, ResultTable};
+use super::storage_url::StorageUrl;
+use super::{Error, ResultTable};
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(3600);
 const FAILED_REFRESH_INTERVAL: Duration = Duration::from_secs(60);
 /// A firewall answers 403 too, and no refresh cures that.
 const EARLY_REFRESH_INTERVAL: Duration = Duration::from_secs(5);
-/// The ingestion service ignores the database, and this is what Microsoft's clients send.
-const NO_DATABASE: &str = "NetDefaultDB";
 
 /// No list is empty, except perhaps those of the status queues.
 #[derive(Debug, Default)]
@@ -33,7 +31,7 @@ pub(super) struct Resources {
 }
 
 impl Resources {
-    fn parse(listing: &ResultTable, identity_token: SecretString) -> Result<Self, Error> {
+    pub(super) fn parse(listing: &ResultTable, identity_token: SecretString) -> Result<Self, Error> {
         let (Some(kind), Some(root)) =
             (listing.position("ResourceTypeName"), listing.position("StorageRoot"))
         else {
@@ -105,7 +103,7 @@ struct Cached {
 
 impl ResourceCache {
     /// One caller at a time runs its `fetch`, and only when a refresh is due.
-    async fn get(
+    pub(super) async fn get(
         &self,
         now: Instant,
         fetch: impl Future<Output = Result<Resources, Error>>,
@@ -143,30 +141,6 @@ impl ResourceCache {
             cached.refresh_at = now;
             *last_early_refresh = Some(now);
         }
-    }
-}
-
-impl Client {
-    pub(super) async fn current_resources(&self) -> Result<Arc<Resources>, Error> {
-        let fetch = async {
-            let ask = |command| self.execute_on(self.endpoint().ingest(), NO_DATABASE, command, None);
-            let listing = ask(".get ingestion resources").await?;
-            let identity_token = ask(".get kusto identity token").await?.only_text()?;
-            Resources::parse(&listing, identity_token.into())
-        };
-        let resources = self.resources.get(Instant::now(), fetch).await;
-        resources.map_err(|error| error.during("fetching the ingestion resources").before_sending())
-    }
-
-    /// How many containers the cluster lends for uploads.
-    pub async fn storage_count(&self) -> Result<usize, Error> {
-        Ok(self.current_resources().await?.containers.len())
-    }
-
-    /// Has the storage signatures and the identity token renewed soon, after the service found fault with one.
-    pub async fn expire_resources(&self) {
-        let now = Instant::now();
-        self.resources.expire(now, now).await;
     }
 }
 

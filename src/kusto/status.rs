@@ -1,14 +1,13 @@
 //! What became of a queued blob, as the service reports it.
 
-use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::StorageUrl;
 use super::error::{labelled, scrub};
-use super::{Blob, Client, Error, Ingestion, IngestionProperties, StorageUrl};
-use crate::config::{ReportLevel, ReportMethod};
+use crate::config::ReportLevel;
 
 /// Where one attempt's verdict will be.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,30 +74,6 @@ impl Ticket {
 
     pub(super) fn is_in_queues(&self) -> bool {
         self.table.is_none() && self.level != ReportLevel::None
-    }
-}
-
-impl Client {
-    /// Makes ready for a report under a new key, so that no earlier attempt's verdict can be taken for this one's.
-    pub async fn open_ticket(&self, ingestion: &Ingestion<'_>, blob: &Blob) -> Result<Ticket, Error> {
-        let IngestionProperties { report_level: level, report_method, .. } = *ingestion.properties;
-        if level == ReportLevel::None || report_method == ReportMethod::Queue {
-            return Ok(Ticket { key: Uuid::new_v4(), partition: None, level, table: None });
-        }
-        self.insert_status_row(ingestion, blob).await
-    }
-
-    /// One after the other, in their order.
-    pub async fn read_statuses(&self, tickets: &[Ticket]) -> Result<Vec<Status>, Error> {
-        stream::iter(tickets).then(|ticket| self.read_status(ticket)).try_collect().await
-    }
-
-    /// For a ticket whose level has reports.
-    pub async fn read_status(&self, ticket: &Ticket) -> Result<Status, Error> {
-        match &ticket.table {
-            Some(table) => self.read_status_row(table, ticket).await,
-            None => self.find_status_message(ticket).await,
-        }
     }
 }
 

@@ -4,7 +4,6 @@
 //! be received, which hides them from their owners too. So that is done briefly and seldom, every report that is
 //! seen is remembered for whichever blob asks, and only a ticket's own message is ever deleted.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -12,11 +11,12 @@ use jiff::Timestamp;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use super::http::{Request, escaped};
-use super::storage::{API_VERSION, Operation, StorageUrl};
+use super::status_cache::{Board, Report};
+use super::storage::{API_VERSION, Operation};
+use super::storage_url::StorageUrl;
 use super::{Client, Error, Status, Ticket};
 use crate::config::ReportLevel;
 
@@ -31,34 +31,6 @@ const DIG_INTERVAL: Duration = Duration::from_secs(20);
 const REPORT_LIFE: Duration = Duration::from_secs(300);
 
 const READ: Operation = Operation { action: "reading reports from", is_repeatable: true };
-
-#[derive(Default)]
-pub(super) struct Reports(Mutex<Board>);
-
-#[derive(Default)]
-struct Board {
-    /// By source id.
-    reports: HashMap<Uuid, Report>,
-    /// By address.
-    queues: HashMap<String, Visits>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Visits {
-    peeked_at: Option<Instant>,
-    dug_at: Option<Instant>,
-    /// When the last reading that reached the end began.
-    read_through_at: Option<Timestamp>,
-}
-
-struct Report {
-    status: Status,
-    queue: StorageUrl,
-    message_id: String,
-    /// Only a message that was received has one.
-    receipt: Option<String>,
-    seen_at: Instant,
-}
 
 /// The queue service's answer to a peek or a receive.
 #[derive(Deserialize)]

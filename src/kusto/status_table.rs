@@ -12,7 +12,8 @@ use uuid::Uuid;
 use super::http::Request;
 use super::message::service_time_now;
 use super::result::malformed;
-use super::storage::{Operation, StorageUrl, error_code, successful};
+use super::storage::{Operation, error_code, successful};
+use super::storage_url::StorageUrl;
 use super::{Blob, Client, Error, Ingestion, Status, Ticket};
 
 const TABLE_API_VERSION: &str = "2019-02-02";

@@ -1,104 +1,22 @@
 //! What calls to Azure Storage share: signed URLs, errors, and moving on to another account.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use reqwest::StatusCode;
-use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize};
-use url::{Position, Url, form_urlencoded};
 
-use super::endpoint::is_confidential;
 use super::error::{is_transient, labelled};
 use super::http::{Reply, Request};
 use super::resources::Resources;
+use super::storage_url::StorageUrl;
 use super::{Client, Error, ErrorKind};
+
+/// The ingestion service ignores the database, and this is what Microsoft's clients send.
+const NO_DATABASE: &str = "NetDefaultDB";
 
 /// The version of the blob and queue services that is spoken.
 pub(super) const API_VERSION: &str = "2019-12-12";
 const TRIES: usize = 3;
-
-/// A container, queue or table, with the SAS that opens it. It displays without the SAS, and serializes with it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub struct StorageUrl {
-    address: String,
-    sas: SecretString,
-}
-
-impl StorageUrl {
-    pub fn parse(text: &str) -> Option<Self> {
-        let mut url = Url::parse(text).ok().filter(|url| url.has_host() && is_confidential(url))?;
-        let sas = url.query().unwrap_or_default().into();
-        url.set_query(None);
-        url.set_fragment(None);
-        Some(Self { address: url.as_str().trim_end_matches('/').to_owned(), sas })
-    }
-
-    pub fn address(&self) -> &str {
-        &self.address
-    }
-
-    /// Whether it has a SAS that has not expired.
-    pub fn is_signed_at(&self, now: Timestamp) -> bool {
-        let sas = self.sas.expose_secret();
-        !sas.is_empty() && expiry(sas).is_none_or(|expiry| now < expiry)
-    }
-
-    /// The same resource of a server that has moved to `origin`.
-    pub(super) fn moved_to(&self, origin: &Url) -> Self {
-        let address = format!("{}{}", &origin[..Position::BeforePath], self.signed("", "").path());
-        Self { address, sas: self.sas.clone() }
-    }
-
-    /// The host on Azure; emulators name the account in the path.
-    pub fn account(&self) -> &str {
-        self.address.rsplit_once('/').map_or(&self.address, |(account, _)| account)
-    }
-
-    /// The URL of `suffix` under this resource. `parameters` is empty or ends in `&`.
-    pub(super) fn signed(&self, suffix: &str, parameters: &str) -> Url {
-        let text = format!("{}{suffix}?{parameters}{}", self.address, self.sas.expose_secret());
-        Url::parse(&text).expect("a URL stays one when its path and query grow")
-    }
-}
-
-impl PartialEq for StorageUrl {
-    fn eq(&self, other: &Self) -> bool {
-        self.address == other.address && self.sas.expose_secret() == other.sas.expose_secret()
-    }
-}
-
-impl Eq for StorageUrl {}
-
-impl From<StorageUrl> for String {
-    fn from(url: StorageUrl) -> Self {
-        url.signed("", "").into()
-    }
-}
-
-impl TryFrom<String> for StorageUrl {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        Self::parse(&text).ok_or("not a storage URL")
-    }
-}
-
-impl fmt::Display for StorageUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.address)
-    }
-}
-
-/// When a SAS says that it ends.
-pub(super) fn expiry(sas: &str) -> Option<Timestamp> {
-    let (_, text) = form_urlencoded::parse(sas.as_bytes()).find(|(name, _)| name == "se")?;
-    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse().ok()?).ok())
-}
 
 /// A kind of storage call.
 pub(super) struct Operation {
@@ -173,4 +91,28 @@ pub(super) fn error_code(reply: &Reply) -> Option<String> {
 /// How storage answers an expired SAS, and a resource that the cluster has retired.
 fn is_stale(status: StatusCode) -> bool {
     matches!(status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
+}
+
+impl Client {
+    pub(super) async fn current_resources(&self) -> Result<Arc<Resources>, Error> {
+        let fetch = async {
+            let ask = |command| self.execute_on(self.endpoint().ingest(), NO_DATABASE, command, None);
+            let listing = ask(".get ingestion resources").await?;
+            let identity_token = ask(".get kusto identity token").await?.only_text()?;
+            Resources::parse(&listing, identity_token.into())
+        };
+        let resources = self.resources.get(Instant::now(), fetch).await;
+        resources.map_err(|error| error.during("fetching the ingestion resources").before_sending())
+    }
+
+    /// How many containers the cluster lends for uploads.
+    pub async fn storage_count(&self) -> Result<usize, Error> {
+        Ok(self.current_resources().await?.containers.len())
+    }
+
+    /// Has the storage signatures and the identity token renewed soon, after the service found fault with one.
+    pub async fn expire_resources(&self) {
+        let now = Instant::now();
+        self.resources.expire(now, now).await;
+    }
 }

@@ -16,15 +16,6 @@ use crate::limits;
 
 const UPLOADS_AT_ONCE: usize = 4;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Batching {
-    /// Before compression.
-    pub max_bytes: u64,
-    pub max_files: usize,
-    /// Each command is answered only when its work is over.
-    pub is_synchronous: bool,
-}
-
 impl Sender<'_> {
     /// Whether `job` can share a command with the `batch`, which is not empty and holds `bytes`.
     pub(super) fn joins(&self, batch: &[Job], bytes: u64, job: &Job) -> bool {

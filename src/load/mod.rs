@@ -21,11 +21,11 @@ mod survey;
 mod sweep;
 mod upload;
 
-pub use direct::Batching;
 pub use format::Format;
 pub use job::Job;
 pub use record::{Record, RecordName};
 pub use report::{Fault, Report};
+pub use sender::Batching;
 pub use sender::{Sender, Sending};
 pub use source::{Origin, Source};
 pub use survey::{Selection, Survey};

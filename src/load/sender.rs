@@ -14,7 +14,7 @@ use super::pace::Pace;
 use super::progress::Progress;
 use super::source::Place;
 use super::upload::Uploader;
-use super::{Batching, Job, Record, Source, file};
+use super::{Job, Record, Source, file};
 use crate::config::MappingChoice;
 use crate::kusto::{
     Blob, Client, Error, ErrorKind, Failure, FailureCause, Ingestion, IngestionProperties, Role,
@@ -241,4 +241,13 @@ impl<'a> Sender<'a> {
     pub(super) fn resend_after(&self, job: &Job) -> Duration {
         if job.failures + 1 >= TRIES { Duration::MAX } else { self.sending.resend_after }
     }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Batching {
+    /// Before compression.
+    pub max_bytes: u64,
+    pub max_files: usize,
+    /// Each command is answered only when its work is over.
+    pub is_synchronous: bool,
 }

@@ -1,13 +1,11 @@
 //! The counts that are kept for each source and each table. `docs/monitoring.md` says how they add up.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 
-use super::{Delivered, Totals};
 use crate::flow::Destination;
 
 /// Stands for the source of pending events, blobs and dead letters that are read again.
@@ -84,24 +82,4 @@ pub struct Reloads {
     pub refused: u64,
     /// Why the latest was refused, if it was.
     pub refusal: Option<String>,
-}
-
-impl Totals {
-    pub fn source(&mut self, name: &str) -> &mut SourceCounts {
-        self.sources.entry(name.to_owned()).or_default()
-    }
-
-    pub fn table(&mut self, table: &Arc<Destination>) -> &mut TableCounts {
-        let rank = self.tables.len();
-        self.tables.entry(table.clone()).or_insert_with(|| TableCounts { rank, ..TableCounts::default() })
-    }
-
-    /// With confirmation, and without.
-    pub fn delivered_to(&self, table: &Destination) -> [Delivered; 2] {
-        [&self.delivered, &self.unreported].map(|tables| tables.get(table).copied().unwrap_or_default())
-    }
-
-    pub fn target(&mut self, table: &Destination) -> &mut TargetCounts {
-        self.targets.entry(table.target.name.clone()).or_default()
-    }
 }

@@ -1,7 +1,5 @@
 //! What a listener turned away or lost before it became input.
 
-use super::Totals;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Incident {
     #[error("a sender outside `allowed_networks` was refused")]
@@ -35,17 +33,5 @@ impl Incident {
             Self::DroppedDatagram => "dropped_datagram",
             Self::UnreadDatagram => "unread_datagram",
         }
-    }
-}
-
-impl Totals {
-    /// Returns how many there have been in all.
-    pub fn count_incident(&mut self, source: &str, incident: Incident, more: u64) -> u64 {
-        if !self.incidents.contains_key(source) {
-            self.incidents.insert(source.to_owned(), Default::default());
-        }
-        let total = self.incidents.get_mut(source).expect("it was just added").entry(incident).or_default();
-        *total += more;
-        *total
     }
 }

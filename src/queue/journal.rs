@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::io;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::disk::{if_present, write_through};
+use super::position::JournalPosition;
 use super::records::Framing;
 use super::{Disk, DiskFile, Frame, Notes, State};
 use crate::flow::Destination;
@@ -15,13 +14,6 @@ const FOLDER: &str = "journal";
 const VERSION: u32 = 1;
 /// Frames are gathered into writes of about this size.
 const WRITE_BYTES: usize = 256 << 10;
-
-/// A place among one destination's rows: so many rows into a frame.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct JournalPosition {
-    pub frame: u64,
-    pub rows: usize,
-}
 
 /// A reason to keep a segment.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::open_files;
-use super::service::Setting;
+use super::setting::Setting;
 use crate::config::{Access, Network};
 use crate::flow::TableAccess;
 use crate::limits;

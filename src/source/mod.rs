@@ -20,6 +20,7 @@ pub mod ports;
 mod proxy;
 mod resume;
 pub mod service;
+mod setting;
 mod socket;
 pub mod stored;
 pub mod tls;

@@ -1,30 +1,12 @@
 //! Sources that run until they are told to stop.
 
-use std::sync::Arc;
-
 use anyhow::Result;
-use futures_util::future::LocalBoxFuture;
-use tokio_util::sync::CancellationToken;
 
-use super::paths::OffLimits;
-use super::socket::{self, Wire};
-use super::{Intake, elasticsearch, follow, hec, http, otlp, proxy, tls};
+pub use super::setting::{Setting, Stopped};
+use super::socket::Wire;
+use super::{elasticsearch, follow, hec, http, otlp, proxy, socket, tls};
 use crate::config::{Source, SourceKind};
 use crate::flow::SourceRules;
-
-/// What such a source is started with.
-#[derive(Clone)]
-pub struct Setting {
-    pub intake: Intake,
-    pub rules: Arc<SourceRules>,
-    pub threads: usize,
-    pub stop: CancellationToken,
-    pub off_limits: OffLimits,
-}
-
-/// Ends after `stop`, when the source has let go of its address and the engine has all that it took.
-/// The source runs whether or not this is polled.
-pub type Stopped = LocalBoxFuture<'static, ()>;
 
 /// Whatever can be found wrong without opening a socket.
 pub fn check(source: &Source, rules: &SourceRules) -> Result<()> {

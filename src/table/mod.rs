@@ -2,6 +2,7 @@
 
 mod column;
 mod infer;
+mod known_schema;
 pub mod library;
 pub mod mapping;
 mod number;
@@ -12,6 +13,7 @@ pub mod time;
 
 pub use column::{Cell, Conversion};
 pub use infer::{TypeGuess, column_name};
+pub use known_schema::KnownSchema;
 pub use number::{digits as read_digits, leading_digits, long as read_long};
 pub use rows::{Cells, Datum, Rows, Values};
-pub use schema::{Column, KnownSchema, KustoType, Schema, SchemaError, check_name, quote_name};
+pub use schema::{Column, KustoType, Schema, SchemaError, check_name, quote_name};

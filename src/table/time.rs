@@ -1,5 +1,6 @@
 //! Datetimes and timespans, both held as ticks of 100 ns. A datetime counts from the Unix epoch.
 
+mod digits;
 mod log;
 mod repeat;
 mod span;
@@ -13,18 +14,17 @@ use jiff::fmt::{rfc2822, strtime};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-pub use self::log::LogTime;
+pub use self::digits::TICKS_PER_SECOND;
+use self::digits::{fraction_ticks, short_fraction, two_digits};
 use self::repeat::Repeat;
+use super::number::{self, Digits};
+
+pub use self::log::LogTime;
 pub use self::span::read_timespan;
 pub use self::write::{DatetimeWriter, write_datetime, write_epoch_seconds, write_timespan};
-use super::number::{self, Digits, Word};
 
-pub const TICKS_PER_SECOND: i64 = 10_000_000;
 const TICKS_PER_MINUTE: i64 = 60 * TICKS_PER_SECOND;
 const TICKS_PER_DAY: i64 = 86_400 * TICKS_PER_SECOND;
-const FRACTION_DIGITS: usize = 7;
-/// By the number of digits after the point.
-const TICKS_PER_UNIT: [i64; FRACTION_DIGITS + 1] = [0, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
 /// The years 1 to 9999.
 pub const DATETIME_RANGE: RangeInclusive<i64> = -621_355_968_000_000_000..=2_534_023_007_999_999_999;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
@@ -218,38 +218,6 @@ fn minute_ticks(text: &[u8; 16]) -> Option<i64> {
     let date = Date::new(year, two_digits(m1, m2)?, two_digits(d1, d2)?).ok()?;
     let time = jiff::civil::Time::new(two_digits(h1, h2)?, two_digits(n1, n2)?, 0, 0).ok()?;
     Some(civil_ticks(date.to_datetime(time)))
-}
-
-#[inline]
-fn two_digits(tens: u8, ones: u8) -> Option<i8> {
-    (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| ((tens - b'0') * 10 + (ones - b'0')) as i8)
-}
-
-/// The digits after the point, as ticks, and what follows them.
-#[inline(always)]
-fn fraction_ticks(text: &[u8]) -> Option<(i64, &[u8])> {
-    let (mut value, mut count) = (0, 0);
-    while let Some(digit @ b'0'..=b'9') = text.get(count) {
-        if count < FRACTION_DIGITS {
-            value = value * 10 + i64::from(digit - b'0');
-        }
-        count += 1;
-    }
-    (count > 0).then(|| (value * TICKS_PER_UNIT[count.min(FRACTION_DIGITS)], &text[count..]))
-}
-
-/// A shortcut for [`fraction_ticks`] of `digits`, which end `text`, where `Z` or `+01:00` follows.
-#[inline(always)]
-fn short_fraction<'a>(text: &[u8], digits: &'a [u8]) -> Option<(i64, &'a [u8])> {
-    let count = match digits {
-        [fraction @ .., b'Z'] | [fraction @ .., b'+' | b'-', _, _, b':', _, _] => fraction.len(),
-        _ => return None,
-    };
-    let (unit, zone) = (TICKS_PER_UNIT.get(count).filter(|_| count > 0)?, &digits[count..]);
-    Some((
-        i64::from(Word::ending(text[..text.len() - zone.len()].last_chunk()?, count).whole()?) * unit,
-        zone,
-    ))
 }
 
 fn duration_ticks(duration: SignedDuration) -> i64 {

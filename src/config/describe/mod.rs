@@ -6,10 +6,8 @@ mod scalars;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
+use self::reference::{ALIASES, items};
 use super::{Config, Target};
-
-/// Set beside a `serde(alias)`, which schemars does not read.
-const ALIASES: &str = "aliases";
 
 pub fn reference() -> String {
     reference::page(&as_written())
@@ -169,10 +167,6 @@ fn children(schema: &mut Value) -> impl Iterator<Item = &mut Value> {
 
 fn entries(schema: &mut Value) -> &mut Map<String, Value> {
     schema.as_object_mut().expect("the config's types have this shape")
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn take(schema: &mut Value, key: &str) -> Value {

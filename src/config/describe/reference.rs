@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{ALIASES, items};
+/// Set beside a `serde(alias)`, which schemars does not read.
+pub(super) const ALIASES: &str = "aliases";
 
 const OPENING: &str = "# Config reference
 
@@ -96,4 +97,8 @@ fn keys(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 fn code(value: &Value) -> String {
     value.as_str().map_or_else(|| format!("`{value}`"), |text| format!("`{text}`"))
+}
+
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }

@@ -12,7 +12,7 @@ use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use serde_json::json;
 
 use super::http::{FRAMED, Listener, REWRITTEN, Refusal, peer, require_post, serve};
-use super::service::{Setting, Stopped};
+use super::setting::{Setting, Stopped};
 use crate::config::HttpSource;
 
 /// The last of its line, since Beats may refuse a server that is older than themselves.

@@ -23,7 +23,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::open_files;
-use super::service::{Setting, Stopped};
+use super::setting::{Setting, Stopped};
 use crate::config::FileSource;
 use crate::flow::FileId;
 use crate::limits;

@@ -15,7 +15,7 @@ use self::acks::Channels;
 use self::envelope::Defaults;
 use self::reply::{Code, Reply};
 use super::http::{FRAMED, Listener, Outcome, REWRITTEN, Refusal, TokenFault, peer, require_post, serve};
-use super::service::{Setting, Stopped};
+use super::setting::{Setting, Stopped};
 use crate::config::HttpSource;
 use crate::flow::{Pressure, TableAccess};
 

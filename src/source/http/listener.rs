@@ -14,7 +14,7 @@ use crate::config::{Backpressure, HttpSource};
 use crate::flow::{Ack, Chunk, Origin, Permit, Pressure, SourceRules, TableAccess, Tally};
 use crate::plan::Named;
 use crate::source::Framer;
-use crate::source::service::Setting;
+use crate::source::setting::Setting;
 
 /// For [`Body::receive`]: the body is cut up as it is, or written out again in another form.
 pub const FRAMED: usize = 1;

@@ -25,7 +25,7 @@ pub(super) use token::TokenFault;
 pub use token::shows_token;
 pub(super) use writer::ChunkWriter;
 
-use super::service::{Setting, Stopped};
+use super::setting::{Setting, Stopped};
 use crate::config::HttpSource;
 
 pub fn start(config: &HttpSource, setting: Setting) -> anyhow::Result<Stopped> {

@@ -16,7 +16,7 @@ use crate::config::HttpSource;
 use crate::limits;
 use crate::metrics::Incident;
 use crate::source::guard::{Guard, Seat};
-use crate::source::service::{Setting, Stopped};
+use crate::source::setting::{Setting, Stopped};
 use crate::source::tls;
 
 /// Longer than the idle limit of common load balancers, so that they close first.

@@ -12,7 +12,7 @@ use crate::config::{KafkaSource, ParserKind};
 use crate::flow::{Buffers, Chunk, KafkaMessages, Origin, Part, SourceRules, TableAccess};
 use crate::limits;
 use crate::plan::Plan;
-use crate::source::service::Setting;
+use crate::source::setting::Setting;
 
 /// How a source's messages become chunks.
 pub struct Layout {

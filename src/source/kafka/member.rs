@@ -17,7 +17,7 @@ use tokio::sync::oneshot::{self, error::TryRecvError};
 use super::batch::{Batch, Layout};
 use super::context::{Change, Context};
 use crate::flow::{Ack, Destination, Tally};
-use crate::source::service::Setting;
+use crate::source::setting::Setting;
 
 /// How long a message waits for others to fill its chunk, and so the longest wait in a poll.
 const LINGER: Duration = Duration::from_millis(50);

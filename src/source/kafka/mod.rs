@@ -19,7 +19,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::service::{Setting, Stopped};
+use super::setting::{Setting, Stopped};
 use crate::config::KafkaSource;
 
 /// How long a stop waits for the last commit, which hangs while the brokers are away.

@@ -25,7 +25,7 @@ use crate::config::HttpSource;
 use crate::source::guard::Guard;
 use crate::source::http::{Listener, SHUTDOWN_SECONDS, workers};
 use crate::source::ports::{ACCEPT_PAUSE, listen};
-use crate::source::service::{Setting, Stopped};
+use crate::source::setting::{Setting, Stopped};
 use crate::source::tls;
 
 const REQUESTS_PER_CONNECTION: u32 = 100;
@@ -108,6 +108,6 @@ impl Service<Request<Body>> for Logs {
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         let peer = *request.extensions().get::<IpAddr>().expect("every connection has one");
-        Box::pin(super::handle(self.0.clone(), peer, request).map(Ok))
+        Box::pin(super::export::handle(self.0.clone(), peer, request).map(Ok))
     }
 }

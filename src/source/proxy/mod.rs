@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use self::transfer::Transfer;
 use super::http::{ADMISSION_WAIT, AccessControl, Refusal, serve};
-use super::service::{Setting, Stopped};
+use super::setting::{Setting, Stopped};
 use crate::config::HttpSource;
 use crate::flow::{Ack, Pressure, TableAccess};
 use crate::limits;

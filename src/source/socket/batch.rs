@@ -8,7 +8,7 @@ use crate::config::Backpressure;
 use crate::flow::{Chunk, Origin, Part};
 use crate::limits;
 use crate::source::Intake;
-use crate::source::service::Setting;
+use crate::source::setting::Setting;
 use crate::ticks::ticks_of;
 
 /// A chunk with less room than this is full. No datagram is longer, so none makes its text grow.

@@ -14,15 +14,10 @@ use tokio_util::either::Either;
 
 use super::batch::Batch;
 use super::frames::{Deframer, Frame, MAX_REST_BYTES};
-use super::{Desk, Listener, QUIET_TIME};
+use super::listener::{Desk, Listener, QUIET_TIME, READ_BYTES};
 use crate::flow::Origin;
 use crate::limits::{self, SHORT_FRAME_BYTES};
 use crate::metrics::Incident;
-
-/// The most that one turn reads.
-const READ_BYTES: usize = 128 << 10;
-/// A read goes after `MAX_REST_BYTES`, so that the rest of the last can be put in front of it.
-pub const BUFFER_BYTES: usize = MAX_REST_BYTES + READ_BYTES;
 
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 

@@ -12,8 +12,8 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use super::Listener;
 use super::connection::{Connection, Stream};
+use super::listener::Listener;
 use crate::config::Tls;
 use crate::limits;
 use crate::metrics::Incident;

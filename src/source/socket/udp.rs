@@ -11,7 +11,7 @@ use tokio::net::UdpSocket;
 use tokio::time::{sleep, timeout};
 
 use super::frames::without_trailer;
-use super::{Desk, Listener, QUIET_TIME};
+use super::listener::{Desk, Listener, QUIET_TIME};
 use crate::flow::Origin;
 use crate::metrics::Incident;
 
