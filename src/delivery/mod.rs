@@ -23,7 +23,7 @@ pub(crate) use backoff::Backoff;
 pub use blob::{SealedBlob, TableUpkeep, positional_columns};
 pub use driver::{Hooks, Transport, drive, send_until_answered};
 pub use report::{Fallback, Outcome, Report, Trouble, TroubleKind};
-pub use rules::Rules;
+use rules::Rules;
 pub use settings::{Settings, Streaming};
 pub use stage::{Attempt, Attempts, Stage};
 pub use step::{Action, Event, Step};

@@ -34,6 +34,5 @@ pub use host::{Host, Work, WorkerJob};
 pub use machine::Machine;
 pub use purpose::{Purpose, Risks};
 pub use readiness::Unready;
-pub use sealing::{Fill, Policy};
 pub use snapshot::{Snapshot, Space, View};
 pub use wiring::Engine;

@@ -264,7 +264,7 @@ impl Engine {
     }
 
     /// Lets the last changes reach the disk, and returns what is left in the queue.
-    pub async fn stop(self) -> Backlog {
+    pub async fn stop(&self) -> Backlog {
         self.queue_writer.ask(ToQueueWriter::Flush).await;
         self.journal.ask(ToJournal::Trim).await;
         self.backlog()

@@ -6,19 +6,22 @@ use std::time::Duration;
 
 use adxflow::config::ReportLevel;
 use adxflow::delivery::{Event, Trouble, TroubleKind};
-use adxflow::kusto::{Failure, FailureCause, Status, StorageUrl, StreamCause, StreamFailure, Ticket};
+use adxflow::kusto::{
+    Error, ErrorKind, Failure, FailureCause, Status, StorageUrl, StreamCause, StreamFailure, Ticket,
+};
+use adxflow::plan::Catalog;
 use adxflow::queue::BlobId;
 use jiff::Timestamp;
 use serde_json::json;
 use uuid::Uuid;
 
 use super::dice::Dice;
-use super::model::Blob;
+use super::model::{Blob, LATE_TABLE, TABLES};
 
-pub const RESEND_AFTER: Duration = Duration::from_secs(60);
-const BLOB_SIGNATURE_LIFETIME: Duration = Duration::from_secs(400);
+pub const RESEND_AFTER: Duration = Duration::from_secs(3);
+const BLOB_SIGNATURE_LIFETIME: Duration = Duration::from_secs(20);
 /// A new status table is listed each day, with a signature for four.
-const DAY_SECONDS: i64 = 200;
+const DAY_SECONDS: i64 = 10;
 const TABLE_SIGNATURE_DAYS: i64 = 4;
 
 pub struct Cluster {
@@ -35,6 +38,9 @@ pub struct Cluster {
     flaws: BTreeMap<BlobId, Option<FailureCause>>,
     /// Blobs of which a post or a stream went unanswered, or whose answer a crash may have kept off the disk.
     pub doubted: BTreeSet<BlobId>,
+    /// Blobs that were reported as possible duplicates.
+    pub reported: BTreeSet<BlobId>,
+    has_late_table: bool,
     pub stored: Vec<Blob>,
 }
 
@@ -53,7 +59,8 @@ fn status_table(now: Timestamp) -> StorageUrl {
 impl Cluster {
     pub fn new(dice: Dice) -> Self {
         let (uses_tags, reports_to_queues) = (dice.one_in(4), dice.one_in(3));
-        let (uploads, messages, verdicts, flaws, doubted, stored) = Default::default();
+        let (uploads, messages, verdicts, flaws, doubted, reported, has_late_table, stored) =
+            Default::default();
         Self {
             dice,
             uses_tags,
@@ -64,8 +71,20 @@ impl Cluster {
             verdicts,
             flaws,
             doubted,
+            reported,
+            has_late_table,
             stored,
         }
+    }
+
+    /// One table is made only after a while.
+    pub fn tables(&mut self) -> Result<Catalog, Error> {
+        if self.dice.strikes(3, "tables unknown") {
+            return Err(Error::new(ErrorKind::Transient, "it is away"));
+        }
+        self.has_late_table = self.has_late_table || !self.dice.strikes(2, "table missing");
+        let tables = TABLES.into_iter().filter(|table| *table != LATE_TABLE || self.has_late_table);
+        Ok(tables.map(|table| (table.to_owned(), "n:long".parse().unwrap())).collect())
     }
 
     fn trouble(&self) -> Trouble {
@@ -87,12 +106,12 @@ impl Cluster {
     }
 
     pub fn post(&mut self, ticket: &Ticket, now: Timestamp) -> Event {
-        let (blob, is_answered) = (self.uploads[&ticket.key].0.info.id, !self.dice.strikes(4, "reply lost"));
+        let (blob, is_answered) = (self.uploads[&ticket.key].0.id, !self.dice.strikes(4, "reply lost"));
         // Only the end of its table's signature ends the wait for a message that is lost after its answer.
         let may_be_lost = !is_answered || ticket.table.is_some() && self.dice.one_in(16);
         if !(may_be_lost && self.dice.strikes(2, "message lost")) {
             let is_late = self.dice.strikes(4, "backlog");
-            let delay = self.dice.below(if is_late { 10 * RESEND_AFTER.as_secs() as usize } else { 5 });
+            let delay = self.dice.below(if is_late { 10 * RESEND_AFTER.as_secs() as usize } else { 2 });
             let has_twin = self.messages.iter().any(|message| message.blob == blob);
             if self.dice.mark_if(has_twin && self.dice.one_in(2), "already in the batch") {
                 self.verdicts.insert(ticket.key, Status::Duplicate);
@@ -135,7 +154,7 @@ impl Cluster {
         if self.dice.strikes(4, "throttled") {
             return Event::Streamed(failure(StreamCause::Throttled, false));
         }
-        let id = blob.info.id;
+        let id = blob.id;
         if !self.dice.strikes(8, "request lost") {
             let answer = self.store(blob).or_else(|cause| failure(StreamCause::Other(cause), false));
             if !self.dice.strikes(6, "reply lost") {
@@ -156,7 +175,7 @@ impl Cluster {
         for Message { ticket: key, due: time, .. } in due {
             let (blob, expiry) = self.uploads[&key].clone();
             let failed = |cause| Status::Failed(Failure { cause, reason: String::new() });
-            let is_tagged = self.uses_tags && self.stored.iter().any(|stored| stored.info.id == blob.info.id);
+            let is_tagged = self.uses_tags && self.stored.iter().any(|stored| stored.id == blob.id);
             let verdict = if self.dice.mark_if(expiry < time, "signature expired") {
                 failed(FailureCause::StaleResources)
             } else if self.dice.mark_if(is_tagged, "tag kept a copy out") {
@@ -181,7 +200,7 @@ impl Cluster {
             let Status::Failed(failure) = Status::of_row(&row) else { panic!("{row} is a failure") };
             return Err(failure.cause);
         }
-        let flaw = *self.flaws.entry(blob.info.id).or_insert_with(|| {
+        let flaw = *self.flaws.entry(blob.id).or_insert_with(|| {
             let is_bad = self.dice.strikes(10, "bad data").then_some(Rejected);
             is_bad.or_else(|| self.dice.strikes(16, "partly stored").then_some(PartlyStored))
         });

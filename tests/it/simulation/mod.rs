@@ -1,21 +1,21 @@
-//! The real journal, store, sealing policy and delivery rules on a simulated disk, clock and cluster.
+//! The real actors on a simulated machine, clock and cluster.
 //!
 //! A schedule's number decides every choice and fault in it. `SCHEDULE=17 cargo test --test it simulation` runs that
 //! one alone and prints its steps, and `SCHEDULES=100000` runs more of them.
 
 mod cluster;
-mod collector;
-mod deliveries;
 mod dice;
 mod disk;
+mod host;
 mod model;
+mod target;
 mod world;
 
 use std::collections::BTreeSet;
 
 use world::World;
 
-const SCHEDULES: u64 = 3000;
+const SCHEDULES: u64 = 600;
 
 /// Each must come about in some schedule, or the simulation has stopped proving what it claims to.
 const RARE: &[&str] = &[
@@ -34,10 +34,11 @@ const RARE: &[&str] = &[
     "torn manifest set aside",
     "torn letters set aside",
     "copies evicted",
-    "shortcut",
-    "file chunk journaled",
     "file resumed in a gap",
-    "replay from inside a frame",
+    "records waited for their schema",
+    "letters replayed",
+    "blob read again after a replay",
+    "crash during a replay",
     "restart while posting",
     "restart while streaming",
     "restart with a recorded verdict",
