@@ -65,7 +65,7 @@ impl Planner {
         let present = self.plan();
         for Widening { table, columns } in widenings {
             let known = present.known_schema(table).or(kept.get(table));
-            for columns in [known.map_or(&[][..], |known| known.schema.columns()), columns] {
+            for columns in known.map(|known| known.schema.columns()).into_iter().chain([&columns[..]]) {
                 let widening = Widening { table: table.clone(), columns: columns.to_vec() };
                 own.widen(&[widening]).unwrap_or_else(|error| fatal(error));
             }

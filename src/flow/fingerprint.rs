@@ -1,14 +1,15 @@
-//! A dead letter's text has been through masks and samplers already. Fingerprints say which ones, so that a replay
-//! can skip just those.
+//! A dead letter's text has been through masks and samplers already. Fingerprints say which samplers, and which
+//! stretches of the text a mask has made, so that a replay can skip just those.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// Identifies a mask rule or a stateful function by its settings. Fingerprints are stored, so the way in which they
-/// are made never changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// Identifies a mask rule or a stateful function by its settings, or a text that a rule has made. Fingerprints are
+/// stored, so the way in which they are made never changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Fingerprint(u64);
 
@@ -19,6 +20,34 @@ impl Fingerprint {
     pub fn of(settings: &serde_json::Value) -> Self {
         let digest = Sha256::digest(settings.to_string());
         Self(u64::from_be_bytes(*digest.first_chunk().expect("32 bytes")))
+    }
+
+    /// Of a text that this rule has made: a byte of length, or 0 if that is too small, and then 56 bits of FNV-1a.
+    pub fn of_replacement(self, text: &[u8]) -> Self {
+        let hash =
+            text.iter().fold(self.0, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3));
+        Self(u64::from(u8::try_from(text.len()).unwrap_or(0)) << 56 | hash >> 8)
+    }
+
+    /// Whether `found` lies inside a replacement of this rule's that is among the `sorted`.
+    pub fn has_made(self, sorted: &[Self], text: &[u8], found: Range<usize>) -> bool {
+        let is_listed = |window: &[u8]| sorted.binary_search(&self.of_replacement(window)).is_ok();
+        let has_length = |length: &usize| {
+            let first = sorted.partition_point(|own| own.0 >> 56 < *length as u64);
+            sorted.get(first).is_some_and(|own| own.0 >> 56 == *length as u64)
+        };
+        is_listed(&text[found.clone()])
+            || (found.len() + 1..=u8::MAX.into()).filter(has_length).any(|length| {
+                let around = found.end.saturating_sub(length)..text.len().min(found.start + length);
+                text[around].windows(length).any(is_listed)
+            })
+    }
+
+    /// Its text. It is written for each match of a mask, so it goes through no formatter.
+    pub fn write(self, out: &mut Vec<u8>) {
+        out.extend(
+            (0..Self::DIGITS).rev().map(|digit| b"0123456789abcdef"[(self.0 >> (4 * digit)) as usize & 15]),
+        );
     }
 
     /// Reads fingerprints that are written one after another.

@@ -30,6 +30,8 @@ pub struct Cache {
     pub(super) paused: EventList<Paused>,
     /// This chunk's lists of fingerprints, each by the start of the list that it extends, and its last.
     pub(super) passed_lists: foldhash::HashMap<(Option<u32>, Fingerprint), Value>,
+    /// What the mask in hand has made.
+    pub(super) replacements: Vec<Fingerprint>,
     /// By place: see [`Editor::with_state`].
     states: Vec<Option<Box<dyn Any + Send>>>,
     pub(super) arena: Bump,

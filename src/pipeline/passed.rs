@@ -1,7 +1,5 @@
-//! Keeps track of the mask rules and stateful functions that an event has passed. A dead letter records them, so that
-//! a replay neither hashes nor samples it a second time.
-
-use std::io::Write;
+//! Keeps track of the functions that an event has passed, and of what masks have put in it. A dead letter records
+//! both, so that a replay neither hashes nor samples it a second time.
 
 use super::editor::Editor;
 use crate::event::{Event, Kind};
@@ -14,6 +12,18 @@ impl Editor<'_> {
         event.edits.passed.is_some_and(has_it)
     }
 
+    /// Adds what the mask in hand has made to the event's list.
+    pub(super) fn note_replacements(&mut self, event: &mut Event) {
+        let (before, made) = (event.edits.passed, &mut self.cache.replacements);
+        if made.is_empty() {
+            return;
+        }
+        event.edits.passed = Some(self.reader.scanner.store.build(&[], Kind::Decoded, |text, out| {
+            out.extend_from_slice(before.map_or(&[], |list| text.bytes(list)));
+            made.iter().for_each(|replacement| replacement.write(out));
+        }));
+    }
+
     /// Most events of a chunk take the same way, so each list is written once.
     #[inline]
     pub(super) fn note_passed(&mut self, event: &mut Event, fingerprint: Fingerprint) {
@@ -22,7 +32,7 @@ impl Editor<'_> {
         event.edits.passed = Some(*longer.or_insert_with(|| {
             store.build(&[], Kind::Decoded, |text, out| {
                 out.extend_from_slice(before.map_or(&[], |list| text.bytes(list)));
-                _ = write!(out, "{fingerprint}");
+                fingerprint.write(out);
             })
         }));
     }

@@ -26,7 +26,6 @@ const FAULT: u8 = b'W';
 const RAW_IS_REMOVED: u8 = b'M';
 const RAW_IS_EXTRACTED: u8 = b'X';
 const RAW_IS_USED: u8 = b'U';
-const TEXT_IS_WITHHELD: u8 = b'H';
 const FIELD: u8 = b'F';
 const ENVELOPE_FIELD: u8 = b'E';
 
@@ -39,8 +38,7 @@ pub(super) struct EventWriter<'a> {
 impl EventWriter<'_> {
     /// `time` is in ticks, and `table` is the one that the config has chosen.
     pub fn write(&mut self, event: &Event, time: Option<i64>, table: Option<&str>) {
-        let Edits { pipeline, fault, is_raw_removed, is_extracted, is_raw_used, is_text_withheld, .. } =
-            event.edits;
+        let Edits { pipeline, fault, is_raw_removed, is_extracted, is_raw_used, .. } = event.edits;
         let values = [
             (RECORD, Some(event.text())),
             (TIME, time.map(Value::instant)),
@@ -55,12 +53,8 @@ impl EventWriter<'_> {
         if let Some(table) = table {
             self.counted(TABLE, table.as_bytes());
         }
-        let flags = [
-            (RAW_IS_REMOVED, is_raw_removed),
-            (RAW_IS_EXTRACTED, is_extracted),
-            (RAW_IS_USED, is_raw_used),
-            (TEXT_IS_WITHHELD, is_text_withheld),
-        ];
+        let flags =
+            [(RAW_IS_REMOVED, is_raw_removed), (RAW_IS_EXTRACTED, is_extracted), (RAW_IS_USED, is_raw_used)];
         self.out.extend(flags.into_iter().filter_map(|(entry, is_set)| is_set.then_some(entry)));
         for field in &event.fields {
             let is_enclosed = event.envelope.iter().any(|own| own.value == field.value);
@@ -134,7 +128,6 @@ impl<'a> EventReader<'a, '_> {
                 RAW_IS_REMOVED => event.edits.is_raw_removed = true,
                 RAW_IS_EXTRACTED => event.edits.is_extracted = true,
                 RAW_IS_USED => event.edits.is_raw_used = true,
-                TEXT_IS_WITHHELD => event.edits.is_text_withheld = true,
                 FIELD | ENVELOPE_FIELD => {
                     let field = self.field(Slot::ROOT)?;
                     event.fields.push(field);

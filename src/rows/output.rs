@@ -144,11 +144,11 @@ impl<'a> Collector<'a> {
     pub fn provenance(&self, source: RowSource, text: Text, line: u64) -> Provenance {
         let part = &self.chunk.parts[source.part as usize];
         let mut provenance = part.origin.provenance.clone();
-        for fingerprint in source.passed.into_iter().flat_map(|all| Fingerprint::all_in(text.bytes(all))) {
-            if !provenance.passed.contains(&fingerprint) {
-                provenance.passed.push(fingerprint);
-            }
-        }
+        provenance
+            .passed
+            .extend(source.passed.into_iter().flat_map(|all| Fingerprint::all_in(text.bytes(all))));
+        provenance.passed.sort_unstable();
+        provenance.passed.dedup();
         if part.is_from_kafka() {
             provenance.kafka = Some(self.kafka_to_store(part, line));
         }

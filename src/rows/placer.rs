@@ -166,13 +166,14 @@ impl<'a> Placer<'a> {
             }
             Named::Table(_) | Named::Undecided => {
                 let table = choice.configured.filter(|_| routing.is_none());
-                return match form {
-                    Form::Malformed => {
-                        let masked = self.malformed_to_store(editor, event, choice);
-                        self.put_aside(editor, &masked, &choice.target.pending, table)
-                    }
-                    _ => self.put_aside(editor, event, &choice.target.pending, table),
-                };
+                let masked =
+                    (form == Form::Malformed).then(|| self.malformed_to_store(editor, event, choice));
+                let stored = masked.as_ref().unwrap_or(event);
+                // A text that a mask could not be applied to must not wait on disk.
+                if !stored.edits.is_text_withheld {
+                    return self.put_aside(editor, stored, &choice.target.pending, table);
+                }
+                None
             }
             Named::Unknown => None,
         };

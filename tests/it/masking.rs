@@ -351,3 +351,15 @@ fn a_record_that_cannot_be_masked_leaves_its_origin_and_reason_and_no_text() {
         assert_eq!(sandbox.rows("events").len(), 1);
     }
 }
+
+#[test]
+fn a_chosen_field_is_masked_in_the_text_that_it_was_cut_from() {
+    let by_name = with(mask(".+", "XXX"), "fields", json!(["password"]));
+    let (event, raw) =
+        masked("auto", std::slice::from_ref(&by_name), "login failed user=bob password=hunter2\n");
+    assert_eq!((&event["message"], &raw[..]), (&json!(raw), "login failed user=bob password=XXX"));
+
+    let functions = [json!({"parser": {"type": "kv", "source_field": "msg"}}), by_name];
+    let (event, _) = masked("json", &functions, "{\"msg\":\"user=bob password=hunter2\"}\n");
+    assert_eq!((&event["msg"], &event["user"]), (&json!("user=bob password=XXX"), &json!("bob")));
+}

@@ -40,6 +40,38 @@ fn a_pending_event_is_masked_on_disk_and_needs_no_pipeline_to_be_delivered() {
 }
 
 #[test]
+fn a_broken_record_that_a_mask_cannot_be_applied_to_does_not_wait_on_disk() {
+    let (cluster, sandbox) = (FaultyCluster::with_table("pin:string"), Sandbox::new());
+    let mask = r#"{filter: kind, mask: {fields: [pin], rules: [{regex: '.+', replace: "'X'"}]}}"#;
+    sandbox
+        .write("c.yml", format!("pipelines: [{{name: p, functions: [{mask}]}}]\n{}", target(&cluster, "")));
+    sandbox.write("in.json", "{\"kind\":1,\"pin\":\"secret1\",\"x\":oops}\n");
+    away(&cluster);
+    sandbox.run(&["run", "-c", "c.yml", "--pipeline", "p", "--parser", "json", "in.json", "--max-wait", "0"]);
+    assert_eq!(Vec::from_iter(sandbox.dead_letters().iter().map(|letter| &letter["record"])), [&Value::Null]);
+    sandbox.run(&["queue", "status"]).says("Nothing is queued");
+}
+
+#[test]
+fn the_pending_events_of_a_target_that_has_moved_reach_no_other_target() {
+    let (cluster, sandbox) = (FaultyCluster::with_table("m:string"), Sandbox::new());
+    let configure = |first: Value| {
+        let other =
+            json!({"name": "b", "pipelines": ["p"], "properties": {"endpoint": "local", "table": "B"}});
+        let targets = json!([{"name": "a", "properties": first}, other]);
+        sandbox.write("c.yml", format!("pipelines: [{{name: p, functions: [{MASK}]}}]\ntargets: {targets}"));
+    };
+    configure(json!({"endpoint": cluster.url, "database": "logs", "table": "T"}));
+    sandbox.write("in.json", r#"{"m":"secret1"}"#);
+    away(&cluster);
+    sandbox.run(&["run", "-c", "c.yml", "in.json", "--max-wait", "0"]).exits(1);
+    configure(json!({"endpoint": "local", "table": "T"}));
+    sandbox.run(&["queue", "replay", "-c", "c.yml"]).exits(0);
+    let texts = |table| Vec::from_iter(sandbox.query(table).iter().map(|row| row["m"].clone()));
+    assert_eq!([texts("T"), texts("B")], [["secret1"], ["X"]]);
+}
+
+#[test]
 fn with_a_pipeline_a_missing_table_holds_up_no_other() {
     let (cluster, sandbox) = (FaultyCluster::with_table("n:long"), Sandbox::new());
     let config = "sources: [{name: s, type: http, pipelines: [p], properties: {listen: '127.0.0.1:0'}}]\n\

@@ -60,6 +60,42 @@ fn a_letter_gets_the_hash_that_live_traffic_gets() {
     assert_eq!(users(&sandbox), [ALICE, ALICE]);
 }
 
+/// The pipeline's first function is mended between the run and the replay.
+fn mended(input: &str, [broken, whole]: [&str; 2], mask: &str) -> Vec<Value> {
+    let sandbox = Sandbox::new();
+    let write = |first| {
+        let config = format!(
+            "sources: [{{name: f, type: stdin, pipelines: [p]}}]\n\
+            pipelines: [{{name: p, functions: [{first}, {{mask: {mask}}}]}}]\n\
+            targets: [{{name: a, properties: {{endpoint: local, table: R, schema: 'User:string'}}}}]"
+        );
+        sandbox.write("c.yml", config);
+    };
+    write(broken);
+    run(&sandbox, input, 3);
+    write(whole);
+    replay(&sandbox, 0);
+    users(&sandbox)
+}
+
+#[test]
+fn a_secret_that_only_the_mended_pipeline_finds_is_masked() {
+    let hash = r#"{fields: [User, peer], rules: [{regex: '.+', replace: "C.Mask.md5(g0, 8)"}]}"#;
+    let renames = ["{rename: {usr: User}}", "{rename: {login: User}}"];
+    assert_eq!(mended(r#"{"login":"alice","peer":"bob"}"#, renames, hash), [ALICE]);
+
+    let decodes = ["{eval: {add: {x: 'C.Decode.base64(b)'}}}", "{eval: {add: {User: 'C.Decode.base64(b)'}}}"];
+    let hash = r#"{rules: [{regex: 'alice', replace: "C.Mask.md5(g0, 8)"}]}"#;
+    assert_eq!(mended(r#"{"b":"YWxpY2U=","c":"alice"}"#, decodes, hash), [ALICE]);
+}
+
+#[test]
+fn a_rule_that_matches_a_part_of_its_own_hash_leaves_it_alone() {
+    let hash = r#"{rules: [{regex: 'alice|\d{3}', replace: "C.Mask.md5(g0, 8)"}]}"#;
+    let renames = ["{rename: {usr: User}}", "{rename: {login: User}}"];
+    assert_eq!(mended(r#"{"login":"alice"}"#, renames, hash), [ALICE]);
+}
+
 #[test]
 fn a_replay_runs_the_rules_and_samplers_that_a_letter_has_not_passed() {
     let sandbox = Sandbox::new();

@@ -25,6 +25,7 @@ use crate::delivery::Stage;
 use crate::flow::{Destination, Post, Progress};
 use crate::metrics::PROXY_SOURCE;
 use crate::queue::{BlobInfo, Change, QueuedBlob};
+use crate::rows::pending;
 
 pub struct Uploader {
     links: Rc<Links>,
@@ -141,8 +142,17 @@ impl Uploader {
     fn dispatch(&mut self, blob: QueuedBlob, task: Task) {
         let (links, plan, info) = (self.links.clone(), self.links.planner.plan(), blob.info.clone());
         let is_orphan = plan.target(&info.destination).is_none();
-        let is_for_all = is_orphan && self.purpose.is_replay() && matches!(task, Task::Reread(_));
-        let target = if is_for_all { &plan.targets[0].id } else { &info.destination.target };
+        let is_moved = is_orphan && self.purpose.is_replay() && matches!(task, Task::Reread(_));
+        // Pending events have been through one target's routes and masks, and will meet no other's.
+        let is_transformed = info.destination.table.is_none() && !pending::holds_raw_records(&blob.schema);
+        let successor = match &plan.targets[..] {
+            all @ [_, _, ..] if is_transformed => {
+                all.iter().find(|own| own.id.name == info.destination.target.name)
+            }
+            all => all.first(),
+        };
+        let target = successor.filter(|_| is_moved).map_or(&info.destination.target, |target| &target.id);
+        let is_for_all = is_moved && !is_transformed;
         let Some(queue) = self.queues.of(target, &plan) else {
             if is_orphan {
                 links.backlog.add_orphan(&info.destination, info.rows);

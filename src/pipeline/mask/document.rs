@@ -257,6 +257,16 @@ impl Document {
         (self.tokens.get(index)?.decoded.start() <= range.start).then_some(index)
     }
 
+    /// Whether a chosen value that has changed is a part of this stretch of the spelt text, and less than all of it.
+    pub fn encloses_chosen_change(&self, spelt: &Range<usize>) -> bool {
+        let is_inside =
+            |own: Span| spelt.start <= own.start() && own.end() <= spelt.end && own.range() != *spelt;
+        let first = self.tokens.partition_point(|token| token.spelt.start() < spelt.start);
+        let mut tokens = self.tokens[first..].iter().take_while(|token| token.spelt.end() <= spelt.end);
+        tokens.any(|token| token.is_selected && token.is_changed && is_inside(token.spelt))
+            || self.excerpts.iter().any(|own| own.is_searched && own.is_changed && is_inside(own.spelt))
+    }
+
     /// Makes edits that have been merged. One inside a token is spelt as that token is.
     pub fn apply(&mut self, edits: &Edits) {
         let (mut out, mut draft) = (std::mem::take(&mut self.spare), std::mem::take(&mut self.draft));

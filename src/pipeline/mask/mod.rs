@@ -99,6 +99,7 @@ impl Mask {
         fields.clone_from(&event.fields);
         self.list_leaves(editor, fields, &mut space.leaves);
         space.changes.clear();
+        editor.cache.replacements.clear();
         let covers_record = self.scope.selects(editor, Path::of(editor.slot(Name::RAW)));
         let mut pass = Pass { rules: &self.rules, scope: &self.scope, covers_record, event, space };
         let mut edits = event.edits;
@@ -147,6 +148,7 @@ impl Mask {
         editor.forget_index();
         if self.masks_raw {
             self.fingerprints().for_each(|rule| editor.note_passed(event, rule));
+            editor.note_replacements(event);
         }
     }
 

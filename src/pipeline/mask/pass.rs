@@ -194,7 +194,11 @@ impl Pass<'_> {
             let (value, is_nested) = (leaf.field.value, leaf.field.value.kind == Kind::Json);
             let new = masked.map(|masked| masked.part(value.kind, spelt.start, spelt.end));
             match new {
-                Some(new) if is_changed && (self.covers_record || leaf.is_selected && !is_nested) => {
+                Some(new)
+                    if is_changed
+                        && (self.covers_record
+                            || !is_nested && (leaf.is_selected || record.encloses_chosen_change(&spelt))) =>
+                {
                     leaf.take(editor, &record.text[spelt], new, escaping, draft);
                 }
                 // The record may have lost more there than `fields` asks for.

@@ -26,6 +26,8 @@ const NARROW_CLASS_CHARS: usize = 100;
 
 pub struct Rule {
     pub fingerprint: Fingerprint,
+    /// Of its pattern and replacement alone, so that a change of `fields` hashes nothing twice.
+    substitution: Fingerprint,
     pub regex: Regex,
     pub tree: Hir,
     runs: Option<RunFilter>,
@@ -70,6 +72,7 @@ impl Rule {
                 mask.fields,
                 mask.raw
             ])),
+            substitution: Fingerprint::of(&serde_json::json!(["mask", given.regex, given.replace])),
             regex: Regex::builder().build_from_hir(&tree)?,
             replacement: compiler.expr(&given.replace).context("`replace`")?,
             groups: std::array::from_fn(|group| compiler.name(&format!("g{group}"))),
@@ -153,16 +156,21 @@ impl Search<'_, '_> {
         }
     }
 
-    /// Replaces `out` with what stands in for a match in `text`.
+    /// Replaces `out` with what stands in for a match in `text`. In a replay, what the rule has made stands for itself.
     pub fn replace(&mut self, text: &str, found: Range<usize>, out: &mut String) {
-        let Rule { regex, replacement, groups, .. } = self.rule;
+        let Rule { regex, replacement, groups, substitution, .. } = self.rule;
+        let passed = self.editor.passed;
+        out.clear();
+        if !passed.is_empty() && substitution.has_made(passed, text.as_bytes(), found.clone()) {
+            return out.push_str(&text[found]);
+        }
         let mut locals = groups.map(|name| (name, Val::Undefined));
         locals[0].1 = Val::Str(&text[found.clone()]);
         if regex.captures_len() > 1 {
             let mut slots = [None; 2 * GROUPS];
             regex.search_slots_with(
                 self.cache,
-                &Input::new(text).span(found).anchored(Anchored::Yes),
+                &Input::new(text).span(found.clone()).anchored(Anchored::Yes),
                 &mut slots,
             );
             for ((_, local), group) in locals.iter_mut().zip(slots.as_chunks().0) {
@@ -172,7 +180,11 @@ impl Search<'_, '_> {
             }
         }
         let evaluator = self.editor.evaluator(self.event);
-        out.clear();
         out.push_str(evaluator.eval(replacement, &locals).to_str(evaluator.tree.arena));
+        let (made, replacements) =
+            (substitution.of_replacement(out.as_bytes()), &mut self.editor.cache.replacements);
+        if *out != text[found] && replacements.last() != Some(&made) {
+            replacements.push(made);
+        }
     }
 }

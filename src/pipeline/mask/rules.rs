@@ -78,7 +78,7 @@ impl Rules {
         self.list.iter().any(is_match) || may_have_markup_escapes(name)
     }
 
-    /// Applies the rules that the event has not passed before, and returns whether the text changed. `amend` gets
+    /// Applies each rule, and returns whether the text changed. `amend` gets
     /// each rule's number and its edits before they are made.
     pub fn apply(
         &self,
@@ -93,9 +93,6 @@ impl Rules {
         let RuleCaches { each, buffers, .. } = caches;
         let mut is_changed = false;
         for (index, (rule, cache)) in self.list.iter().zip(each).enumerate() {
-            if editor.passed.contains(&rule.fingerprint) {
-                continue;
-            }
             buffers.find(&mut Search { rule, cache, editor, event }, document, reach);
             amend(index, document, &mut buffers.edits);
             if !buffers.edits.list.is_empty() {
