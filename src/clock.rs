@@ -1,4 +1,4 @@
-//! The time of day, and ids that sort by it. A simulation can tie both to its own clock, on its own thread.
+//! The time of day, ids that sort by it, and salts. A simulation can tie all three to its own clock, on its own thread.
 
 use std::cell::Cell;
 
@@ -24,6 +24,12 @@ pub fn new_id() -> Uuid {
     let Some(clock) = SIMULATED.get() else { return Uuid::now_v7() };
     SIMULATED.set(Some(Simulated { ids: clock.ids + 1, ..clock }));
     Uuid::from_u64_pair(now().as_millisecond().unsigned_abs(), clock.ids)
+}
+
+/// A number that no input can foresee, and that differs each time.
+pub fn salt() -> u64 {
+    let (high, low) = SIMULATED.get().map_or_else(Uuid::new_v4, |_| new_id()).as_u64_pair();
+    high.rotate_left(32) ^ low
 }
 
 /// From now on this thread's time is `start` plus what passes on its runtime's clock, which a test can pause.

@@ -19,7 +19,7 @@ use crate::table::{KnownSchema, Schema, check_name};
 /// The tables of a database, as the cluster gives them.
 pub type Catalog = BTreeMap<String, Schema>;
 
-pub type KnownSchemas = HashMap<Arc<Destination>, KnownSchema>;
+pub type KnownSchemas = BTreeMap<Arc<Destination>, KnownSchema>;
 
 /// A table's stored mappings, or why the role may not read them.
 pub type MappingListing = Result<Vec<StoredMapping>, String>;

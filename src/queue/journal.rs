@@ -179,7 +179,7 @@ impl Journal {
         self.active = None;
         self.recycle();
         // Unpredictable, so that no event's text can pass for a frame of the file's next life.
-        let (number, salt) = (self.next_segment, uuid::Uuid::new_v4().as_u64_pair().1);
+        let (number, salt) = (self.next_segment, crate::clock::salt());
         self.next_segment += 1;
         let (name, mut bytes) = (format!("{FOLDER}/{number:012}-{salt:016x}.log"), 0);
         if let Some(spare) = self.spares.pop() {

@@ -88,11 +88,11 @@ pub struct QueuedBlob {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     pub blobs: BTreeMap<BlobId, QueuedBlob>,
-    pub positions: HashMap<Arc<Destination>, JournalPosition>,
+    pub positions: BTreeMap<Arc<Destination>, JournalPosition>,
     pub noted_frame: u64,
     pub files: HashMap<Arc<FileKey>, Progress>,
-    pub schemas: HashMap<Arc<Destination>, KnownSchema>,
-    pub troubles: HashMap<Arc<Destination>, String>,
+    pub schemas: BTreeMap<Arc<Destination>, KnownSchema>,
+    pub troubles: BTreeMap<Arc<Destination>, String>,
     pub(super) passed: PassedBlobs,
     columns: BTreeMap<usize, Arc<Schema>>,
 }

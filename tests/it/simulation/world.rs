@@ -117,6 +117,9 @@ impl World {
             "retry": {"timeouts": !self.dice.one_in(3)},
             "exactly_once": exactly_once,
         });
+        if properties["mode"] == "streaming" {
+            properties["fallback_after"] = json!(8);
+        }
         if self.dice.one_in(3) {
             properties["batch_size"] = json!(1 + self.dice.below(4));
         }
