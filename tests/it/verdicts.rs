@@ -17,6 +17,17 @@ fn backlogged() -> (FaultyCluster, Sandbox) {
     (cluster, sandbox)
 }
 
+/// The answer to the first post is lost, and each later attempt fails before its post.
+fn in_doubt_and_resend_answered(status: u16) -> (FaultyCluster, Sandbox) {
+    let ((cluster, sandbox), mut inserts) = (backlogged(), 0);
+    cluster.fail(Call::Post, 1, || Fault::LoseAnswer);
+    cluster.inject(move |request| {
+        inserts += u32::from(request.call == Call::InsertRow);
+        (request.call == Call::InsertRow && inserts > 1).then(|| Fault::status(status))
+    });
+    (cluster, sandbox)
+}
+
 fn collector(cluster: &FaultyCluster, sandbox: &Sandbox) -> (Running, String) {
     sandbox.collector(&cluster.run_args(&[&RESEND_SOON[..], &["--max-open-time", "0"]].concat()))
 }
@@ -178,13 +189,7 @@ fn a_second_message_that_joins_the_batch_of_the_first_shares_its_failure() {
 
 #[test]
 fn an_attempt_that_is_stored_while_the_resend_is_held_up_ends_the_delivery() {
-    let (cluster, sandbox) = backlogged();
-    cluster.fail(Call::Post, 1, || Fault::LoseAnswer);
-    let mut inserts = 0;
-    cluster.inject(move |request| {
-        inserts += u32::from(request.call == Call::InsertRow);
-        (request.call == Call::InsertRow && inserts > 1).then(|| Fault::status(503))
-    });
+    let (cluster, sandbox) = in_doubt_and_resend_answered(503);
     let running = sandbox.start(&cluster.run_args(&[&["in.json"], &RESEND_SOON[..]].concat()));
     eventually("the resend has begun", || cluster.requests(Call::InsertRow).len() > 1);
     cluster.suffer(json!({}));
@@ -197,13 +202,7 @@ fn an_attempt_that_is_stored_while_the_resend_is_held_up_ends_the_delivery() {
 
 #[test]
 fn a_load_that_gives_up_on_a_resend_still_watches_the_first_attempt() {
-    let (cluster, sandbox) = backlogged();
-    cluster.fail(Call::Post, 1, || Fault::LoseAnswer);
-    let mut inserts = 0;
-    cluster.inject(move |request| {
-        inserts += u32::from(request.call == Call::InsertRow);
-        (request.call == Call::InsertRow && inserts > 1).then(|| Fault::status(400))
-    });
+    let (cluster, sandbox) = in_doubt_and_resend_answered(400);
     ingest(&cluster, &sandbox, &RESEND_SOON).exits(1).says("1 file failed");
     cluster.heal();
     cluster.suffer(json!({}));
