@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +19,8 @@ from storage import Ingestion, Storage, azurite
 
 TABLE = "web events"
 RECORDS = [{"n": n, "text": f"évent {n}"} for n in range(3)]
+# The one signature that may be stored, and only in the manifest. No other kind has `tn`.
+STATUS_TABLE = re.compile(rb'"table":"[^"]*[?&]tn=[^"]*"')
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +56,9 @@ def assert_no_secret(adxflow: Adxflow, *printed: Printed) -> None:
         # A run that is still going may remove it.
         with suppress(FileNotFoundError):
             texts[str(path)] = path.read_bytes()
+            if path.name.startswith("manifest.log"):
+                assert path.stat().st_mode & 0o077 == 0
+                texts[str(path)] = STATUS_TABLE.sub(b"", texts[str(path)])
     assert len(texts) > 1
     for secret in (b"sig=", b"sig%3D", IDENTITY_TOKEN.encode()):
         assert [place for place, text in texts.items() if secret in text] == []

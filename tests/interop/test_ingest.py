@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import shlex
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -24,6 +25,8 @@ Load = Callable[..., Printed]
 
 CSV_MAPPING = '[{"Column":"n","Properties":{"Ordinal":"1"}}]'
 JSON_MAPPING = '[{"Column":"n","Properties":{"Path":"$.number"}}]'
+# The one signature that a load's record may hold.
+STATUS_TABLE = re.compile(r'"table":"http://[^"/]+/status\d*\?[^"]*"')
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +61,9 @@ def load(adxflow: Adxflow, local: LocalCluster, query: Query, container: Contain
 
     def load(line: str, exits: int = 0) -> Printed:
         printed = link.run(*shlex.split(line.format(**places)), exits=exits)
-        stored = [path.read_text() for path in (adxflow.folder / "state").rglob("*.jsonl")]
+        records = list((adxflow.folder / "state").rglob("*.jsonl"))
+        assert all(path.stat().st_mode & 0o077 == 0 for path in records)
+        stored = [STATUS_TABLE.sub("", path.read_text()) for path in records]
         for secret in (KEY, SECRET, "sig="):
             assert secret not in "".join([printed.text, *stored])
         return printed
