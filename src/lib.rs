@@ -21,6 +21,7 @@ pub mod load;
 pub mod local;
 pub mod metrics;
 mod nearest;
+pub mod panics;
 pub mod parse;
 mod pieces;
 pub mod pipeline;

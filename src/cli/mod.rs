@@ -72,13 +72,7 @@ pub fn main() -> ExitCode {
         Err(error) => return ExitCode::from(report(&error.into(), logging::Format::Text) as u8),
     };
     logging::start(cli.verbose, cli.log_format);
-    // A panic in any thread ends the process, whatever the build. The next start recovers from the disk.
-    let report_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report_panic(panic);
-        std::process::exit(Exit::Failed as i32);
-    }));
-
+    crate::panics::install_hook(Exit::Failed as i32);
     let system = memory::system();
     let result = system.block_on(async {
         match cli.command {
