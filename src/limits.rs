@@ -14,6 +14,12 @@ pub const MULTILINE_ROW_BYTES: usize = MB;
 pub const MULTILINE_VALUES: usize = 64;
 /// The longest key of a key=value pair.
 pub const KEY_BYTES: usize = 256;
+/// How much the expressions of masks and field filters may read and make for one record, over all its matches and fields.
+pub const REPEATED_WORK_BYTES: usize = 256 * MB;
+/// The most memory that one replacement of a mask may take to work out.
+pub const REPLACEMENT_BYTES: usize = 4 * MB;
+/// The largest lookup file, whose rows are found by offsets of 32 bits.
+pub const LOOKUP_BYTES: u64 = 4_000_000_000;
 /// The largest HTTP request body, both as sent and once inflated.
 pub const REQUEST_BYTES: usize = 64 * MB;
 /// The most values in a request of OTLP's JSON, each of which takes 32 bytes while it is parsed.

@@ -1,7 +1,7 @@
 //! A dead letter's text has been through masks and samplers already. Fingerprints say which samplers, and which
 //! stretches of the text a mask has made, so that a replay can skip just those.
 
-use std::fmt;
+use std::num::ParseIntError;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -52,27 +52,26 @@ impl Fingerprint {
 
     /// Reads fingerprints that are written one after another.
     pub fn all_in(text: &[u8]) -> impl Iterator<Item = Self> {
-        let read = |digits| u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
-        text.chunks(Self::DIGITS).filter_map(read).map(Self)
+        text.chunks(Self::DIGITS).filter_map(|digits| Self::read(str::from_utf8(digits).ok()?).ok())
     }
-}
 
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.0)
+    fn read(digits: &str) -> Result<Self, ParseIntError> {
+        u64::from_str_radix(digits, 16).map(Self)
     }
 }
 
 impl From<Fingerprint> for String {
     fn from(fingerprint: Fingerprint) -> Self {
-        fingerprint.to_string()
+        let mut digits = Vec::new();
+        fingerprint.write(&mut digits);
+        digits.into_iter().map(char::from).collect()
     }
 }
 
 impl TryFrom<String> for Fingerprint {
-    type Error = std::num::ParseIntError;
+    type Error = ParseIntError;
 
     fn try_from(digits: String) -> Result<Self, Self::Error> {
-        u64::from_str_radix(&digits, 16).map(Self)
+        Self::read(&digits)
     }
 }

@@ -160,9 +160,8 @@ fn key_before(text: &[u8], separator: u8, is_first: bool) -> Option<usize> {
         return Some(key);
     }
     // Where tabs or the like separate pairs, a key may have spaces.
-    let last = memchr::memrchr(separator, before).filter(|_| separator != b' ')?;
-    let key = skip_spaces(text, last + 1);
-    text[key..].iter().all(|byte| is_in_key(byte) || *byte == b' ').then_some(key)
+    let last = before.iter().rposition(|byte| *byte == separator || !is_in_key(byte) && *byte != b' ')?;
+    (before[last] == separator && separator != b' ').then(|| skip_spaces(text, last + 1))
 }
 
 /// The separator of a LEEF record's pairs, and the length of the header field that names it.

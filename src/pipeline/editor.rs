@@ -13,6 +13,7 @@ use super::position::Paused;
 use crate::config::Parser;
 use crate::event::{Event, EventList, Field, Kind, Names, Slot, Store, Text, Value, sift_fields};
 use crate::flow::{Chunk, Fingerprint, Header, NewHeader, Part};
+use crate::limits;
 use crate::parse::{OriginReader, Reader, event_time};
 use crate::table::time::DatetimeReader;
 
@@ -32,6 +33,9 @@ pub struct Cache {
     pub(super) passed_lists: foldhash::HashMap<(Option<u32>, Fingerprint), Value>,
     /// What the mask in hand has made.
     pub(super) replacements: Vec<Fingerprint>,
+    /// Of the allowance of the record `spender`: see [`Editor::spend`].
+    pub(super) spent: usize,
+    pub(super) spender: Option<Value>,
     /// By place: see [`Editor::with_state`].
     states: Vec<Option<Box<dyn Any + Send>>>,
     pub(super) arena: Bump,
@@ -50,6 +54,18 @@ impl Cache {
         self.constants.clear();
         self.paused.clear();
         self.passed_lists.clear();
+        self.spender = None;
+        self.empty_arena();
+    }
+
+    /// What a large evaluation has taken is given back.
+    #[inline(always)]
+    pub(super) fn empty_arena(&mut self) {
+        if self.arena.allocated_bytes() > limits::CHUNK_BYTES {
+            std::hint::cold_path();
+            self.arena = Bump::new();
+        }
+        self.arena.reset();
     }
 }
 
@@ -103,7 +119,6 @@ impl<'a> Editor<'a> {
 
     #[inline]
     pub(super) fn start_event(&mut self, names: &[String]) {
-        self.cache.arena.reset();
         self.forget_index();
         if self.cache.slots.is_empty() {
             self.learn(names);
@@ -161,11 +176,7 @@ impl<'a> Editor<'a> {
                 event.fields.retain(|field| field.slot != slot);
                 self.forget_index();
             }
-            (None, _) if slot == self.slot(Name::RAW) => {
-                event.edits.is_raw_removed = value.is_none_or(|value| value.kind == Kind::Null);
-                let text = value.filter(|value| value.kind != Kind::Null).map(|value| self.written(value));
-                event.edits.text = text.or(event.edits.text);
-            }
+            (None, _) if slot == self.slot(Name::RAW) => self.set_text(event, value),
             (None, _) if slot == self.slot(Name::TIME) => event.stamp = value,
             (None, _) => {
                 event.fields.extend(value.map(|value| Field { slot, value }));
@@ -174,15 +185,22 @@ impl<'a> Editor<'a> {
         }
     }
 
+    fn set_text(&mut self, event: &mut Event, value: Option<Value>) {
+        let text = value.filter(|value| value.kind != Kind::Null).map(|value| self.written(value));
+        event.edits.is_raw_removed = text.is_none();
+        event.edits.text = text.or(event.edits.text);
+    }
+
     /// As [`Editor::set_slot`] for each, with no search. Unless it `overwrites`, a field that the event has stays.
     pub(super) fn set_all(&mut self, event: &mut Event, fields: &[Field], overwrites: bool) {
-        let supplied = [Name::RAW, Name::TIME].map(|name| self.slot(name));
+        let [raw, time] = [Name::RAW, Name::TIME].map(|name| self.slot(name));
         self.index(event);
         for field in fields {
             match self.cache.index.position(event, field.slot) {
                 Some(position) if overwrites => event.fields[position].value = field.value,
                 Some(_) => {}
-                None if supplied.contains(&field.slot) => self.set_slot(event, field.slot, Some(field.value)),
+                None if field.slot == raw => self.set_text(event, Some(field.value)),
+                None if field.slot == time => event.stamp = Some(field.value),
                 None => self.cache.index.push(event, *field),
             }
         }

@@ -1,7 +1,7 @@
 //! Evaluates expressions on an event. Filters and evals reach fields by the editor's index, and
 //! try an expression's fast paths before its tree.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use super::editor::Editor;
 use super::expr::{EventTree, Expr, Picked, Val, Written};
@@ -23,27 +23,49 @@ pub(super) struct Evaluator<'e> {
     pub tree: EventTree<'e>,
     event: &'e Event,
     slots: &'e [Slot],
-    /// Only if it is up to date.
-    index: Option<&'e FieldIndex>,
+    index: &'e FieldIndex,
     datetimes: &'e RefCell<DatetimeReader>,
     received: i64,
+    /// The size of the event's values that [`Evaluator::eval_with`] has read.
+    read_bytes: Cell<usize>,
 }
 
 impl Evaluator<'_> {
+    #[inline]
+    fn eval<'a>(&'a self, expr: &'a Expr) -> Val<'a> {
+        expr.eval(&|number| self.field(Name(number)), &self.tree)
+    }
+
     /// `locals` stand in front of the event's fields.
     #[inline]
-    pub fn eval<'a>(&'a self, expr: &'a Expr, locals: &[(Name, Val<'a>)]) -> Val<'a> {
+    pub fn eval_with<'a>(&'a self, expr: &'a Expr, locals: &[(Name, Val<'a>)]) -> Val<'a> {
         let field = |number| match locals.iter().find(|(name, _)| name.0 == number) {
             Some((_, local)) => *local,
-            None => self.field(Name(number)),
+            None => {
+                self.read_bytes.update(|bytes| bytes + self.size_of(Name(number)));
+                self.field(Name(number))
+            }
         };
         expr.eval(&field, &self.tree)
+    }
+
+    /// About how much an expression may look through to read the field.
+    fn size_of(&self, name: Name) -> usize {
+        let own = self.index.position(self.event, self.slots[name.0]).map(|at| self.event.fields[at].value);
+        match own {
+            _ if name == Name::TIME => self.event.fields.len(),
+            Some(value) if value.is_written() => value.len(),
+            // It has no text, and is likely a part of the record.
+            Some(value) if value.is_edited() => self.event.text().len(),
+            None if name == Name::RAW => self.event.text().len(),
+            _ => 0,
+        }
     }
 
     #[inline(always)]
     fn field(&self, name: Name) -> Val<'_> {
         let (event, slot) = (self.event, self.slots[name.0]);
-        match self.index.map_or_else(|| event.position(slot), |index| index.position(event, slot)) {
+        match self.index.position(event, slot) {
             _ if name == Name::TIME => Val::Number(self.time() as f64 / TICKS_PER_SECOND as f64),
             Some(position) => self.tree.read(event.fields[position]),
             None if name == Name::RAW && !event.edits.is_raw_removed => {
@@ -63,20 +85,28 @@ impl Evaluator<'_> {
 }
 
 impl Editor<'_> {
-    /// It needs no index.
-    pub(super) fn evaluator<'e>(&'e mut self, event: &'e Event) -> Evaluator<'e> {
-        Evaluator { index: None, ..self.indexed_evaluator(event) }
+    /// For an expression that is evaluated many times on one event. What it reads there counts as spent.
+    #[inline]
+    pub(super) fn evaluate_again<T>(&mut self, event: &Event, work: impl FnOnce(&Evaluator) -> T) -> T {
+        self.index(event);
+        let evaluator = self.evaluator(event);
+        let (result, read_bytes) = (work(&evaluator), evaluator.read_bytes.get());
+        self.spend(read_bytes);
+        result
     }
 
+    /// It needs the index.
     #[inline(always)]
-    fn indexed_evaluator<'e>(&'e mut self, event: &'e Event) -> Evaluator<'e> {
+    fn evaluator<'e>(&'e mut self, event: &'e Event) -> Evaluator<'e> {
+        self.cache.empty_arena();
         Evaluator {
             tree: EventTree::new(self.source, self.checked(), &mut self.reader.scanner, &self.cache.arena),
             event,
             slots: &self.cache.slots,
-            index: Some(&self.cache.index),
+            index: &self.cache.index,
             datetimes: &self.datetimes,
             received: self.received,
+            read_bytes: Cell::new(0),
         }
     }
 
@@ -120,7 +150,7 @@ impl Editor<'_> {
 
     #[inline(never)]
     fn passes_by_tree(&mut self, filter: &Expr, event: &Event) -> bool {
-        self.indexed_evaluator(event).eval(filter, &[]).is_truthy()
+        self.evaluator(event).eval(filter).is_truthy()
     }
 
     /// The value for the field `name`. `None` for `undefined`. It needs the index.
@@ -148,7 +178,7 @@ impl Editor<'_> {
 
     #[inline(never)]
     fn time_as_value(&mut self, event: &Event) -> Option<Value> {
-        let evaluator = self.indexed_evaluator(event);
+        let evaluator = self.evaluator(event);
         evaluator.tree.store(evaluator.field(Name::TIME), Slot::ROOT)
     }
 
@@ -159,8 +189,8 @@ impl Editor<'_> {
             is_joined.then(|| editor.add(Kind::Decoded, out))
         });
         joined.or_else(|| {
-            let (slot, evaluator) = (self.slot(name), self.indexed_evaluator(event));
-            evaluator.tree.store(evaluator.eval(expr, &[]), slot)
+            let (slot, evaluator) = (self.slot(name), self.evaluator(event));
+            evaluator.tree.store(evaluator.eval(expr), slot)
         })
     }
 

@@ -3,6 +3,9 @@
 
 use crate::event::{Event, Field, Names, Slot};
 
+/// A debug build checks the index by a search, which would take quadratic time in a larger event.
+const CHECKED_FIELDS: usize = 256;
+
 #[derive(Default)]
 pub(super) struct FieldIndex {
     /// By slot.
@@ -20,6 +23,9 @@ impl FieldIndex {
 
     fn rebuild(&mut self, event: &Event, names: &Names) {
         self.positions.resize(names.count(), 0);
+        if self.is_fresh {
+            return;
+        }
         let positions = &mut self.positions[..];
         for (field, position) in event.fields.iter().zip(0..) {
             positions[field.slot.index()] = position;
@@ -37,7 +43,7 @@ impl FieldIndex {
     pub fn position(&self, event: &Event, slot: Slot) -> Option<usize> {
         let noted = self.positions[slot.index()] as usize;
         let position = event.fields.get(noted).is_some_and(|field| field.slot == slot).then_some(noted);
-        debug_assert_eq!(position, event.position(slot));
+        debug_assert!(event.fields.len() > CHECKED_FIELDS || position == event.position(slot));
         position
     }
 

@@ -1,6 +1,7 @@
 //! Pipelines and routes: functions that change an event in place, between its parser and its table. No I/O once
 //! they are compiled.
 
+mod allowance;
 mod compiler;
 mod editor;
 mod evaluator;

@@ -2,7 +2,7 @@
 //! both, so that a replay neither hashes nor samples it a second time.
 
 use super::editor::Editor;
-use crate::event::{Event, Kind};
+use crate::event::{Event, Kind, Store, Value};
 use crate::flow::Fingerprint;
 
 impl Editor<'_> {
@@ -14,14 +14,10 @@ impl Editor<'_> {
 
     /// Adds what the mask in hand has made to the event's list.
     pub(super) fn note_replacements(&mut self, event: &mut Event) {
-        let (before, made) = (event.edits.passed, &mut self.cache.replacements);
-        if made.is_empty() {
-            return;
+        let (store, made) = (&mut self.reader.scanner.store, &self.cache.replacements);
+        if !made.is_empty() {
+            event.edits.passed = Some(extended(store, event.edits.passed, made));
         }
-        event.edits.passed = Some(self.reader.scanner.store.build(&[], Kind::Decoded, |text, out| {
-            out.extend_from_slice(before.map_or(&[], |list| text.bytes(list)));
-            made.iter().for_each(|replacement| replacement.write(out));
-        }));
     }
 
     /// Most events of a chunk take the same way, so each list is written once.
@@ -29,11 +25,13 @@ impl Editor<'_> {
     pub(super) fn note_passed(&mut self, event: &mut Event, fingerprint: Fingerprint) {
         let (before, store) = (event.edits.passed, &mut self.reader.scanner.store);
         let longer = self.cache.passed_lists.entry((before.map(|list| list.start), fingerprint));
-        event.edits.passed = Some(*longer.or_insert_with(|| {
-            store.build(&[], Kind::Decoded, |text, out| {
-                out.extend_from_slice(before.map_or(&[], |list| text.bytes(list)));
-                fingerprint.write(out);
-            })
-        }));
+        event.edits.passed = Some(*longer.or_insert_with(|| extended(store, before, &[fingerprint])));
     }
+}
+
+fn extended(store: &mut Store, list: Option<Value>, more: &[Fingerprint]) -> Value {
+    store.build(&[], Kind::Decoded, |text, out| {
+        out.extend_from_slice(list.map_or(&[], |list| text.bytes(list)));
+        more.iter().for_each(|fingerprint| fingerprint.write(out));
+    })
 }

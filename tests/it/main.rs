@@ -20,8 +20,11 @@ mod ingest;
 mod ingestion;
 #[cfg(all(unix, feature = "kafka"))]
 mod kafka;
+mod large_records;
 mod listeners;
 mod local;
+#[cfg(target_os = "linux")]
+mod lookups;
 mod masking;
 mod migrating;
 mod multiline;

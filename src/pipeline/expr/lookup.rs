@@ -11,6 +11,10 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::error::CompileError;
+use crate::limits;
+
+/// A little under the 57,344 that a table of 65,536 buckets holds.
+const SHARD_ROWS: usize = 55_000;
 
 /// Tells one state of a file from another without reading it.
 #[derive(Debug, PartialEq)]
@@ -42,32 +46,65 @@ struct CsvFile {
     path: PathBuf,
     version: FileVersion,
     columns: Vec<String>,
+    /// Each cell after its length, which mostly takes the one byte that its comma did: see [`write_length`].
     text: String,
-    /// Where each cell starts, row by row, and then where the last ends.
-    bounds: Vec<usize>,
+    rows: usize,
+}
+
+/// Six bits a byte, the lowest first, with the seventh set if more follow. So each byte is ASCII.
+fn write_length(mut length: usize, out: &mut String) {
+    while length >= 0x40 {
+        out.push(char::from(length as u8 & 0x3f | 0x40));
+        length >>= 6;
+    }
+    out.push(char::from(length as u8));
+}
+
+/// The cells of a file from the start of a row on.
+#[derive(Clone)]
+pub struct Cells<'a>(&'a str);
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = &'a str;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a str> {
+        let last = self.0.bytes().position(|byte| byte < 0x40)?;
+        let length =
+            self.0.as_bytes()[..=last].iter().rfold(0, |high, low| high << 6 | usize::from(low & 0x3f));
+        let cell;
+        (cell, self.0) = self.0[last + 1..].split_at(length);
+        Some(cell)
+    }
 }
 
 impl CsvFile {
     fn read(path: &Path, version: FileVersion) -> csv::Result<Self> {
+        let check_size = |bytes: u64| match bytes {
+            ..=limits::LOOKUP_BYTES => Ok(bytes as usize),
+            _ => {
+                Err(std::io::Error::other(format!("it is over {} GB", limits::LOOKUP_BYTES / 1_000_000_000)))
+            }
+        };
         let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::Headers).from_path(path)?;
         let columns = reader.headers()?.iter().map(str::to_owned).collect();
-        let (mut text, mut bounds, mut record) = (String::new(), vec![0], csv::StringRecord::new());
+        // Growing would leave copies behind. A length takes a second byte from 64 on.
+        let mut text = String::with_capacity(check_size(version.len)? / 64 * 65 + 64);
+        let (mut rows, mut record) = (0, csv::StringRecord::new());
         while reader.read_record(&mut record)? {
+            check_size(reader.position().byte())?;
             for cell in &record {
+                write_length(cell.len(), &mut text);
                 text.push_str(cell);
-                bounds.push(text.len());
             }
+            rows += 1;
         }
-        Ok(Self { path: path.to_owned(), version, columns, text, bounds })
+        Ok(Self { path: path.to_owned(), version, columns, text, rows })
     }
 
-    fn rows(&self) -> usize {
-        (self.bounds.len() - 1).checked_div(self.columns.len()).unwrap_or(0)
-    }
-
-    fn cell(&self, row: usize, column: usize) -> &str {
-        let cell = row * self.columns.len() + column;
-        &self.text[self.bounds[cell]..self.bounds[cell + 1]]
+    #[inline]
+    fn cell(&self, row: u32, column: usize) -> &str {
+        Cells(&self.text[row as usize..]).nth(column).unwrap_or_default()
     }
 
     fn position(&self, column: &str) -> Result<usize, CompileError> {
@@ -85,38 +122,50 @@ impl CsvFile {
 pub struct LookupTable {
     file: Arc<CsvFile>,
     key_column: usize,
-    rows: HashTable<usize>,
+    /// Where each row starts, in the shard that its key's hash picks. One table could be over half empty.
+    shards: Vec<HashTable<u32>>,
     hasher: RandomState,
 }
 
 impl LookupTable {
     fn new(file: Arc<CsvFile>, key_column: usize) -> Self {
-        let (mut rows, hasher) = (HashTable::with_capacity(file.rows()), RandomState::default());
-        let key = |row: &usize| file.cell(*row, key_column);
-        let hash = |row: &usize| hasher.hash_one(key(row));
-        for row in 0..file.rows() {
-            rows.entry(hash(&row), |earlier| key(earlier) == key(&row), hash).or_insert(row);
+        let count = file.rows / SHARD_ROWS + 1;
+        let mut shards: Vec<_> = (0..count).map(|_| HashTable::with_capacity(file.rows / count)).collect();
+        let (hasher, mut rest) = (RandomState::default(), Cells(&file.text));
+        let key = |row: &u32| file.cell(*row, key_column);
+        let hash = |row: &u32| hasher.hash_one(key(row));
+        for _ in 0..file.rows {
+            let row = (file.text.len() - rest.0.len()) as u32;
+            let own = hash(&row);
+            shards[shard_of(own, count)].entry(own, |earlier| key(earlier) == key(&row), hash).or_insert(row);
+            rest.nth(file.columns.len() - 1);
         }
-        Self { file, key_column, rows, hasher }
+        // Many rows may have had the same key.
+        shards.iter_mut().for_each(|shard| shard.shrink_to_fit(hash));
+        Self { file, key_column, shards, hasher }
     }
 
     pub fn columns(&self) -> &[String] {
         &self.file.columns
     }
 
-    /// The number of the first row with this key.
-    pub fn row(&self, key: &str) -> Option<usize> {
-        self.rows.find(self.hasher.hash_one(key), |row| self.cell(*row, self.key_column) == key).copied()
-    }
-
-    pub fn cell(&self, row: usize, column: usize) -> &str {
-        self.file.cell(row, column)
+    /// The cells of the first row with this key.
+    pub fn row(&self, key: &str) -> Option<Cells<'_>> {
+        let hash = self.hasher.hash_one(key);
+        let shard = &self.shards[shard_of(hash, self.shards.len())];
+        let row = shard.find(hash, |row| self.file.cell(*row, self.key_column) == key)?;
+        Some(Cells(&self.file.text[*row as usize..]))
     }
 
     /// Where `column` is in each row.
     pub fn position(&self, column: &str) -> Result<usize, CompileError> {
         self.file.position(column)
     }
+}
+
+/// By bits that a table of a shard's size does not use itself.
+fn shard_of(hash: u64, shards: usize) -> usize {
+    ((u64::from((hash >> 24) as u32) * shards as u64) >> 32) as usize
 }
 
 /// The tables of one config. Each file is read once, and indexed once for each key column.

@@ -43,6 +43,10 @@ impl<'a> Haystack<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, alphabet: Alphabet::of(text.as_bytes()) }
     }
+
+    pub(super) fn is_short(self) -> bool {
+        self.alphabet.is_some()
+    }
 }
 
 /// The groups of one match, as the engine that found it has them.

@@ -91,6 +91,11 @@ fn tail(call: Arguments<'_>) -> Option<&str> {
     Some(&subject[text::offset(subject, clamped(call.integer(2, 0))).0..])
 }
 
+/// What an array is searched for. A number is read once, and not for each item.
+fn wanted(call: Arguments<'_>) -> Val<'_> {
+    call.value(1).as_number().map_or(call.value(1), Val::Number)
+}
+
 fn find_item<'a>(call: Arguments<'a>, is_wanted: impl Fn(Val<'a>) -> bool) -> Option<Option<usize>> {
     let items = call.value(0).items(call.arena)?;
     Some((relative(call.integer(2, 0), items.len())..items.len()).find(|&index| is_wanted(items[index])))
@@ -101,14 +106,15 @@ fn includes(call: Arguments<'_>) -> Option<Val<'_>> {
         return Some(Val::Bool(tail.contains(call.text(1)?)));
     }
     let is_nan = |value| matches!(value, Val::Number(number) if number.is_nan());
-    let wanted = call.value(1);
+    let wanted = wanted(call);
     let found = find_item(call, |item| are_identical(item, wanted) || (is_nan(item) && is_nan(wanted)))?;
     Some(Val::Bool(found.is_some()))
 }
 
 fn index_of(call: Arguments<'_>) -> Option<Val<'_>> {
     let (Some(subject), Some(tail)) = (call.string(), tail(call)) else {
-        return find_item(call, |item| are_identical(item, call.value(1))).map(found_at);
+        let wanted = wanted(call);
+        return find_item(call, |item| are_identical(item, wanted)).map(found_at);
     };
     let found = memchr::memmem::find(tail.as_bytes(), call.text(1)?.as_bytes());
     Some(position(subject, found.map(|offset| subject.len() - tail.len() + offset)))
@@ -118,8 +124,8 @@ fn last_index_of(call: Arguments<'_>) -> Option<Val<'_>> {
     if let Some(subject) = call.string() {
         return Some(position(subject, subject.rfind(call.text(1)?)));
     }
-    let items = call.value(0).items(call.arena)?;
-    Some(found_at(items.iter().rposition(|&item| are_identical(item, call.value(1)))))
+    let (items, wanted) = (call.value(0).items(call.arena)?, wanted(call));
+    Some(found_at(items.iter().rposition(|&item| are_identical(item, wanted))))
 }
 
 fn slice(call: Arguments<'_>) -> Option<Val<'_>> {

@@ -26,6 +26,7 @@ mod number;
 mod operators;
 mod parser;
 mod regex_methods;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -44,6 +45,7 @@ pub use js_regex::JsRegex;
 pub use lookup::{LookupTable, Lookups};
 pub use matcher::{Groups, Haystack, Matcher};
 use node::{Node, Scope};
+pub use sweep::{Sweep, Sweeper};
 pub use value::Val;
 
 /// A compiled expression.

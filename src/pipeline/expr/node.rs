@@ -171,7 +171,7 @@ impl Operation {
             (Operation::Lookup(table, column), _) => {
                 let row = arguments.present_text(0).and_then(|key| table.row(key));
                 match column {
-                    Some(column) => Some(Val::Str(table.cell(row?, *column))),
+                    Some(column) => row?.nth(*column).map(Val::Str),
                     None => Some(Val::Bool(row.is_some())),
                 }
             }

@@ -2,12 +2,18 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use regex_automata::{Anchored, Input};
+
 use super::arguments::Arguments;
 use super::js_regex::JsRegex;
 use super::matcher::{Haystack, Matcher};
 use super::number;
-use super::text::{self, StringBuilder};
+use super::sweep::{Sweep, Sweeper};
+use super::text::{self, MAX_STRING_BYTES, StringBuilder};
 use super::value::{Val, list};
+
+/// The most that a replacement may come to over all its matches, before its references are filled in.
+const MAX_TEMPLATE_BYTES: usize = 4 * MAX_STRING_BYTES;
 
 #[derive(Clone, Copy, Debug)]
 pub enum PatternMethod {
@@ -59,12 +65,13 @@ impl PatternMethod {
 #[derive(Debug)]
 pub struct Pattern {
     pub matcher: Matcher,
+    sweeper: Sweeper,
     is_global: bool,
 }
 
 impl Pattern {
     pub fn new(JsRegex { regex, is_global }: JsRegex) -> Self {
-        Self { matcher: Matcher::new(regex), is_global }
+        Self { sweeper: Sweeper::new(&regex), matcher: Matcher::new(regex), is_global }
     }
 
     pub fn call<'a>(&self, method: PatternMethod, arguments: Arguments<'a>) -> Option<Val<'a>> {
@@ -79,7 +86,7 @@ impl Pattern {
                 Some(if all.is_empty() { Val::Null } else { Val::Array(all) })
             }
             PatternMethod::Match | PatternMethod::Exec => {
-                Some(self.groups(subject, 0, arena).map_or(Val::Null, Val::Array))
+                Some(self.first_groups(subject, arena).map_or(Val::Null, Val::Array))
             }
             PatternMethod::Replace => {
                 let limit = if self.is_global { usize::MAX } else { 1 };
@@ -91,28 +98,64 @@ impl Pattern {
 
     /// Unlike the engine's own iterator, and like JavaScript, finds an empty match right after another.
     fn matches(&self, subject: &str) -> impl Iterator<Item = Range<usize>> {
-        let mut from = Some(0);
+        let (mut from, mut sweep) = (Some(0), Sweep::default());
         std::iter::from_fn(move || {
-            let found = self.matcher.regex.find_at(subject, from?)?.range();
+            let found = match sweep.narrow(&self.sweeper, &Input::new(subject).range(from?..)) {
+                Some(narrow) => self.sweeper.regex().search(&narrow)?.range(),
+                None => self.matcher.regex.find_at(subject, from?)?.range(),
+            };
             let next_char = || subject[found.end..].chars().next().map(|c| found.end + c.len_utf8());
             from = if found.is_empty() { next_char() } else { Some(found.end) };
             Some(found)
         })
     }
 
-    /// The first match at or after `from`, and its groups.
-    fn groups<'a>(&self, subject: &'a str, from: usize, arena: &'a bumpalo::Bump) -> Option<&'a [Val<'a>]> {
-        self.matcher.groups(Haystack::new(subject), from, |groups| {
+    /// The first match, and its groups.
+    fn first_groups<'a>(&self, subject: &'a str, arena: &'a bumpalo::Bump) -> Option<&'a [Val<'a>]> {
+        self.matcher.groups(Haystack::new(subject), 0, |groups| {
             &*arena.alloc_slice_fill_with(self.matcher.regex.captures_len(), |number| {
                 groups.get(number).map_or(Val::Undefined, |(start, end)| Val::Str(&subject[start..end]))
             })
         })
     }
 
+    /// Those of a match that has been found, without the match itself.
+    fn groups_of<'a>(
+        &self,
+        subject: &'a str,
+        found: &Range<usize>,
+        arena: &'a bumpalo::Bump,
+    ) -> Option<&'a [Val<'a>]> {
+        self.with_groups(subject, found, |group| {
+            let value = |index: usize| group(index + 1).map_or(Val::Undefined, Val::Str);
+            &*arena.alloc_slice_fill_with(self.matcher.regex.captures_len() - 1, value)
+        })
+    }
+
+    /// Lends the groups of a match that has been found. A long text is not read again past that match.
+    fn with_groups<'a, T>(
+        &self,
+        subject: &'a str,
+        found: &Range<usize>,
+        read: impl FnOnce(&dyn Fn(usize) -> Option<&'a str>) -> T,
+    ) -> Option<T> {
+        let haystack = Haystack::new(subject);
+        if haystack.is_short() {
+            return self.matcher.groups(haystack, found.start, |groups| {
+                read(&|number| groups.get(number).map(|(start, end)| &subject[start..end]))
+            });
+        }
+        let (regex, input) = (self.sweeper.regex(), Input::new(subject).span(found.clone()));
+        let mut groups = regex.create_captures();
+        regex.search_captures(&input.anchored(Anchored::Yes), &mut groups);
+        Some(read(&|number| groups.get_group(number).map(|group| &subject[group.range()])))
+    }
+
     /// The group that the text after a `$` names, if any, and the length of that reference.
     fn reference(&self, text: &str) -> Option<(Option<usize>, usize)> {
         let regex = &self.matcher.regex;
-        if let Some((name, _)) = text.strip_prefix('<').and_then(|rest| rest.split_once('>')) {
+        let name = text.strip_prefix('<').and_then(|rest| Some(rest.split_at(rest.find(['>', '$'])?)));
+        if let Some((name, _)) = name.filter(|(_, after)| after.starts_with('>')) {
             let number = regex.capture_names().position(|known| known == Some(name));
             return regex.capture_names().flatten().next().map(|_| (number, name.len() + 2));
         }
@@ -134,8 +177,7 @@ impl Pattern {
             if found.end == start {
                 return None;
             }
-            let groups =
-                if regex.captures_len() > 1 { &self.groups(subject, found.start, arena)?[1..] } else { &[] };
+            let groups = if regex.captures_len() > 1 { self.groups_of(subject, &found, arena)? } else { &[] };
             Some((&subject[std::mem::replace(&mut start, found.end)..found.start], groups))
         });
         let items =
@@ -157,7 +199,7 @@ pub fn replace<'a>(
         return Some(Val::Str(subject));
     }
     let (mut out, mut copied) = (StringBuilder::new(subject.len() + replacement.len(), arena), 0);
-    for found in matches {
+    for (count, found) in matches.enumerate() {
         out.push(&subject[copied..found.start]);
         let mut rest = replacement;
         while let Some((plain, after)) = rest.split_once('$') {
@@ -167,7 +209,7 @@ pub fn replace<'a>(
             rest = &after[length..];
         }
         out.push(rest);
-        if out.has_overflowed() {
+        if out.has_overflowed() || count * replacement.len() > MAX_TEMPLATE_BYTES {
             return None;
         }
         copied = found.end;
@@ -190,9 +232,7 @@ fn expand<'a>(
         b'\'' => (&subject[found.end..], 1),
         _ => {
             let (number, length) = pattern?.reference(reference)?;
-            let group =
-                pattern?.matcher.groups(Haystack::new(subject), found.start, |groups| groups.get(number?))?;
-            (group.map_or("", |(start, end)| &subject[start..end]), length)
+            (pattern?.with_groups(subject, found, |group| group(number?))?.unwrap_or(""), length)
         }
     })
 }

@@ -319,7 +319,7 @@ fn a_lookup_file_is_read_once() {
     assert!(Arc::ptr_eq(&by_address, &environment.lookups.table("sites.csv", "ip").unwrap()));
     let by_site = environment.lookups.table("sites.csv", "site").unwrap();
     assert_eq!(by_site.columns(), ["ip", "site"]);
-    assert_eq!(by_site.cell(by_site.row("lost").unwrap(), 0), "404");
+    assert_eq!(by_site.row("lost").unwrap().next(), Some("404"));
 }
 
 #[test]
@@ -331,7 +331,7 @@ fn a_reload_keeps_a_lookup_table_until_its_file_changes() {
     assert!(Arc::ptr_eq(&first, &reload()));
     std::fs::write(folder.path().join("sites.csv"), "ip,site\n404,found\n").unwrap();
     let changed = reload();
-    assert_eq!(changed.cell(changed.row("404").unwrap(), 1), "found");
+    assert_eq!(changed.row("404").unwrap().nth(1), Some("found"));
 }
 
 #[test]

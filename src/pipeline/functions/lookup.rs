@@ -42,8 +42,13 @@ impl Function for Lookup {
     fn apply(&self, editor: &mut Editor, event: &mut Event) {
         let key = editor.get_written(event, self.key).filter(|key| key.kind != Kind::Null);
         let Some(row) = key.and_then(|key| self.table.row(editor.str(key))) else { return };
+        let (mut cells, mut next) = (row.clone(), 0);
         for (place, name) in &self.add {
-            let value = editor.add_text(self.table.cell(row, *place));
+            if *place < next {
+                (cells, next) = (row.clone(), 0);
+            }
+            let value = editor.add_text(cells.nth(place - next).unwrap_or_default());
+            next = place + 1;
             editor.set(event, *name, Some(value));
         }
     }

@@ -115,13 +115,15 @@ impl ParserStep {
         fields.retain_mut(|field| {
             let left = self.sieve.sift_one(editor, *field).filter(|value| {
                 self.filter.as_ref().is_none_or(|(filter, [index_name, name, value_name])| {
-                    let evaluator = editor.evaluator(event);
-                    let locals = [
-                        (*index_name, Val::Number(index)),
-                        (*name, Val::Str(evaluator.tree.name(field.slot))),
-                        (*value_name, evaluator.tree.read(Field { value: *value, ..*field })),
-                    ];
-                    evaluator.eval(filter, &locals).is_truthy()
+                    !editor.is_overspent()
+                        && editor.evaluate_again(event, |evaluator| {
+                            let locals = [
+                                (*index_name, Val::Number(index)),
+                                (*name, Val::Str(evaluator.tree.name(field.slot))),
+                                (*value_name, evaluator.tree.read(Field { value: *value, ..*field })),
+                            ];
+                            evaluator.eval_with(filter, &locals).is_truthy()
+                        })
                 })
             });
             index += 1.0;
@@ -158,7 +160,11 @@ impl Function for ParserStep {
                 found.fields.drain(..listed);
             }
             if !self.sieve.is_empty() || self.filter.is_some() {
+                editor.open_allowance(event);
                 self.choose(editor, event, &mut found.fields);
+                if editor.is_overspent() {
+                    return editor.withhold(event);
+                }
             }
             event.edits.is_extracted |= self.source == Name::RAW && self.serializer.is_none();
             if let (Name::RAW, FieldSource::Format(parser)) = (self.source, &self.fields_from) {

@@ -7,6 +7,10 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::escaping::Escaping;
+use crate::limits;
+
+/// The most that one rule may put in one text. Past that its edits are incomplete.
+const MOST_NEW_BYTES: usize = limits::RECORD_BYTES;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Span {
@@ -103,6 +107,9 @@ pub struct Edits {
 impl Edits {
     pub fn push(&mut self, old: Range<usize>, new: &str, needs_context: bool) {
         let start = self.text.len();
+        if start > MOST_NEW_BYTES {
+            return;
+        }
         self.text.push_str(new);
         self.list.push(Edit { old: old.into(), new: (start..self.text.len()).into(), needs_context });
     }
@@ -257,14 +264,17 @@ impl Document {
         (self.tokens.get(index)?.decoded.start() <= range.start).then_some(index)
     }
 
-    /// Whether a chosen value that has changed is a part of this stretch of the spelt text, and less than all of it.
-    pub fn encloses_chosen_change(&self, spelt: &Range<usize>) -> bool {
-        let is_inside =
-            |own: Span| spelt.start <= own.start() && own.end() <= spelt.end && own.range() != *spelt;
-        let first = self.tokens.partition_point(|token| token.spelt.start() < spelt.start);
-        let mut tokens = self.tokens[first..].iter().take_while(|token| token.spelt.end() <= spelt.end);
-        tokens.any(|token| token.is_selected && token.is_changed && is_inside(token.spelt))
-            || self.excerpts.iter().any(|own| own.is_searched && own.is_changed && is_inside(own.spelt))
+    /// Lists the chosen values that have changed, in the order of their starts in the spelt text.
+    pub fn list_chosen_changes(&self, list: &mut Vec<Span>) {
+        let tokens = self.tokens.iter().filter(|own| own.is_selected && own.is_changed).map(|own| own.spelt);
+        let excerpts = self.excerpts.iter().filter(|own| own.is_searched && own.is_changed);
+        list.extend(tokens.chain(excerpts.map(|own| own.spelt)));
+        list.sort_unstable_by_key(|span| span.start);
+    }
+
+    /// Whether the edits are complete, and earlier rules have not made the text too long for more.
+    pub fn has_room_for(&self, edits: &Edits) -> bool {
+        edits.list.is_empty() || edits.text.len() <= MOST_NEW_BYTES && self.text.len() <= 2 * MOST_NEW_BYTES
     }
 
     /// Makes edits that have been merged. One inside a token is spelt as that token is.

@@ -154,7 +154,9 @@ impl Matcher<'_> {
         if !(buffers.hits.is_empty() && buffers.edits.list.is_empty()) {
             own_hits.push(start..start + text.len());
         }
-        if !buffers.edits.list.is_empty() {
+        if !inner.has_room_for(&buffers.edits) {
+            search.editor.spend_all();
+        } else if !buffers.edits.list.is_empty() {
             buffers.edits.merge();
             inner.apply(&buffers.edits);
             for rewrite in &inner.rewrites {

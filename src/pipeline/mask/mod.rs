@@ -19,6 +19,7 @@ mod rules;
 mod runs;
 mod scope;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -37,8 +38,10 @@ pub(super) use record::last_json_value;
 use rules::Rules;
 use scope::{Path, Scope};
 
-/// A longer record is not searched again for each item that `unroll` has made of it.
+/// A longer record is not searched whole for each item that `unroll` has made of it, but only around the item's fields.
 const UNROLLED_RECORD_BYTES: usize = 4096;
+/// How far around.
+const CONTEXT_BYTES: usize = 512;
 
 pub(super) struct Mask {
     rules: Rules,
@@ -95,6 +98,10 @@ impl Mask {
     }
 
     fn run(&self, state: &mut State, editor: &mut Editor, event: &mut Event, format: Format) {
+        editor.open_allowance(event);
+        if editor.is_overspent() {
+            return editor.withhold(event);
+        }
         let State { space, names, clean_header, fields } = state;
         fields.clone_from(&event.fields);
         self.list_leaves(editor, fields, &mut space.leaves);
@@ -116,12 +123,14 @@ impl Mask {
         let is_from_record = |leaf: &Leaf| !leaf.is_done && leaf.span_in(record).is_some();
         if text != record && pass.space.leaves.iter().any(is_from_record) {
             // `_raw` has been replaced. JSON's pairs can be spelt again, but loose text must be read as it came.
-            if event.datatype != Datatype::Json
-                && (!edits.is_unrolled || record.len() <= UNROLLED_RECORD_BYTES)
-            {
+            let is_long = edits.is_unrolled && record.len() > UNROLLED_RECORD_BYTES;
+            if event.datatype != Datatype::Json && !is_long {
                 mask_text(&mut pass, editor, record, Role::Source(record), format);
-            } else if covers_record {
-                pass.space.leaves.iter_mut().for_each(|leaf| leaf.is_selected = true);
+            } else {
+                pass.space.leaves.iter_mut().for_each(|leaf| leaf.is_selected |= covers_record);
+                if !matches!(event.datatype, Datatype::Json | Datatype::Csv) {
+                    mask_around_leaves(&mut pass, editor, record, format);
+                }
             }
         }
         pass.mask_others(editor);
@@ -130,7 +139,8 @@ impl Mask {
         {
             let header = header.clone();
             edits.header = mask_header(&mut pass, editor, &header).or(edits.header);
-            let is_clean = header.names.iter().all(|name| !self.rules.may_change_name(name));
+            let is_clean =
+                header.names.iter().all(|name| !self.rules.may_change_name(&mut pass.space.caches, name));
             *clean_header = is_clean.then_some(header);
         }
 
@@ -143,6 +153,9 @@ impl Mask {
         Walk { with_paths: !self.scope.is_all(), leaf, object }.run(editor, fields, Path::ROOT, false);
         space.leaves = leaves;
         space.trim();
+        if editor.is_overspent() {
+            return editor.withhold(event);
+        }
         std::mem::swap(&mut event.fields, fields);
         event.edits = edits;
         editor.forget_index();
@@ -171,6 +184,30 @@ fn mask_text(pass: &mut Pass, editor: &mut Editor, text: Value, role: Role, form
     editor.with_text(text, |editor, text| {
         pass.mask_record(editor, text, role, format, was_json && text.starts_with('{'))
     })
+}
+
+/// Masks the leaves that were cut from `record`, with as much of it as a rule is likely to span.
+fn mask_around_leaves(pass: &mut Pass, editor: &mut Editor, record: Value, format: Format) {
+    let leaves = pass.space.leaves.iter().filter(|leaf| !leaf.is_done);
+    let text = editor.str(record);
+    let around = |span: Range<usize>| {
+        text.floor_char_boundary(span.start.saturating_sub(CONTEXT_BYTES))
+            ..text.ceil_char_boundary(span.end + CONTEXT_BYTES)
+    };
+    let mut stretches: Vec<_> = leaves.filter_map(|leaf| leaf.span_in(record)).map(around).collect();
+    stretches.sort_unstable_by_key(|stretch| stretch.start);
+    stretches.dedup_by(|next, kept| {
+        let overlaps = next.start <= kept.end;
+        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+        overlaps
+    });
+    for stretch in stretches {
+        editor.spend(stretch.len() + pass.space.leaves.len());
+        if !editor.is_overspent() {
+            let part = record.part(record.kind, stretch.start, stretch.end);
+            mask_text(pass, editor, part, Role::Source(part), format);
+        }
+    }
 }
 
 fn mask_envelope(pass: &mut Pass, editor: &mut Editor, format: Format) -> Option<Value> {
@@ -206,7 +243,9 @@ fn mask_names(
 ) {
     let is_selected = pass.scope.selects(editor, object);
     let mut is_match = |field: &Field| {
-        *known.get_or_insert_with(field.slot, || pass.rules.may_change_name(editor.names().name(field.slot)))
+        *known.get_or_insert_with(field.slot, || {
+            pass.rules.may_change_name(&mut pass.space.caches, editor.names().name(field.slot))
+        })
     };
     if !((is_selected || pass.covers_record) && members.iter().any(&mut is_match)) {
         return;

@@ -1,7 +1,7 @@
 //! One mask on one event: the record first, and with it the fields that were cut from it, then the other fields.
 
 use super::copies::Changes;
-use super::document::{Document, Excerpt, Token};
+use super::document::{Document, Excerpt, Span, Token};
 use super::escaping::Escaping;
 use super::leaves::{DecodedTokens, Leaf};
 use super::markup::Markup;
@@ -25,6 +25,7 @@ pub struct Workspace {
     other_spans: Vec<(usize, std::ops::Range<usize>)>,
     reader: RecordReader,
     decoded_tokens: DecodedTokens,
+    chosen_changes: Vec<Span>,
     open: Containers,
     draft: String,
 }
@@ -137,12 +138,9 @@ impl Pass<'_> {
         let (Workspace { record, reader, open, .. }, scope) = (&mut *self.space, self.scope);
         record.reset(text);
         (record.is_plain, record.hides_space) = (is_plain, self.rules.has_json_name);
-        let mut selects = |names: &[&str]| {
-            let path = names
-                .iter()
-                .filter(|_| !scope.is_all())
-                .fold(Path::ROOT, |path, name| path.member(editor, name));
-            scope.selects(editor, path)
+        let mut selects = |object: Path, name: &str| {
+            let path = if scope.is_all() { object } else { object.member(editor, name) };
+            (path, scope.selects(editor, path))
         };
         let is_read = match is_json {
             true => record.read_markup(Markup::Json, 0, true, &mut reader.open),
@@ -188,7 +186,11 @@ impl Pass<'_> {
     }
 
     fn update_leaves(&mut self, editor: &mut Editor, masked: Option<Value>, role: Role) {
-        let Workspace { record, leaves, draft, .. } = self.space;
+        let Workspace { record, leaves, draft, chosen_changes, .. } = self.space;
+        chosen_changes.clear();
+        if masked.is_some() && !self.covers_record {
+            record.list_chosen_changes(chosen_changes);
+        }
         for leaf in leaves.iter_mut() {
             let Some((spelt, escaping, is_changed)) = leaf.find(record) else { continue };
             let (value, is_nested) = (leaf.field.value, leaf.field.value.kind == Kind::Json);
@@ -197,7 +199,7 @@ impl Pass<'_> {
                 Some(new)
                     if is_changed
                         && (self.covers_record
-                            || !is_nested && (leaf.is_selected || record.encloses_chosen_change(&spelt))) =>
+                            || !is_nested && (leaf.is_selected || encloses_any(&spelt, chosen_changes))) =>
                 {
                     leaf.take(editor, &record.text[spelt], new, escaping, draft);
                 }
@@ -290,6 +292,13 @@ impl Pass<'_> {
         let reach = if self.covers_record { Reach::Everything } else { Reach::Nothing };
         self.rules.apply(caches, editor, self.event, others, reach, |_, _, _| {}).then(|| others.text.clone())
     }
+}
+
+/// Whether one of the `sorted` is a part of `outer`, and less than all of it.
+fn encloses_any(outer: &std::ops::Range<usize>, sorted: &[Span]) -> bool {
+    let later = &sorted[sorted.partition_point(|span| span.start() < outer.start)..];
+    let mut inside = later.iter().take_while(|span| span.start() <= outer.end);
+    inside.any(|span| span.end() <= outer.end && span.range() != *outer)
 }
 
 fn is_word(text: &[u8]) -> bool {

@@ -7,11 +7,15 @@ use std::sync::Arc;
 use super::document::{Document, Token};
 use super::escaping::Escaping;
 use super::markup::{Markup, Open, string_end};
+use super::scope::Path;
 use crate::config::{Parser, ParserKind};
 use crate::event::{Datatype, Event, Field, Kind};
 use crate::flow::Header;
 use crate::limits;
 use crate::parse::{Dialect, Reader};
+
+/// The path of an object's member, and whether the mask's `fields` choose it.
+type Selects<'a> = &'a mut dyn FnMut(Path, &str) -> (Path, bool);
 
 /// How a record was read.
 #[derive(Clone, Copy)]
@@ -52,12 +56,7 @@ pub struct RecordReader {
 impl RecordReader {
     /// Finds the document's tokens. `selects` is asked about the path of each value outside JSON and XML. Returns
     /// `false` if the text is in no format, or is broken.
-    pub fn read(
-        &mut self,
-        document: &mut Document,
-        format: Format,
-        selects: &mut dyn FnMut(&[&str]) -> bool,
-    ) -> bool {
+    pub fn read(&mut self, document: &mut Document, format: Format, selects: Selects) -> bool {
         let (text, kind) = (&document.text, format.parser.kind);
         let markup = Markup::find(text);
         if let Some((markup, start)) = markup.filter(|(_, start)| text[..*start].trim_ascii().is_empty()) {
@@ -106,7 +105,7 @@ impl RecordReader {
         end: usize,
         datatype: Datatype,
         format: Format,
-        selects: &mut dyn FnMut(&[&str]) -> bool,
+        selects: Selects,
     ) {
         let Document { text, tokens, .. } = document;
         let (scanner, mut has_structured_data) = (&self.reader.scanner, false);
@@ -133,7 +132,7 @@ impl RecordReader {
             if let Some(key) = key.filter(|key| datatype != Datatype::Csv && key.ends_with(name)) {
                 tokens.push(Token::name(key.len() - name.len()..key.len(), Escaping::None));
             }
-            let (is_strict, is_selected) = (datatype == Datatype::Csv, selects(&[name]));
+            let (is_strict, is_selected) = (datatype == Datatype::Csv, selects(Path::ROOT, name).1);
             tokens.push(Token { is_strict, is_selected, ..Token::value(span, escaping) });
         }
         tokens.sort_unstable_by_key(|token| (token.spelt.start(), token.spelt.end()));
@@ -188,7 +187,7 @@ fn escaping_at(text: &str, value: &Range<usize>, datatype: Datatype, format: For
 }
 
 /// Syslog's `[id name="value"]`, which the parser gives as JSON. It stands between the header's `tokens` and the rest.
-fn add_structured_data(text: &str, tokens: &mut Vec<Token>, selects: &mut dyn FnMut(&[&str]) -> bool) {
+fn add_structured_data(text: &str, tokens: &mut Vec<Token>, selects: Selects) {
     const ESCAPING: Escaping = Escaping::backslash(*b"\"\\]");
     let starts = tokens.iter().map(|token| token.spelt.start()).chain([text.len()]);
     let ends = std::iter::once(0).chain(tokens.iter().map(|token| token.spelt.end()));
@@ -199,15 +198,18 @@ fn add_structured_data(text: &str, tokens: &mut Vec<Token>, selects: &mut dyn Fn
     else {
         return;
     };
-    let (mut at, mut id) = (gap.start, "");
+    let (all, _) = selects(Path::ROOT, "structuredData");
+    let (mut at, mut element) = (gap.start, all);
     while let Some(len) = text[at..gap.end].find("=\"") {
         let lead = &text[at..at + len];
-        id = lead.rsplit_once('[').and_then(|(_, element)| element.split(' ').next()).unwrap_or(id);
+        if let Some(id) = lead.rsplit_once('[').and_then(|(_, element)| element.split(' ').next()) {
+            (element, _) = selects(all, id);
+        }
         let name = lead.rsplit(' ').next().unwrap_or(lead);
         tokens.push(Token::name(at + len - name.len()..at + len, Escaping::None));
         let start = at + len + 2;
         at = string_end(&text.as_bytes()[..gap.end], start);
-        let is_selected = selects(&["structuredData", id, name]);
+        let (_, is_selected) = selects(element, name);
         tokens.push(Token { is_selected, ..Token::value(start..at, ESCAPING) });
     }
 }

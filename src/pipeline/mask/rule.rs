@@ -12,9 +12,10 @@ use super::runs::RunFilter;
 use crate::config::{self, MaskRule};
 use crate::event::Event;
 use crate::flow::Fingerprint;
+use crate::limits;
 use crate::pipeline::compiler::Compiler;
 use crate::pipeline::editor::Editor;
-use crate::pipeline::expr::{Expr, JsRegex, Val};
+use crate::pipeline::expr::{Expr, JsRegex, Sweep, Sweeper, Val};
 use crate::pipeline::field_name::Name;
 
 /// `g0` to `g9`.
@@ -31,6 +32,7 @@ pub struct Rule {
     pub regex: Regex,
     pub tree: Hir,
     runs: Option<RunFilter>,
+    sweeper: Sweeper,
     replacement: Expr,
     groups: [Name; GROUPS],
     /// It may match a value although it matches nothing in the record as a whole.
@@ -53,7 +55,8 @@ pub struct Rule {
 
 impl Rule {
     pub fn new(compiler: &mut Compiler, given: &MaskRule, mask: &config::Mask) -> Result<Self> {
-        let tree = regex_syntax::parse(JsRegex::parse(&given.regex)?.regex.as_str())?;
+        let pattern = JsRegex::parse(&given.regex)?.regex;
+        let tree = regex_syntax::parse(pattern.as_str())?;
         let (mut spelt, mut has_narrow_class) = (String::new(), false);
         survey(&tree, &mut spelt, &mut has_narrow_class);
         let anchors = |looks: LookSet| {
@@ -85,6 +88,7 @@ impl Rule {
             has_separator: spelt.contains([',', '[', '{', '>']),
             has_json_name,
             runs: RunFilter::new(&tree),
+            sweeper: Sweeper::new(&pattern),
             tree,
         })
     }
@@ -103,6 +107,20 @@ impl Rule {
             run = next(span.end);
             Some(Input::new(text).span(span))
         })
+    }
+
+    /// The next of a text's matches.
+    fn next(&self, cache: &mut Cache, searcher: &mut Searcher, sweep: &mut Sweep) -> Option<Range<usize>> {
+        let found = searcher.advance(|input| {
+            Ok(self.regex.search_with(cache, sweep.narrow(&self.sweeper, input).as_ref().unwrap_or(input)))
+        });
+        found.map(|found| found.range())
+    }
+
+    pub fn may_change_name(&self, cache: &mut Cache, name: &str) -> bool {
+        let (mut searcher, mut sweep) = (Searcher::new(Input::new(name)), Sweep::default());
+        std::iter::from_fn(|| self.next(cache, &mut searcher, &mut sweep))
+            .any(|found| counts_in_name(name, &found))
     }
 
     pub fn first(&self, cache: &mut Cache, text: &str) -> Option<Range<usize>> {
@@ -148,10 +166,9 @@ impl Search<'_, '_> {
     /// Visits every match, whatever the pattern's flags: a second secret is as secret as the first.
     pub fn each(&mut self, text: &str, mut visit: impl FnMut(&mut Self, Range<usize>)) {
         for mut searcher in self.rule.candidates(text).map(Searcher::new) {
-            while let Some(found) =
-                searcher.advance(|input| Ok(self.rule.regex.search_with(self.cache, input)))
-            {
-                visit(self, found.range());
+            let mut sweep = Sweep::default();
+            while let Some(found) = self.rule.next(self.cache, &mut searcher, &mut sweep) {
+                visit(self, found);
             }
         }
     }
@@ -161,6 +178,9 @@ impl Search<'_, '_> {
         let Rule { regex, replacement, groups, substitution, .. } = self.rule;
         let passed = self.editor.passed;
         out.clear();
+        if self.editor.is_overspent() {
+            return;
+        }
         if !passed.is_empty() && substitution.has_made(passed, text.as_bytes(), found.clone()) {
             return out.push_str(&text[found]);
         }
@@ -179,8 +199,15 @@ impl Search<'_, '_> {
                 }
             }
         }
-        let evaluator = self.editor.evaluator(self.event);
-        out.push_str(evaluator.eval(replacement, &locals).to_str(evaluator.tree.arena));
+        self.editor.evaluate_again(self.event, |evaluator| {
+            out.push_str(evaluator.eval_with(replacement, &locals).to_str(evaluator.tree.arena));
+        });
+        // A step that has met a limit of its own gives `undefined`, for which a test may keep the secret.
+        match self.editor.cache.arena.allocated_bytes() {
+            ..=limits::CHUNK_BYTES => self.editor.spend(out.len()),
+            taken @ ..=limits::REPLACEMENT_BYTES => self.editor.spend(out.len() + taken),
+            _ => self.editor.spend_all(),
+        }
         let (made, replacements) =
             (substitution.of_replacement(out.as_bytes()), &mut self.editor.cache.replacements);
         if *out != text[found] && replacements.last() != Some(&made) {

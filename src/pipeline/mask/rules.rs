@@ -9,7 +9,7 @@ use super::document::{Document, Edits};
 use super::matching::{Buffers, Reach};
 use super::names::keep_apart;
 use super::record::may_have_markup_escapes;
-use super::rule::{Rule, Search, counts_in_name};
+use super::rule::{Rule, Search};
 use crate::config;
 use crate::event::Event;
 use crate::pipeline::compiler::Compiler;
@@ -71,11 +71,10 @@ impl Rules {
         }
     }
 
-    /// It is asked once for each name, and so needs no cache.
-    pub fn may_change_name(&self, name: &str) -> bool {
-        let is_match =
-            |rule: &Rule| rule.regex.find_iter(name).any(|found| counts_in_name(name, &found.range()));
-        self.list.iter().any(is_match) || may_have_markup_escapes(name)
+    pub fn may_change_name(&self, caches: &mut RuleCaches, name: &str) -> bool {
+        self.prepare(caches);
+        self.list.iter().zip(&mut caches.each).any(|(rule, cache)| rule.may_change_name(cache, name))
+            || may_have_markup_escapes(name)
     }
 
     /// Applies each rule, and returns whether the text changed. `amend` gets
@@ -95,6 +94,12 @@ impl Rules {
         for (index, (rule, cache)) in self.list.iter().zip(each).enumerate() {
             buffers.find(&mut Search { rule, cache, editor, event }, document, reach);
             amend(index, document, &mut buffers.edits);
+            if !document.has_room_for(&buffers.edits) {
+                editor.spend_all();
+            }
+            if editor.is_overspent() {
+                return false;
+            }
             if !buffers.edits.list.is_empty() {
                 buffers.edits.merge();
                 document.apply(&buffers.edits);

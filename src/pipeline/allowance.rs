@@ -1,0 +1,50 @@
+//! Bounds the work that a record can make a function repeat: such as an expression for each match or field.
+//! A record that passes the limit is withheld, since its masks may not have been applied.
+
+use super::editor::Editor;
+use crate::event::{Edits, Event, Kind};
+use crate::limits;
+
+impl Editor<'_> {
+    /// The events of one record share its allowance.
+    #[inline]
+    pub(super) fn open_allowance(&mut self, event: &Event) {
+        if self.cache.spender.replace(event.raw) != Some(event.raw) {
+            self.cache.spent = 0;
+        }
+    }
+
+    /// Counts bytes that are read or made once more for the record in hand.
+    #[inline]
+    pub(super) fn spend(&mut self, bytes: usize) {
+        self.cache.spent = self.cache.spent.saturating_add(bytes);
+    }
+
+    /// For work that has been left undone.
+    pub(super) fn spend_all(&mut self) {
+        self.spend(usize::MAX);
+    }
+
+    #[inline]
+    pub(super) fn is_overspent(&self) -> bool {
+        self.cache.spent > limits::REPEATED_WORK_BYTES
+    }
+
+    /// Leaves nothing of the record in the event.
+    #[cold]
+    pub(super) fn withhold(&mut self, event: &mut Event) {
+        let reason = "a `mask` or a `fields_filter` passed its limit on the work for one record";
+        let (nothing, fault) = (self.add(Kind::Decoded, b""), self.add_text(reason));
+        event.fields.clear();
+        event.envelope.clear();
+        event.stamp = None;
+        event.edits = Edits {
+            text: Some(nothing),
+            fault: Some(fault),
+            is_text_withheld: true,
+            is_raw_removed: true,
+            ..Edits::default()
+        };
+        self.forget_index();
+    }
+}
