@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,8 +71,11 @@ class MeasuredProcess:
 
     def __exit__(self, *_: object) -> None:
         if self._process.poll() is None:
-            os.killpg(self._process.pid, signal.SIGKILL)
+            self.kill()
             self._process.wait()
+
+    def kill(self) -> None:
+        os.killpg(self._process.pid, signal.SIGKILL)
 
     def require_running(self) -> None:
         if (status := self._process.poll()) is not None:
@@ -82,13 +85,15 @@ class MeasuredProcess:
         """Sends SIGINT, which reaches the program and which GNU time sits out."""
         os.killpg(self._process.pid, signal.SIGINT)
 
-    def wait(self) -> Usage:
+    def wait(self, good_statuses: Collection[int] = (0,)) -> Usage:
         _, wait_status, used = os.wait4(self._process.pid, 0)
         wall_seconds = time.perf_counter() - self._started
         self._process.returncode = os.waitstatus_to_exitcode(wait_status)
-        if self._process.returncode != 0:
+        if self._process.returncode not in good_statuses:
             raise failure(self._command, self._process.returncode, self._log.read_text())
-        return Usage(used.ru_utime + used.ru_stime, wall_seconds, int(self._peak_rss_kib.read_text()) * 1024)
+        # A status other than 0 is reported above the figure.
+        peak_rss_kib = int(self._peak_rss_kib.read_text().split()[-1])
+        return Usage(used.ru_utime + used.ru_stime, wall_seconds, peak_rss_kib * 1024)
 
 
 def failure(command: Command, status: int, log: str) -> LoadTestError:
