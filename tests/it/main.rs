@@ -21,6 +21,7 @@ mod ingestion;
 #[cfg(all(unix, feature = "kafka"))]
 mod kafka;
 mod large_records;
+mod layout;
 mod listeners;
 mod local;
 #[cfg(target_os = "linux")]
