@@ -18,6 +18,8 @@ pub const KEY_BYTES: usize = 256;
 pub const REPEATED_WORK_BYTES: usize = 256 * MB;
 /// The most memory that one replacement of a mask may take to work out.
 pub const REPLACEMENT_BYTES: usize = 4 * MB;
+/// The most edits that one rule of a mask may make in one record.
+pub const MASK_EDITS: usize = 2_000_000;
 /// The largest lookup file, whose rows are found by offsets of 32 bits.
 pub const LOOKUP_BYTES: u64 = 4_000_000_000;
 /// The largest HTTP request body, both as sent and once inflated.

@@ -81,7 +81,8 @@ pub struct Edits {
     pub is_raw_used: bool,
     /// The name of the last pipeline.
     pub pipeline: Option<Value>,
-    /// The fingerprints of the mask rules and stateful functions that its text has been through, one after another.
+    /// The fingerprints of the mask rules and stateful functions that its text has been through, as a list
+    /// that `Fingerprint::all_in` reads.
     pub passed: Option<Value>,
     /// Why the record is malformed or refused. The reader knows that only until it reads the next.
     pub fault: Option<Value>,

@@ -44,15 +44,29 @@ impl Fingerprint {
     }
 
     /// Its text. It is written for each match of a mask, so it goes through no formatter.
-    pub fn write(self, out: &mut Vec<u8>) {
+    fn write(self, out: &mut Vec<u8>) {
         out.extend(
             (0..Self::DIGITS).rev().map(|digit| b"0123456789abcdef"[(self.0 >> (4 * digit)) as usize & 15]),
         );
     }
 
-    /// Reads fingerprints that are written one after another.
-    pub fn all_in(text: &[u8]) -> impl Iterator<Item = Self> {
-        text.chunks(Self::DIGITS).filter_map(|digits| Self::read(str::from_utf8(digits).ok()?).ok())
+    /// Writes `more` for a list of the length `before` to go on with. It is to stand at the offset `at` from the list's
+    /// start. Other text may lie between, so lists can share their start and none is ever copied.
+    pub fn write_after(before: u32, at: u32, more: &[Self], out: &mut Vec<u8>) {
+        more.iter().for_each(|fingerprint| fingerprint.write(out));
+        Self(u64::from(before) << 32 | u64::from(at)).write(out);
+    }
+
+    /// Reads such a list, from its last piece back to its first.
+    pub fn all_in(mut list: &[u8]) -> impl Iterator<Item = Self> {
+        let read = |digits: &[u8]| Self::read(str::from_utf8(digits).ok()?).ok();
+        let pieces = std::iter::from_fn(move || {
+            let (rest, offsets) = list.split_last_chunk::<{ Self::DIGITS }>()?;
+            let Self(offsets) = read(offsets)?;
+            list = rest.get(..(offsets >> 32) as usize)?;
+            rest.get(offsets as u32 as usize..)
+        });
+        pieces.flat_map(move |piece| piece.chunks(Self::DIGITS).filter_map(read))
     }
 
     fn read(digits: &str) -> Result<Self, ParseIntError> {

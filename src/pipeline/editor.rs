@@ -29,7 +29,7 @@ pub struct Cache {
     pub(super) index: FieldIndex,
     /// The events of this chunk that wait at a stateful function.
     pub(super) paused: EventList<Paused>,
-    /// This chunk's lists of fingerprints, each by the start of the list that it extends, and its last.
+    /// This chunk's lists of fingerprints, each by the end of the list that it extends, and its last.
     pub(super) passed_lists: foldhash::HashMap<(Option<u32>, Fingerprint), Value>,
     /// What the mask in hand has made.
     pub(super) replacements: Vec<Fingerprint>,

@@ -2,7 +2,7 @@
 //! both, so that a replay neither hashes nor samples it a second time.
 
 use super::editor::Editor;
-use crate::event::{Event, Kind, Store, Value};
+use crate::event::{Event, Kind, Store, Text, Value};
 use crate::flow::Fingerprint;
 
 impl Editor<'_> {
@@ -24,14 +24,16 @@ impl Editor<'_> {
     #[inline]
     pub(super) fn note_passed(&mut self, event: &mut Event, fingerprint: Fingerprint) {
         let (before, store) = (event.edits.passed, &mut self.reader.scanner.store);
-        let longer = self.cache.passed_lists.entry((before.map(|list| list.start), fingerprint));
+        let longer = self.cache.passed_lists.entry((before.map(|list| list.end), fingerprint));
         event.edits.passed = Some(*longer.or_insert_with(|| extended(store, before, &[fingerprint])));
     }
 }
 
+/// The items of `unroll` share what their record has passed, which may be a replacement for each of them.
 fn extended(store: &mut Store, list: Option<Value>, more: &[Fingerprint]) -> Value {
-    store.build(&[], Kind::Decoded, |text, out| {
-        out.extend_from_slice(list.map_or(&[], |list| text.bytes(list)));
-        more.iter().for_each(|fingerprint| fingerprint.write(out));
-    })
+    let next = store.scratch.add(b"");
+    let Value { start, end, .. } = list.unwrap_or(next);
+    let write =
+        |_: Text, out: &mut Vec<u8>| Fingerprint::write_after(end - start, next.start - start, more, out);
+    Value { start, ..store.build(&[], Kind::Decoded, write) }
 }

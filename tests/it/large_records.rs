@@ -53,6 +53,30 @@ fn a_pair_beside_unrolled_items_is_masked_however_long_the_record() {
 }
 
 #[test]
+fn a_pair_with_escapes_is_masked_when_raw_is_no_longer_its_record() {
+    let rule = mask(r"password=\S+", "'password=X'");
+    let replaced = json!([{"eval": {"add": {"_raw": "'none'"}, "keep": ["password"]}}, rule]);
+    let unrolled =
+        json!([{"eval": {"add": {"n": "[1]"}, "keep": ["password", "n"]}}, {"unroll": {"field": "n"}}, rule]);
+    for start in [r#"a=1 password="hunter\"2" b="#, r"CEF:0|a|b|1|2|n|5|password=hunter\=2 b="] {
+        for functions in [&replaced, &unrolled] {
+            let rows = rows(functions.clone(), start.to_owned() + &"x".repeat(5000), "password:string");
+            assert_eq!(rows, [json!({"password": "X"})], "{functions} on {start}");
+        }
+    }
+}
+
+#[test]
+fn items_are_hashed_before_and_after_they_are_unrolled() {
+    let record =
+        format!(r#"{{"x":[{}{{"a":"","b":""}}]}}"#, repeated(r#"{"a":"user@","b":"host@"},"#, 20_000));
+    let functions =
+        json!([mask(r"user(\d+)", "'u' + g1"), {"unroll": {"field": "x"}}, mask(r"host(\d+)", "'h' + g1")]);
+    let rows = rows(functions, record, "a:string,b:string");
+    assert_eq!((rows.len(), &rows[19_999]), (20_001, &json!({"a": "u19999", "b": "h19999"})));
+}
+
+#[test]
 fn many_fields_are_masked_with_one_of_them() {
     let record = format!(r#"{{"salt":"X",{}"last":"secret2"}}"#, repeated(r#""k@":"secret1","#, 100_000));
     let rows = rows(json!([mask(r"secret\d+", "salt")]), record, "k0:string,last:string");

@@ -9,9 +9,6 @@ use std::ops::Range;
 use super::escaping::Escaping;
 use crate::limits;
 
-/// The most that one rule may put in one text. Past that its edits are incomplete.
-const MOST_NEW_BYTES: usize = limits::RECORD_BYTES;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Span {
     start: u32,
@@ -106,12 +103,17 @@ pub struct Edits {
 
 impl Edits {
     pub fn push(&mut self, old: Range<usize>, new: &str, needs_context: bool) {
-        let start = self.text.len();
-        if start > MOST_NEW_BYTES {
+        if self.is_full() {
             return;
         }
+        let start = self.text.len();
         self.text.push_str(new);
         self.list.push(Edit { old: old.into(), new: (start..self.text.len()).into(), needs_context });
+    }
+
+    /// From then on it takes no more, and so is incomplete.
+    fn is_full(&self) -> bool {
+        self.text.len() > limits::RECORD_BYTES || self.list.len() > limits::MASK_EDITS
     }
 
     /// Adds edits that the text around them has led to.
@@ -274,7 +276,7 @@ impl Document {
 
     /// Whether the edits are complete, and earlier rules have not made the text too long for more.
     pub fn has_room_for(&self, edits: &Edits) -> bool {
-        edits.list.is_empty() || edits.text.len() <= MOST_NEW_BYTES && self.text.len() <= 2 * MOST_NEW_BYTES
+        edits.list.is_empty() || !edits.is_full() && self.text.len() <= 2 * limits::RECORD_BYTES
     }
 
     /// Makes edits that have been merged. One inside a token is spelt as that token is.

@@ -11,6 +11,7 @@ mod markup;
 mod matching;
 mod names;
 mod needles;
+mod original;
 mod pass;
 mod placement;
 mod record;
@@ -19,7 +20,6 @@ mod rules;
 mod runs;
 mod scope;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -29,19 +29,15 @@ use super::editor::Editor;
 use super::field_name::Name;
 use super::functions::Function;
 use crate::config::{self, Parser};
-use crate::event::{BySlot, Datatype, Event, Field, Kind, Value};
+use crate::event::{BySlot, Event, Field, Kind, Value};
 use crate::flow::{Fingerprint, Header};
 use leaves::{Leaf, Walk};
+use original::mask_by_original;
 use pass::{Pass, Role, Workspace};
 use record::Format;
 pub(super) use record::last_json_value;
 use rules::Rules;
 use scope::{Path, Scope};
-
-/// A longer record is not searched whole for each item that `unroll` has made of it, but only around the item's fields.
-const UNROLLED_RECORD_BYTES: usize = 4096;
-/// How far around.
-const CONTEXT_BYTES: usize = 512;
 
 pub(super) struct Mask {
     rules: Rules,
@@ -116,22 +112,12 @@ impl Mask {
         }
         let (text, record) = (event.text(), event.raw);
         let role = if self.masks_raw { Role::Raw(text) } else { Role::Source(text) };
-        let masked = mask_text(&mut pass, editor, text, role, format);
+        let masked = pass.mask_text(editor, text, role, format);
         if self.masks_raw {
             edits.text = masked.or(edits.text);
         }
-        let is_from_record = |leaf: &Leaf| !leaf.is_done && leaf.span_in(record).is_some();
-        if text != record && pass.space.leaves.iter().any(is_from_record) {
-            // `_raw` has been replaced. JSON's pairs can be spelt again, but loose text must be read as it came.
-            let is_long = edits.is_unrolled && record.len() > UNROLLED_RECORD_BYTES;
-            if event.datatype != Datatype::Json && !is_long {
-                mask_text(&mut pass, editor, record, Role::Source(record), format);
-            } else {
-                pass.space.leaves.iter_mut().for_each(|leaf| leaf.is_selected |= covers_record);
-                if !matches!(event.datatype, Datatype::Json | Datatype::Csv) {
-                    mask_around_leaves(&mut pass, editor, record, format);
-                }
-            }
+        if text != record {
+            mask_by_original(&mut pass, editor, format);
         }
         pass.mask_others(editor);
         if let Some(header) = editor.header.as_ref().filter(|_| covers_record)
@@ -176,37 +162,6 @@ impl Mask {
         };
         let object = |_: &mut Editor, _: &mut [Field], _| {};
         Walk { with_paths: !self.scope.is_all(), leaf, object }.run(editor, fields, Path::ROOT, false);
-    }
-}
-
-fn mask_text(pass: &mut Pass, editor: &mut Editor, text: Value, role: Role, format: Format) -> Option<Value> {
-    let was_json = text == pass.event.raw && pass.event.datatype == Datatype::Json;
-    editor.with_text(text, |editor, text| {
-        pass.mask_record(editor, text, role, format, was_json && text.starts_with('{'))
-    })
-}
-
-/// Masks the leaves that were cut from `record`, with as much of it as a rule is likely to span.
-fn mask_around_leaves(pass: &mut Pass, editor: &mut Editor, record: Value, format: Format) {
-    let leaves = pass.space.leaves.iter().filter(|leaf| !leaf.is_done);
-    let text = editor.str(record);
-    let around = |span: Range<usize>| {
-        text.floor_char_boundary(span.start.saturating_sub(CONTEXT_BYTES))
-            ..text.ceil_char_boundary(span.end + CONTEXT_BYTES)
-    };
-    let mut stretches: Vec<_> = leaves.filter_map(|leaf| leaf.span_in(record)).map(around).collect();
-    stretches.sort_unstable_by_key(|stretch| stretch.start);
-    stretches.dedup_by(|next, kept| {
-        let overlaps = next.start <= kept.end;
-        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
-        overlaps
-    });
-    for stretch in stretches {
-        editor.spend(stretch.len() + pass.space.leaves.len());
-        if !editor.is_overspent() {
-            let part = record.part(record.kind, stretch.start, stretch.end);
-            mask_text(pass, editor, part, Role::Source(part), format);
-        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::needles::Needles;
 use super::record::{Format, RecordReader, may_have_markup_escapes};
 use super::rules::{RuleCaches, Rules};
 use super::scope::{Containers, Path, Scope};
-use crate::event::{Event, Kind, Value};
+use crate::event::{Datatype, Event, Kind, Value};
 use crate::pipeline::editor::Editor;
 
 /// One worker's.
@@ -61,7 +61,21 @@ pub struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// Returns the masked text, if it differs. `is_json` says that the text is known to be a JSON object.
+    /// Returns the masked text, if it differs.
+    pub fn mask_text(
+        &mut self,
+        editor: &mut Editor,
+        text: Value,
+        role: Role,
+        format: Format,
+    ) -> Option<Value> {
+        let was_json = text == self.event.raw && self.event.datatype == Datatype::Json;
+        editor.with_text(text, |editor, text| {
+            self.mask_record(editor, text, role, format, was_json && text.starts_with('{'))
+        })
+    }
+
+    /// The same for any text. `is_json` says that the text is known to be a JSON object.
     pub fn mask_record(
         &mut self,
         editor: &mut Editor,
