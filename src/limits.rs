@@ -77,6 +77,8 @@ pub const LOCAL_RESEND_AFTER: Duration = Duration::from_secs(2);
 pub const LOCAL_INGESTIONS: usize = 4;
 /// How many rows it decodes from Parquet at once. Each cell may be [`CELL_BYTES`] long.
 pub const LOCAL_READ_ROWS: usize = 256;
+/// The largest Parquet page that it inflates.
+pub const LOCAL_PAGE_BYTES: u64 = 256 << 20;
 /// At this size its ledger forgets the older half of its statuses and failures.
 pub const LOCAL_LEDGER_BYTES: u64 = 32 << 20;
 /// How long it keeps an uploaded blob.
@@ -125,5 +127,9 @@ pub const EVENT_LINES: usize = 1000;
 pub const START_PATTERN_BYTES: usize = 1024;
 /// How many followed files a source keeps open.
 pub const FOLLOWED_HANDLES: usize = 256;
+/// How long the position of a file that has gone is kept, in case it is only out of sight.
+pub const GONE_FILE_LIFETIME: Duration = Duration::from_secs(7 * 86_400);
+/// Past this many such positions, the oldest are dropped sooner.
+pub const GONE_FILES: usize = 10_000;
 /// A followed file's text is known by this much at its start, and as much before its position.
 pub const EDGE_BYTES: usize = 1024;

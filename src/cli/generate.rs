@@ -34,6 +34,7 @@ enum File {
     Man {
         /// The folder for the pages, which is made if it is missing
         #[arg(value_name = "DIR")]
+        #[arg(value_parser = crate::cli::inputs::folder_parser())]
         folder: PathBuf,
     },
     /// Print a JSON Schema of the config, for editors

@@ -1,11 +1,22 @@
 //! The files that a config names, and whether its input ever ends.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
 
 use crate::config::{self, Config, FileSource, SourceKind};
 use crate::source::paths::{self, InputPath, OwnFolders};
+
+/// A shell's glob can give names that are not UTF-8.
+pub(super) fn parser() -> impl TypedValueParser<Value = String> {
+    OsStringValueParser::new().map(crate::path_text::store)
+}
+
+pub(super) fn folder_parser() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(crate::url_secrets::folder)
+}
 
 /// Whether it runs until it is stopped.
 pub(super) fn is_a_collector(config: &Config) -> bool {

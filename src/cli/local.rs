@@ -23,6 +23,7 @@ pub struct Args {
     listen: Listen,
     /// Its tables are in DIR/local
     #[arg(long, value_name = "DIR", env = "ADXFLOW_DATA_DIR", default_value_os_t = Config::default().data_dir)]
+    #[arg(value_parser = crate::cli::inputs::folder_parser())]
     data_dir: PathBuf,
 }
 

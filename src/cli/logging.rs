@@ -14,7 +14,7 @@ use tracing_subscriber::{Registry, reload};
 
 use super::folding::Folding;
 use crate::config::Config;
-use crate::files;
+use crate::{files, url_secrets};
 
 static BAR: OnceLock<ProgressBar> = OnceLock::new();
 /// With whether `--verbose` was given.
@@ -32,10 +32,11 @@ pub fn start(is_verbose: bool, format: Format) {
     let (filter, handle) = reload::Layer::new(own(is_verbose));
     let is_shown =
         move |line: &tracing::Metadata| is_verbose || TRACE.get().is_none() || *line.level() <= Level::INFO;
-    let lines = tracing_subscriber::fmt::layer()
-        .with_target(false)
-        .log_internal_errors(false)
-        .with_writer((|| AboveBar).with_filter(is_shown).and(|| OptionalWriter::from(TRACE.get())));
+    let lines = tracing_subscriber::fmt::layer().with_target(false).log_internal_errors(false).with_writer(
+        (|| WithoutSecrets(AboveBar))
+            .with_filter(is_shown)
+            .and(|| OptionalWriter::from(TRACE.get().map(WithoutSecrets))),
+    );
     let lines = match format {
         Format::Text => lines.boxed(),
         Format::Json => lines.json().flatten_event(true).boxed(),
@@ -79,6 +80,19 @@ pub fn progress_bar(total_bytes: Option<u64>) -> ProgressBar {
     };
     BAR.get_or_init(|| bar.with_style(ProgressStyle::with_template(template).expect("a valid template")))
         .clone()
+}
+
+/// It is given whole lines.
+struct WithoutSecrets<W>(W);
+
+impl<W: Write> Write for WithoutSecrets<W> {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.write_all(url_secrets::hide(&String::from_utf8_lossy(line)).as_bytes()).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 struct AboveBar;

@@ -27,13 +27,14 @@ mod signals;
 mod sources;
 mod summary;
 
-use std::io;
+use std::borrow::Cow;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::exit::Exit;
-use crate::config;
+use crate::{config, url_secrets};
 
 /// Collects logs and delivers them to Azure Data Explorer (Kusto).
 #[derive(Parser)]
@@ -67,8 +68,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    let given = std::env::args_os().chain(std::env::vars_os().map(|(_, value)| value));
+    given.for_each(|text| url_secrets::note(&text.to_string_lossy()));
     let cli = match ingest::respell(std::env::args_os().collect(), Cli::command) {
-        Ok(arguments) => Cli::parse_from(arguments),
+        Ok(arguments) => Cli::try_parse_from(arguments).unwrap_or_else(|error| exit_with(&error)),
         Err(error) => return ExitCode::from(report(&error.into(), logging::Format::Text) as u8),
     };
     logging::start(cli.verbose, cli.log_format);
@@ -93,6 +96,14 @@ pub fn main() -> ExitCode {
     ExitCode::from(result.unwrap_or_else(|error| report(&error, cli.log_format)) as u8)
 }
 
+/// clap quotes what it refuses, and its help shows the values of variables.
+fn exit_with(error: &clap::Error) -> ! {
+    let text = error.render().to_string();
+    let Cow::Owned(hidden) = url_secrets::hide(&text) else { error.exit() };
+    _ = if error.use_stderr() { write!(io::stderr(), "{hidden}") } else { write!(io::stdout(), "{hidden}") };
+    std::process::exit(error.exit_code())
+}
+
 fn report(error: &anyhow::Error, format: logging::Format) -> Exit {
     // The reader of a pipe has had all that it wants.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
@@ -100,7 +111,7 @@ fn report(error: &anyhow::Error, format: logging::Format) -> Exit {
     }
     match format {
         logging::Format::Text => {
-            _ = io::Write::write_fmt(&mut io::stderr(), format_args!("error: {error:#}\n"))
+            _ = writeln!(io::stderr(), "error: {}", url_secrets::hide(&format!("{error:#}")))
         }
         logging::Format::Json => tracing::error!("{error:#}"),
     }

@@ -27,7 +27,7 @@ use crate::rows::{Output, Previewer, Worker};
   adxflow preview access.log --parser clf --rows --schema 'timestamp:datetime,status:int,request:string'")]
 pub struct Args {
     /// Files, folders, globs, or `-` for standard input [default: the config's files, or else standard input]
-    #[arg(value_name = "INPUT")]
+    #[arg(value_name = "INPUT", value_parser = super::inputs::parser())]
     inputs: Vec<String>,
     /// Print {"table":…,"row":{…}} with typed cells instead of events
     #[arg(long)]

@@ -36,7 +36,8 @@ impl Collector<'_> {
         let result = self.try_reload(args).await;
         let metrics = self.engine.intake().metrics;
         let reloads = &mut metrics.totals().reloads;
-        reloads.refusal = result.err().map(|error| format!("{error:#}"));
+        reloads.refusal =
+            result.err().map(|error| crate::url_secrets::hide(&format!("{error:#}")).into_owned());
         if let Some(refusal) = &reloads.refusal {
             reloads.refused += 1;
             tracing::error!("the config was not reloaded, and the old one runs on: {refusal}");

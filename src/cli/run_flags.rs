@@ -20,7 +20,7 @@ use crate::config::{self, Config, HttpSource, Listen, Source, SourceKind, TimePa
 Exit status: 0 all delivered, 1 something is still queued or failed, 2 wrong usage, 3 dead letters were made")]
 pub struct Args {
     /// Files, folders, globs, or `-` for standard input; plain, gzip or zstd
-    #[arg(value_name = "INPUT")]
+    #[arg(value_name = "INPUT", value_parser = super::inputs::parser())]
     pub(super) inputs: Vec<String>,
     #[command(flatten)]
     parsing: ParsingFlags,

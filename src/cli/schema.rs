@@ -31,7 +31,7 @@ const SAMPLE_BYTES: u64 = 64_000_000;
   adxflow schema 'logs/*.csv' --starter > adxflow.yml")]
 pub struct Args {
     /// Files, folders, globs, or `-` for standard input
-    #[arg(value_name = "INPUT", required = true)]
+    #[arg(value_name = "INPUT", value_parser = super::inputs::parser(), required = true)]
     inputs: Vec<String>,
     /// The table's name
     #[arg(long, value_name = "NAME", default_value = config::DEFAULT_TABLE, env = "ADXFLOW_TABLE")]

@@ -62,6 +62,7 @@ impl Sources {
                         intake,
                         rules,
                         from_start,
+                        off_limits: OffLimits::of(config, source),
                         creation_time: source.creation_time_pattern().cloned(),
                         progress,
                         stop: stop.clone(),

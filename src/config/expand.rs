@@ -8,7 +8,10 @@ pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 pub fn variables(node: &mut Node, variable: Lookup) -> Result<(), Error> {
     match &mut node.content {
         Content::Null => {}
-        Content::Text(text) => *text = expand(text, variable).map_err(|error| error.at(&node.place))?,
+        Content::Text(text) => {
+            *text = expand(text, variable).map_err(|error| error.at(&node.place))?;
+            crate::url_secrets::note(text);
+        }
         Content::List(items) => items.iter_mut().try_for_each(|item| variables(item, variable))?,
         Content::Map(entries) => entries.iter_mut().try_for_each(|(_, value)| variables(value, variable))?,
     }

@@ -243,6 +243,10 @@ impl Config {
         if self.memory.0 < MIN_MEMORY {
             return Err(Error::new("`memory` must be at least 8MB"));
         }
+        let outs = self.targets.iter().filter_map(|target| target.properties.kind.folder());
+        for folder in outs.chain([self.data_dir.as_path(), self.queue_dir()]) {
+            crate::url_secrets::folder(folder.into()).map_err(Error::new)?;
+        }
         self.queue.check()?;
         self.check_admin()?;
         if self.targets.is_empty() {

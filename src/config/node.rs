@@ -36,6 +36,7 @@ impl Node {
 
     pub fn from_yaml(text: &str, place: &dyn Fn(u64) -> Place) -> Result<Self, Error> {
         let text = text.trim_start_matches('\u{feff}');
+        crate::url_secrets::note(text);
         // An excerpt could quote a secret on a neighbouring line.
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
         match serde_saphyr::from_str_with_options(text, options) {

@@ -42,9 +42,12 @@ pub struct Attempt {
 }
 
 impl Stage {
-    /// As the manifest has it.
+    /// As the manifest has it. One that cannot be read may stand for a post, so its blob is not sent again unasked.
     pub fn of(blob: &QueuedBlob) -> Self {
-        blob.stage.clone().and_then(|stage| serde_json::from_value(stage).ok()).unwrap_or_default()
+        // The error is left out, since it may quote a signature.
+        let reason = "its stored stage cannot be read, so the cluster may have it";
+        let unreadable = |_| Self::Settled(Outcome::Unconfirmed { reason: reason.into() });
+        blob.stage.as_ref().map_or(Self::Sealed, |stage| Self::deserialize(stage).unwrap_or_else(unreadable))
     }
 
     /// Those that await their verdicts, oldest first.

@@ -26,6 +26,9 @@ pub struct Bookmark {
     pub outline: Outline,
     /// The checksums of the first and of the last bytes before it.
     pub edges: [u32; 2],
+    /// In a UTF-16 file, how many 16-bit units the text before it takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub utf16_units: Option<u64>,
 }
 
 /// What the file system knows a file by. An inode alone is given out again.
@@ -36,6 +39,13 @@ pub struct FileId {
     pub born: Option<jiff::Timestamp>,
 }
 
+impl FileId {
+    /// A device may get another number each time that it is mounted.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.inode, self.born) == (other.inode, other.born)
+    }
+}
+
 /// How far a followed file has been taken in, and how to find it again.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
@@ -44,5 +54,8 @@ pub struct Mark {
     /// The same with links resolved. Rotations are looked for beside it.
     pub real_path: String,
     pub id: FileId,
+    /// Of its folder. If that is missing or another, the file may only be out of sight.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder_id: Option<FileId>,
     pub bookmark: Bookmark,
 }

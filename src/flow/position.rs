@@ -70,6 +70,9 @@ pub struct Progress {
     /// A followed file has this in place of stretches, and a new generation for each.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mark: Option<Arc<Mark>>,
+    /// When its file was first missed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gone_since: Option<jiff::Timestamp>,
 }
 
 impl Progress {
@@ -87,7 +90,7 @@ impl Progress {
         if other.stamp != self.stamp {
             (self.stamp, self.end) = (other.stamp, None);
         }
-        self.end = other.end.or(self.end);
+        (self.end, self.gone_since) = (other.end.or(self.end), other.gone_since);
         for new in &other.stretches {
             let index = self.stretches.partition_point(|known| known.end <= new.start);
             let is_known = self.stretches.get(index).is_some_and(|known| known.start < new.end);

@@ -10,6 +10,7 @@ use zip::ZipArchive;
 
 use super::job::{Job, Listed, Packing};
 use crate::kusto::Blob;
+use crate::path_text;
 
 /// So much of a gzip file is inflated to learn its ratio.
 const SAMPLE_BYTES: u64 = 256 << 10;
@@ -17,15 +18,12 @@ const SAMPLE_BYTES: u64 = 256 << 10;
 const TRAILER_WRAP: f64 = (1u64 << 32) as f64;
 
 pub fn listed(name: &Path, metadata: &Metadata) -> io::Result<Listed> {
-    Ok(Listed {
-        name: name.to_string_lossy().into_owned(),
-        bytes: metadata.len(),
-        version: version(metadata)?,
-    })
+    Ok(Listed { name: path_text::store(name), bytes: metadata.len(), version: version(metadata)? })
 }
 
 fn version(metadata: &Metadata) -> io::Result<String> {
-    Ok(Timestamp::try_from(metadata.modified()?).map_err(io::Error::other)?.to_string())
+    let time = metadata.modified()?;
+    Ok(Timestamp::try_from(time).map_or_else(|_| format!("{time:?}"), |time| time.to_string()))
 }
 
 pub fn check_unchanged(path: &Path, file: &Listed) -> io::Result<()> {
@@ -52,7 +50,9 @@ pub fn in_place(path: &Path, job: &Job) -> io::Result<Blob> {
         ));
     }
     check_unchanged(path, &job.file)?;
-    Ok(Blob::Foreign { address: path.to_string_lossy().into_owned(), suffix: "".into() })
+    let address =
+        path.to_str().ok_or_else(|| io::Error::other("this engine needs a name in UTF-8: rename it"))?;
+    Ok(Blob::Foreign { address: address.to_owned(), suffix: "".into() })
 }
 
 /// How the file is packed, and its size when it is not. For a large gzip file that may be an estimate.

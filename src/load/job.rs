@@ -1,5 +1,7 @@
 //! A file, or a piece of one, and how far it has got.
 
+use std::path::{Path, PathBuf};
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -8,6 +10,7 @@ use uuid::Uuid;
 use super::Format;
 use super::split::Piece;
 use crate::delivery::{Outcome, Stage};
+use crate::path_text;
 
 /// A file or a blob, as a listing gives it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,6 +75,10 @@ pub enum Mark {
 }
 
 impl Listed {
+    pub(super) fn path_in(&self, root: &Path) -> PathBuf {
+        root.join(path_text::restore(&self.name))
+    }
+
     pub fn key(&self) -> Uuid {
         digest(&(&self.name, self.bytes, &self.version))
     }

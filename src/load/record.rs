@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
+use uuid::fmt::Hyphenated;
 
 use super::job::{Mark, digest};
 use crate::files;
@@ -89,10 +90,12 @@ impl Record {
     /// As an earlier run left it.
     pub(super) fn get(&self, key: Uuid) -> io::Result<Mark> {
         let Some(offset) = self.earlier.get(&key) else { return Ok(Mark::Unsent) };
-        let (mut reader, mut line) = (self.reader.borrow_mut(), String::new());
+        let (mut reader, mut line) = (self.reader.borrow_mut(), Vec::new());
         reader.seek(SeekFrom::Start(*offset))?;
-        reader.read_line(&mut line)?;
-        Ok(serde_json::from_str::<Line<Mark>>(&line)?.mark)
+        reader.read_until(b'\n', &mut line)?;
+        let damaged =
+            |_| Mark::Unconfirmed { reason: format!("its line in {} is damaged", self.path.display()) };
+        Ok(serde_json::from_slice::<Line<Mark>>(&line).map_or_else(damaged, |line| line.mark))
     }
 
     /// Outlasts the process, but a power cut only after a [`Self::sync`].
@@ -120,10 +123,27 @@ impl Record {
 fn index(reader: &mut impl BufRead) -> Result<HashMap<Uuid, u64>> {
     let (mut offsets, mut offset, mut line) = (HashMap::new(), 0, Vec::new());
     while reader.read_until(b'\n', &mut line)? > 0 {
-        // Nothing was done on the strength of a line that is not whole.
-        if let Ok(Line { version, key, mark: IgnoredAny }) = serde_json::from_slice(&line) {
-            ensure!(version == VERSION, "format version {version} is unknown to this adxflow: upgrade it");
-            offsets.insert(key, offset);
+        // A power cut can leave NULs in place of what was not synced.
+        let written =
+            &line[..line.iter().rposition(|byte| !b"\0\n".contains(byte)).map_or(0, |last| last + 1)];
+        match serde_json::from_slice(written) {
+            Ok(Line { version, key, mark: IgnoredAny }) => {
+                ensure!(
+                    version == VERSION,
+                    "format version {version} is unknown to this adxflow: upgrade it"
+                );
+                offsets.insert(key, offset);
+            }
+            // Nothing was done on the strength of a line that is not whole.
+            Err(error) if error.is_eof() => {}
+            Err(_) => {
+                match line.windows(Hyphenated::LENGTH).find_map(|text| Uuid::try_parse_ascii(text).ok()) {
+                    Some(key) => drop(offsets.insert(key, offset)),
+                    None => tracing::error!(
+                        "the record of this load is damaged at byte {offset}, so a file may be sent again"
+                    ),
+                }
+            }
         }
         offset += line.len() as u64;
         line.clear();

@@ -116,16 +116,14 @@ impl<'a> Sender<'a> {
                 Place::Folder { root, .. } if self.sending.sends_paths => {
                     reached(job.bytes());
                     Some(
-                        file::in_place(&root.join(&job.file.name), job)
+                        file::in_place(&job.file.path_in(root), job)
                             .map_err(|error| Error::new(ErrorKind::Permanent, error.to_string())),
                     )
                 }
                 Place::Folder { root, .. } => {
                     let stem = format!("{database}__{table}__{}__{}", job.file.name, Uuid::new_v4());
-                    let blob = self
-                        .uploader
-                        .upload(self.client, root.join(&job.file.name), job, &stem, &reached)
-                        .await;
+                    let blob =
+                        self.uploader.upload(self.client, job.file.path_in(root), job, &stem, &reached).await;
                     Some(blob.map_err(|error| error.with_grant(Role::Ingestor, database)))
                 }
                 Place::Container { container, .. } => {

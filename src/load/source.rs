@@ -15,6 +15,7 @@ use wildmatch::WildMatch;
 use super::job::Listed;
 use super::{Job, file};
 use crate::kusto::{Container, ErrorKind, Location, Object, Reader};
+use crate::path_text;
 
 /// What the user has named.
 #[derive(Clone)]
@@ -61,7 +62,7 @@ impl Source {
             only = Some(file::listed(Path::new(root.file_name().unwrap_or_default()), &metadata)?);
             root.pop();
         }
-        let identity = root.canonicalize()?.to_string_lossy().into_owned();
+        let identity = path_text::store(root.canonicalize()?);
         Ok(Self { place: Place::Folder { root, own_folders }, only, identity })
     }
 
@@ -98,7 +99,7 @@ impl Source {
     /// The whole path or URL, with no credentials.
     pub fn path_of(&self, file: &Listed) -> String {
         match &self.place {
-            Place::Folder { root, .. } => root.join(&file.name).display().to_string(),
+            Place::Folder { root, .. } => path_text::show(file.path_in(root)),
             Place::Container { container, .. } => format!("{}/{}", container.location.address, file.name),
         }
     }
@@ -180,6 +181,7 @@ fn walk(
             Ok(Some(file::listed(entry.path().strip_prefix(root)?, &entry.metadata()?)?))
         }
         Ok(_) => Ok(None),
+        Err(error) if error.loop_ancestor().is_some() => Ok(None),
         // A link that leads nowhere matters only if it would have been taken.
         Err(error)
             if error.io_error().is_some_and(|error| error.kind() == io::ErrorKind::NotFound)

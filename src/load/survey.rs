@@ -160,7 +160,7 @@ impl Selection {
         let jobs = match &source.place {
             Place::Container { .. } => vec![job],
             Place::Folder { root, .. } => {
-                let (path, cut) = (root.join(&job.file.name), self.cut(mark));
+                let (path, cut) = (job.file.path_in(root), self.cut(mark));
                 tokio::task::spawn_blocking(move || local_jobs(path, job, cut)).await??
             }
         };

@@ -5,6 +5,7 @@
 
 mod access;
 mod admission;
+mod checked_parquet;
 mod error;
 mod execute;
 mod extents;

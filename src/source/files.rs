@@ -1,5 +1,6 @@
 //! Files and standard input, read to their end on a thread of their own.
 
+use std::cell::LazyCell;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -10,16 +11,19 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::paths::InputPath;
+use super::follow::Handover;
+use super::paths::{InputPath, OffLimits};
 use super::resume::Resume;
-use super::{Framer, Intake, Piece, Pipe, decode};
+use super::{Framer, Intake, Piece, Pipe, decode, expiry};
 use crate::config::{Backpressure, TimePattern};
-use crate::flow::{Chunk, Origin, SourceRules};
+use crate::flow::{Ack, Chunk, FileRange, Origin, SourceRules};
+use crate::path_text;
 
 pub struct FileReader {
     pub intake: Intake,
     pub rules: Arc<SourceRules>,
     pub from_start: bool,
+    pub off_limits: OffLimits,
     pub creation_time: Option<TimePattern>,
     /// Counts bytes as they are stored, before decompression.
     pub progress: ProgressBar,
@@ -31,10 +35,15 @@ impl FileReader {
     pub fn start(self, inputs: Vec<InputPath>) -> io::Result<impl Future<Output = ()>> {
         let (runtime, (finished, done)) = (Handle::current(), oneshot::channel::<()>());
         std::thread::Builder::new().name("reader".into()).spawn(move || {
+            let plan = self.intake.plan.borrow().clone();
+            let handover = LazyCell::new(|| Handover::new(&self.intake.files, &plan));
+            if inputs.iter().any(|input| input.bytes().is_some()) {
+                self.store(expiry::sweep(&self.intake.files, &self.off_limits), &runtime);
+            }
             for input in inputs.iter().take_while(|_| !self.stop.is_cancelled()) {
                 let read = match input {
                     InputPath::Stdin | InputPath::Stream(_) => self.read_stream(input, &runtime),
-                    InputPath::File { path, bytes } => self.read_file(path, *bytes, &runtime),
+                    InputPath::File { path, bytes } => self.read_file(path, *bytes, &handover, &runtime),
                 };
                 if let Err(error) = read {
                     tracing::error!("cannot read {input} to its end: {error}");
@@ -87,18 +96,30 @@ impl FileReader {
         runtime.block_on(self.stop.run_until_cancelled(self.intake.room_in_tables(chunk)));
     }
 
-    fn read_file(&self, path: &Path, bytes: u64, runtime: &Handle) -> io::Result<()> {
+    /// An acknowledgement makes them go through the journal.
+    fn store(&self, ranges: Vec<FileRange>, runtime: &Handle) {
+        if !ranges.is_empty() {
+            let chunk = Chunk::new(self.rules.clone(), Arc::default(), Vec::new());
+            runtime.block_on(self.intake.submit(chunk, Some(Ack::new().0), ranges));
+        }
+    }
+
+    fn read_file(&self, path: &Path, bytes: u64, handover: &Handover, runtime: &Handle) -> io::Result<()> {
         let (file, plan) = (File::open(path)?, self.intake.plan.borrow().clone());
-        let resume = Resume::new(path, &file, &plan, &self.intake.files, self.from_start)?;
+        let mut resume = Resume::new(path, &file, &plan, &self.intake.files, self.from_start)?;
+        if !self.from_start && !resume.is_complete() {
+            for taken in [handover.taken(path), Resume::sent_under_old_name(path, &plan, &self.intake.files)]
+            {
+                self.store(resume.take_over(path, taken)?, runtime);
+            }
+        }
         self.intake.metrics.totals().files_resumed += u64::from(resume.skips_anything());
         if resume.is_complete() {
             self.progress.inc(bytes);
             return Ok(());
         }
-        let (origin, text) = (
-            self.origin(Origin::of_file(path.display().to_string()))?,
-            decode(self.progress.wrap_read(file))?,
-        );
+        let (origin, text) =
+            (self.origin(Origin::of_file(path_text::show(path)))?, decode(self.progress.wrap_read(file))?);
         let mut framer =
             Framer::new(text, self.rules.clone(), origin, bytes.try_into().unwrap_or(usize::MAX))
                 .reusing(self.intake.buffers.clone())

@@ -107,6 +107,7 @@ impl<R: Read> Framer<R> {
             in_list: self.in_list,
             outline: self.framing.outline.clone(),
             edges: self.edges.as_ref().map(Edges::checksums).unwrap_or_default(),
+            utf16_units: self.edges.as_ref().and_then(|edges| edges.utf16_units),
         }
     }
 

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use super::globs;
 use crate::config::{self, Config, Source};
 use crate::flow::Origin;
+use crate::path_text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum InputPath {
@@ -60,17 +62,10 @@ impl fmt::Display for InputPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stdin => f.write_str("stdin"),
-            Self::Stream(path) | Self::File { path, .. } => path.display().fmt(f),
+            Self::Stream(path) | Self::File { path, .. } => f.write_str(&path_text::show(path)),
         }
     }
 }
-
-/// As in a shell.
-pub(super) const GLOB_OPTIONS: glob::MatchOptions = glob::MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    require_literal_leading_dot: true,
-};
 
 /// The folders that adxflow writes itself.
 #[derive(Clone)]
@@ -90,8 +85,7 @@ impl OwnFolders {
     /// All under `root`, by name, but for hidden files and these folders.
     pub(super) fn walk_round(&self, root: PathBuf) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
         let is_left_out = |entry: &DirEntry| {
-            entry.file_name().as_encoded_bytes().starts_with(b".")
-                || entry.file_type().is_dir() && self.hold(entry.path())
+            globs::is_hidden(entry) || entry.file_type().is_dir() && self.hold(entry.path())
         };
         let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         entries.filter_entry(move |entry| entry.depth() == 0 || !is_left_out(entry))
@@ -104,14 +98,18 @@ pub struct OffLimits {
     pub(super) folders: OwnFolders,
     /// Those of the sources before it, since a file has one position.
     pub(super) patterns: Vec<String>,
+    /// Those of every source that follows files, each of which drops its own old positions.
+    pub(super) followed: Vec<String>,
 }
 
 impl OffLimits {
     pub fn of(config: &Config, source: &Source) -> Self {
         let earlier = config.sources.iter().take_while(|other| other.name != source.name);
-        let patterns =
-            earlier.filter_map(|other| other.kind.followed()).flat_map(|files| files.paths.clone());
-        Self { folders: OwnFolders::of(config), patterns: patterns.collect() }
+        let paths =
+            |source: &Source| source.kind.followed().map(|files| files.paths.clone()).unwrap_or_default();
+        let (patterns, followed) =
+            (earlier.flat_map(paths).collect(), config.sources.iter().flat_map(paths).collect());
+        Self { folders: OwnFolders::of(config), patterns, followed }
     }
 }
 
@@ -119,21 +117,24 @@ impl OffLimits {
 pub fn expand(patterns: &[String], own_folders: &OwnFolders) -> Result<Vec<InputPath>, config::Error> {
     let mut inputs = Vec::new();
     for pattern in patterns {
-        let fail = |error: &dyn fmt::Display| config::Error::new(format!("cannot read {pattern}: {error}"));
-        let roots = match std::fs::metadata(pattern) {
+        let path = path_text::restore(pattern);
+        let shown = path_text::show(&path);
+        let fail = |error: &dyn fmt::Display| config::Error::new(format!("cannot read {shown}: {error}"));
+        let roots = match path.metadata() {
             _ if pattern == "-" => {
                 inputs.push(InputPath::Stdin);
                 continue;
             }
             Ok(metadata) if !metadata.is_file() && !metadata.is_dir() => {
-                inputs.push(InputPath::Stream(pattern.into()));
+                inputs.push(InputPath::Stream(path));
                 continue;
             }
-            Ok(_) => vec![PathBuf::from(pattern)],
-            Err(error) if !pattern.contains(['*', '?', '[']) => return Err(fail(&error)),
+            Ok(_) => vec![path],
+            Err(error) if !globs::is_glob(pattern) => return Err(fail(&error)),
             Err(_) => {
-                let found = glob::glob_with(pattern, GLOB_OPTIONS).map_err(|error| fail(&error))?;
-                let mut roots = found.collect::<Result<Vec<_>, _>>().map_err(|error| fail(&error))?;
+                let (glob, mut failure) = (glob::Pattern::new(pattern).map_err(|error| fail(&error))?, None);
+                let mut roots = globs::find(&glob, |error| failure = Some(error));
+                failure.map_or(Ok(()), |error| Err(fail(&error)))?;
                 roots.retain(|root| !own_folders.hold(root));
                 if roots.is_empty() {
                     return Err(fail(&"nothing matches it"));
@@ -144,9 +145,7 @@ pub fn expand(patterns: &[String], own_folders: &OwnFolders) -> Result<Vec<Input
         for root in roots {
             for entry in own_folders.walk_round(root) {
                 let entry = match entry {
-                    Err(error)
-                        if error.io_error().is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
-                    {
+                    Err(error) if globs::leads_nowhere(&error) => {
                         tracing::warn!(
                             "left out a link that leads nowhere, or a file that has gone: {error}"
                         );

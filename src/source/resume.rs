@@ -9,7 +9,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Piece, decode};
-use crate::flow::{FileKey, FileRange, FileStamp, Progress};
+use crate::flow::{FileKey, FileRange, FileStamp, Progress, Stretch};
+use crate::path_text;
 use crate::plan::{Plan, TargetPlan};
 
 /// One file's progress for each target of the plan. A target that sends nothing has none, and reads it all.
@@ -27,18 +28,20 @@ impl Resume {
         let metadata = file.metadata()?;
         let stamp =
             FileStamp { bytes: metadata.len(), modified: last_change(&metadata).map_err(io::Error::other)? };
-        let canonical = path.canonicalize()?.display().to_string();
+        let canonical = path.canonicalize()?;
         let mut targets = Vec::new();
         for target in &plan.targets {
-            let Some(file) = key_for(target, &canonical).map(Arc::new) else {
+            let Some(file) = key_for(target, &path_text::store(&canonical)).map(Arc::new) else {
                 targets.push(None);
                 continue;
             };
             let progress = match known.get(&file) {
                 None => Progress { stamp, ..Progress::default() },
-                Some(known) if !from_start && known.stamp == stamp => known.clone(),
+                Some(known) if !from_start && known.stamp == stamp => {
+                    Progress { gone_since: None, ..known.clone() }
+                }
                 Some(known) if !from_start && still_holds(path, known)? => {
-                    Progress { stamp, end: None, ..known.clone() }
+                    Progress { stamp, end: None, gone_since: None, ..known.clone() }
                 }
                 Some(known) => Progress { generation: known.generation + 1, stamp, ..Progress::default() },
             };
@@ -47,14 +50,46 @@ impl Resume {
         Ok(Self(targets))
     }
 
+    /// How much each target has of a file that has no position yet because 0.1.0 stored its name with U+FFFD for
+    /// the bytes that are not UTF-8. Empty for any other file.
+    pub fn sent_under_old_name(
+        path: &Path,
+        plan: &Plan,
+        known: &HashMap<Arc<FileKey>, Progress>,
+    ) -> Vec<u64> {
+        let Some(path) = path.canonicalize().ok().filter(|path| path.to_str().is_none()) else {
+            return Vec::new();
+        };
+        let name = path.to_string_lossy();
+        let sent = |target| {
+            let progress = known.get(&key_for(target, &name)?).filter(|_| !Path::new(&*name).exists())?;
+            let (is_sent, end) = progress.at(0);
+            (is_sent && still_holds(&path, progress).ok()?).then_some(end)
+        };
+        plan.targets.iter().map(|target| sent(target).unwrap_or(0)).collect()
+    }
+
     pub fn is_complete(&self) -> bool {
         self.0.iter().all(|target| target.as_ref().is_some_and(|target| target.progress.is_complete()))
     }
 
-    /// How much of the start of the text each target has.
-    pub fn prefixes(&self) -> impl Iterator<Item = u64> {
-        let prefix = |target: &FileRange| if let (true, end) = target.progress.at(0) { end } else { 0 };
-        self.0.iter().map(move |target| target.as_ref().map_or(0, prefix))
+    /// Counts as taken in the start of the text that each target has had from a follower. Returns what that changes,
+    /// which is to be stored.
+    pub fn take_over(&mut self, path: &Path, followed: Vec<u64>) -> io::Result<Vec<FileRange>> {
+        let mut changed = Vec::new();
+        for (target, taken) in self.0.iter_mut().zip(followed) {
+            let Some(FileRange { file, progress }) = target else { continue };
+            if taken == 0 || matches!(progress.at(0), (true, end) if end >= taken) {
+                continue;
+            }
+            let joined = progress.stretches.extract_if(.., |stretch| stretch.start <= taken);
+            let end = joined.map(|stretch| stretch.end).fold(taken, u64::max);
+            let crc = checksum(&mut text_of(path)?, end)?.ok_or(io::ErrorKind::UnexpectedEof)?;
+            progress.stretches.insert(0, Stretch { start: 0, end, crc });
+            progress.generation += 1;
+            changed.push(FileRange { file: file.clone(), progress: progress.clone() });
+        }
+        Ok(changed)
     }
 
     pub fn skips_anything(&self) -> bool {
@@ -108,20 +143,29 @@ pub fn last_change(metadata: &Metadata) -> anyhow::Result<Timestamp> {
     Ok(metadata.modified()?.try_into()?)
 }
 
-fn still_holds(path: &Path, progress: &Progress) -> io::Result<bool> {
-    let (mut text, mut offset) = (BufReader::with_capacity(1 << 18, decode(File::open(path)?)?), 0);
+pub fn still_holds(path: &Path, progress: &Progress) -> io::Result<bool> {
+    let (mut text, mut offset) = (text_of(path)?, 0);
     for stretch in &progress.stretches {
         io::copy(&mut text.by_ref().take(stretch.start - offset), &mut io::sink())?;
-        let (mut part, mut crc) = (text.by_ref().take(stretch.end - stretch.start), crc32fast::Hasher::new());
-        while let bytes @ [_, ..] = part.fill_buf()? {
-            crc.update(bytes);
-            let len = bytes.len();
-            part.consume(len);
-        }
-        if part.limit() > 0 || crc.finalize() != stretch.crc {
+        if checksum(&mut text, stretch.end - stretch.start)? != Some(stretch.crc) {
             return Ok(false);
         }
         offset = stretch.end;
     }
     Ok(true)
+}
+
+fn text_of(path: &Path) -> io::Result<impl BufRead> {
+    Ok(BufReader::with_capacity(1 << 18, decode(File::open(path)?)?))
+}
+
+/// Of the next `len` bytes. `None` if there are not so many.
+fn checksum(text: &mut impl BufRead, len: u64) -> io::Result<Option<u32>> {
+    let (mut part, mut crc) = (text.take(len), crc32fast::Hasher::new());
+    while let bytes @ [_, ..] = part.fill_buf()? {
+        crc.update(bytes);
+        let len = bytes.len();
+        part.consume(len);
+    }
+    Ok((part.limit() == 0).then(|| crc.finalize()))
 }

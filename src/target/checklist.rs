@@ -40,5 +40,5 @@ impl Checklist {
 
 /// If stdout has gone, the exit status still counts and a scratch table must still be dropped.
 fn print(line: impl Display) {
-    _ = writeln!(io::stdout(), "{line}");
+    _ = writeln!(io::stdout(), "{}", crate::url_secrets::hide(&line.to_string()));
 }

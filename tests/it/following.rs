@@ -1,5 +1,9 @@
 //! Files that are followed through rotations, restarts and crashes.
 
+#[cfg(target_os = "linux")]
+mod odd_files;
+mod positions;
+
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::ops::Range;
@@ -262,16 +266,13 @@ fn following_goes_on_from_a_plain_run_and_a_new_target_gets_everything() {
 }
 
 #[test]
-fn many_files_take_few_handles_and_are_forgotten_once_gone() {
+fn many_files_take_few_handles() {
     let mut logs = Logs::new();
     (0..600).for_each(|n| logs.count(&format!("{n}.log"), n..n + 1));
     let running = logs.follow("logs/*.log");
     logs.arrive();
     #[cfg(target_os = "linux")]
     assert!(fs::read_dir(format!("/proc/{}/fd", running.id())).unwrap().count() < 320);
-    (1..600).for_each(|n| logs.remove(&format!("{n}.log")));
-    let folder = adxflow::queue::Folder::to_read(&logs.sandbox.path("adxflow-data"));
-    eventually("only one is left", || adxflow::queue::State::read(&folder).unwrap().files.len() == 1);
     logs.stop(running);
 }
 

@@ -125,6 +125,23 @@ impl Sandbox {
         self.run(&["queue", "dead"]).exits(0).json_lines()
     }
 
+    /// Rewrites each record of the manifest, with a checksum that fits.
+    #[track_caller]
+    pub fn edit_manifest(&self, pattern: &str, replacement: &str) {
+        let (old, mut new) = (fs::read(self.path("adxflow-data/manifest.log")).unwrap(), Vec::new());
+        let (mut rest, pattern) = (&old[..], regex::bytes::Regex::new(pattern).unwrap());
+        while let Some((head, after)) = rest.split_first_chunk::<12>() {
+            let payload;
+            (payload, rest) = after.split_at(u32::from_le_bytes(head.as_chunks().0[1]) as usize);
+            let payload = pattern.replace_all(payload, replacement.as_bytes());
+            let len = (payload.len() as u32).to_le_bytes();
+            let crc = crc32fast::hash(&[&[0; 8], &len[..], &payload].concat());
+            new.extend([&head[..4], &len, &crc.to_le_bytes(), &payload].concat());
+        }
+        assert!(new != old, "nothing matches {pattern}");
+        self.write("adxflow-data/manifest.log", new);
+    }
+
     /// The rows of a table in `--out out`, in the order they were written.
     pub fn rows(&self, table: &str) -> Vec<Value> {
         self.files(&format!("out/{table}")).iter().flat_map(|path| read_parquet(path)).collect()

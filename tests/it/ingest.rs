@@ -1,6 +1,7 @@
 //! `adxflow ingest` with local files, against the embedded cluster.
 
 mod blobs;
+mod damaged;
 mod direct;
 #[cfg(unix)]
 mod identities;

@@ -44,5 +44,6 @@ mod sampling;
 mod simulation;
 mod streaming;
 mod tables;
+mod url_secrets;
 mod usage;
 mod verdicts;

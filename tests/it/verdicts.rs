@@ -323,3 +323,18 @@ fn a_data_folder_of_version_1_with_blobs_in_each_stage_is_delivered() {
     }
     assert_eq!(sandbox.run(&["queue", "status"]).stdout, "Nothing is queued.\n");
 }
+
+#[test]
+fn a_blob_whose_stage_cannot_be_read_is_reported_and_not_sent_again() {
+    let sandbox = Sandbox::with_data_folder("stages-1");
+    let before = sandbox.query("rows").len();
+    sandbox.edit_manifest(r#""stage":\{"(posting|queued)""#, r#""stage":{"unheard_of""#);
+    sandbox.run(&["run", "--table", "rows"]).says("unconfirmed dead letter: its stored stage cannot be read");
+    let mut found = numbers(&sandbox.query("rows"));
+    found.sort_unstable();
+    assert!(
+        found.len() > before && found.len() < 6 && found.windows(2).all(|pair| pair[0] < pair[1]),
+        "{found:?}"
+    );
+    sandbox.run(&["queue", "status"]).says("unconfirmed");
+}

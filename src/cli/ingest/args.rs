@@ -159,12 +159,14 @@ pub struct Args {
     pub interactive: bool,
     /// Also write a detailed log to this folder
     #[arg(long, visible_alias = "dev-tracing", value_name = "DIR", num_args = 0..=1, default_missing_value = "RollingLogs", help_heading = OUTPUT)]
+    #[arg(value_parser = crate::cli::inputs::folder_parser())]
     pub trace: Option<PathBuf>,
     /// How the report is printed
     #[arg(long, value_name = "FORMAT", default_value = "text", help_heading = OUTPUT)]
     pub output: Output,
     /// Where `local` keeps its tables
     #[arg(long, value_name = "DIR", env = "ADXFLOW_DATA_DIR", default_value_os_t = Config::default().data_dir)]
+    #[arg(value_parser = crate::cli::inputs::folder_parser())]
     pub data_dir: PathBuf,
 }
 

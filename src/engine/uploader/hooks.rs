@@ -25,6 +25,9 @@ struct UploadHooks<'a> {
 
 pub async fn deliver(upload: &Upload, table: &str) -> Outcome {
     let mut stage = Stage::of(&upload.blob);
+    if let Stage::Settled(outcome @ Outcome::Unconfirmed { .. }) = stage {
+        return outcome;
+    }
     upload.reach(&stage);
     if stage == Stage::Sealed {
         upload.take_turn().await;

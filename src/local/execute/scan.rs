@@ -10,15 +10,15 @@ use parquet::file::metadata::ParquetMetaDataReader;
 use super::result::{ResultRows, ResultSet};
 use crate::encode::json::write_datum;
 use crate::encode::parquet::Reader;
-use crate::limits;
+use crate::local::checked_parquet::CheckedParquet;
 use crate::table::{Cells, Datum, KustoType, Rows, Schema};
+use crate::{limits, panics};
 
 /// Reads only the footers.
 pub fn row_count(files: &[PathBuf]) -> Result<i64> {
     let count = |path: &Path| {
-        anyhow::Ok(
-            ParquetMetaDataReader::new().parse_and_finish(&File::open(path)?)?.file_metadata().num_rows(),
-        )
+        let footer = contained(|| Ok(ParquetMetaDataReader::new().parse_and_finish(&File::open(path)?)?))?;
+        u32::try_from(footer.file_metadata().num_rows()).map(i64::from).context("its footer is damaged")
     };
     files.iter().map(|path| count(path).with_context(|| cannot_read(path))).sum()
 }
@@ -35,11 +35,25 @@ pub fn rows(schema: Schema, files: Vec<PathBuf>) -> ResultSet {
 }
 
 fn file_rows(path: &Path, schema: Arc<Schema>) -> Result<ResultRows> {
-    let batches = Reader::new(File::open(path)?, schema, limits::LOCAL_READ_ROWS)?;
-    Ok(Box::new(batches.flat_map(|batch| match batch {
-        Ok(batch) => json_rows(&batch),
-        Err(error) => vec![Err(error.into())],
-    })))
+    let open = || Ok(Reader::new(CheckedParquet::open(File::open(path)?)?, schema, limits::LOCAL_READ_ROWS)?);
+    let mut reader = Some(contained(open)?);
+    let batches = std::iter::from_fn(move || {
+        // It is not put back after an error.
+        let mut batches = reader.take()?;
+        match contained(|| Ok(batches.next().transpose()?.as_ref().map(json_rows))).transpose()? {
+            Ok(rows) => {
+                reader = Some(batches);
+                Some(rows)
+            }
+            Err(error) => Some(vec![Err(error)]),
+        }
+    });
+    Ok(Box::new(batches.flatten()))
+}
+
+/// The library panics on some kinds of damage.
+fn contained<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    panics::contain(decode).context("it cannot be decoded, and may be damaged")?
 }
 
 fn json_rows(batch: &Rows) -> Vec<Result<Vec<u8>>> {

@@ -11,6 +11,7 @@ use arrow_array::RecordBatch;
 use arrow_avro::compression::CompressionCodec;
 use arrow_avro::reader::{Decoder, DecoderMode, HeaderInfo, ReaderBuilder, read_header_info};
 use arrow_avro::schema::SchemaStore;
+use arrow_schema::{DataType, FieldRef};
 use flate2::read::{DeflateDecoder, MultiGzDecoder};
 
 use super::arrow_json::Element;
@@ -60,7 +61,37 @@ fn decoder(header: &HeaderInfo) -> Result<Decoder> {
     let mut schemas = SchemaStore::new();
     schemas.register(header.writer_schema()?)?;
     let builder = ReaderBuilder::new().with_decoder_mode(DecoderMode::UnframedDatum);
-    Ok(builder.with_writer_schema_store(schemas).with_batch_size(limits::LOCAL_READ_ROWS).build_decoder()?)
+    let decoder =
+        builder.with_writer_schema_store(schemas).with_batch_size(limits::LOCAL_READ_ROWS).build_decoder()?;
+    decoder.schema().fields().iter().try_for_each(|field| takes_bytes(field.data_type()).map(drop))?;
+    Ok(decoder)
+}
+
+/// Whether a value takes any of the file. Fails for a type in which a few bytes could ask for any amount of memory.
+fn takes_bytes(kind: &DataType) -> Result<bool> {
+    let any = |fields: &mut dyn Iterator<Item = &FieldRef>| {
+        let mut takes_any = false;
+        for field in fields {
+            takes_any |=
+                takes_bytes(field.data_type())? || field.is_nullable() && !field.data_type().is_null();
+        }
+        anyhow::Ok(takes_any)
+    };
+    match kind {
+        DataType::Null | DataType::FixedSizeBinary(0) => return Ok(false),
+        DataType::Struct(fields) => return any(&mut fields.iter()),
+        DataType::FixedSizeBinary(width) => {
+            ensure!(i64::from(*width) <= limits::CELL_BYTES as i64, "a fixed type is wider than a cell")
+        }
+        DataType::List(item) => ensure!(
+            any(&mut [item].into_iter())?,
+            "an array of values that take no bytes is not supported here"
+        ),
+        DataType::Map(entries, _) => drop(takes_bytes(entries.data_type())?),
+        DataType::Union(fields, _) => drop(any(&mut fields.iter().map(|(_, field)| field))?),
+        _ => {}
+    }
+    Ok(true)
 }
 
 fn read_batch(batch: &RecordBatch, sink: &mut Sink) -> Result<()> {

@@ -15,6 +15,7 @@ use super::table_file::TableFile;
 use super::text;
 use crate::local::error::{Code, Failure};
 use crate::local::store::{StagedFile, Store, Table};
+use crate::panics;
 use crate::table::Schema;
 use crate::table::mapping::{Mapping, MappingKind};
 
@@ -44,7 +45,10 @@ impl Target {
         is_gzip: bool,
     ) -> Result<(Table, StagedFile)> {
         let Self { table, mapping, schema } = self;
-        let rows = load(store, origin, options, data, is_gzip, &schema, mapping)?;
+        let rows = panics::contain(|| load(store, origin, options, data, is_gzip, &schema, mapping))
+            .map_err(|panic| {
+                Code::InvalidBlob.because(format!("the blob cannot be decoded, and may be damaged: {panic}"))
+            })??;
         rows.sync()?;
         let table = match table {
             Some(table) if table.schema == schema => table,

@@ -1,7 +1,7 @@
 //! Opens the cluster's folder, and takes the lock under which everything in it changes.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -37,12 +37,19 @@ impl Store {
         let mut lock = lock(&root)?;
         let mut text = Vec::new();
         lock.read_to_end(&mut text)?;
-        // Not synced: losing the key only makes clients fetch new signatures.
-        if text.is_empty() {
-            text = versioned::to_json(&ClusterFile { signing_key: Uuid::new_v4() });
-            lock.write_all(&text)?;
-        }
-        let ClusterFile { signing_key } = versioned::from_json(&text).context(CLUSTER_FILE)?;
+        let signing_key = match versioned::unless_damaged(&text).context(CLUSTER_FILE)? {
+            Some(ClusterFile { signing_key }) => signing_key,
+            // Not synced: losing the key only makes clients fetch new signatures.
+            None => {
+                if !text.is_empty() {
+                    tracing::error!("local cluster: {CLUSTER_FILE} was damaged, and has a new key");
+                }
+                let signing_key = Uuid::new_v4();
+                lock.set_len(0).and_then(|()| lock.rewind())?;
+                lock.write_all(&versioned::to_json(&ClusterFile { signing_key }))?;
+                signing_key
+            }
+        };
 
         let staging = Staging::open(root.join(STAGING_FOLDER))?;
         Ok(Self { root, signing_key, staging, ledger_index: Mutex::default() })

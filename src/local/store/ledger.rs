@@ -152,9 +152,15 @@ fn catch_up(root: &Path, mut file: &File, index: &mut Index) -> Result<()> {
     let mut line = Vec::new();
     reader.rewind()?;
     reader.read_until(b'\n', &mut line)?;
-    let Header { generation } = versioned::from_json(&line)?;
+    // A damaged header is passed over like any other line.
+    let generation =
+        versioned::unless_damaged(&line)?.map_or(Uuid::max(), |header: Header| header.generation);
     if generation != index.generation {
-        *index = Index { generation, end: line.len() as u64, records: BTreeMap::new() };
+        *index = Index {
+            generation,
+            end: if generation.is_max() { 0 } else { line.len() as u64 },
+            records: BTreeMap::new(),
+        };
     }
 
     reader.seek(SeekFrom::Start(index.end))?;

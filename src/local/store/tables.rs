@@ -100,7 +100,14 @@ impl Store {
         check_names(&[database])?;
         let folders = sorted_entries(&self.root.join(database_folder(database)))?;
         let folders = folders.iter().filter(|folder| folder.is_dir());
-        folders.filter_map(|folder| read_definition(folder).transpose()).collect()
+        let read = |folder: &PathBuf| match read_definition(folder) {
+            Err(error) if error.is::<serde_json::Error>() => {
+                tracing::error!("local cluster: a table is left out: {error:#}");
+                None
+            }
+            read => read.transpose(),
+        };
+        folders.filter_map(read).collect()
     }
 
     /// The table's Parquet files, oldest first.

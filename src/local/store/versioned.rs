@@ -21,6 +21,14 @@ pub fn to_json(content: &impl Serialize) -> Vec<u8> {
     line
 }
 
+/// `None` for damage. An unknown version is still an error.
+pub fn unless_damaged<T: DeserializeOwned>(text: &[u8]) -> Result<Option<T>> {
+    match from_json(text) {
+        Err(error) if error.is::<serde_json::Error>() => Ok(None),
+        read => read.map(Some),
+    }
+}
+
 pub fn from_json<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
     let Versioned { version, content: () } = serde_json::from_slice(text)?;
     ensure!(

@@ -6,25 +6,36 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::listing::{Found, id_of, stamp_of};
+use jiff::Timestamp;
+
+use super::listing::{Found, folder_id, id_of, stamp_of};
 use crate::flow::{Bookmark, FileId, FileKey, FileStamp};
+use crate::plan::Plan;
+use crate::source::resume::key_for;
 
 pub struct FollowedFile {
     pub first_path: PathBuf,
     pub real_path: PathBuf,
     pub id: FileId,
+    pub folder_id: Option<FileId>,
     /// `None` if it has no name that is known.
     pub path: Option<PathBuf>,
     /// Lets the end of a file be read after it has been deleted or moved away.
     pub handle: Option<File>,
     pub stamp: FileStamp,
     pub changed: Instant,
+    /// Its time of modification when it last held the text. A copy of that text is no older.
+    pub written: Timestamp,
     /// The next record that a target needs.
     pub bookmark: Bookmark,
     pub position: Position,
     pub unread: Unread,
     pub loss: Option<Loss>,
+    /// Set once it has been lost for too long for a rotation to be under way.
+    pub gone_since: Option<Timestamp>,
     pub has_failed: bool,
+    /// What plain runs have sent of its file has been looked up.
+    pub has_skipped_sent: bool,
 }
 
 /// What the targets have of one text.
@@ -41,6 +52,11 @@ pub struct Position {
 }
 
 impl Position {
+    pub fn new(plan: &Plan, name: &str) -> Self {
+        let targets = plan.targets.iter().map(|target| (key_for(target, name).map(Arc::new), 0)).collect();
+        Self { targets, other_keys: Vec::new(), generation: 0, ahead: None, has_moved: false }
+    }
+
     /// The next offset at which one more target needs the text.
     pub fn next_change(&self, offset: u64) -> u64 {
         self.targets.iter().map(|(_, taken)| *taken).filter(|taken| *taken > offset).min().unwrap_or(u64::MAX)
@@ -72,6 +88,8 @@ pub struct Loss {
     /// The file was seen to be cut back, so a copy may lack its last lines.
     pub is_truncation: bool,
     pub is_searched_for: bool,
+    /// Its folder is missing or another, so the file and its rotations may come back under new ids.
+    pub is_out_of_sight: bool,
 }
 
 impl FollowedFile {
@@ -80,15 +98,19 @@ impl FollowedFile {
             first_path,
             real_path,
             id,
+            folder_id: None,
             path: None,
             handle: None,
             stamp: FileStamp::default(),
             changed: Instant::now(),
+            written: Timestamp::MIN,
             bookmark: Bookmark::default(),
             position,
             unread: Unread::Unknown,
             loss: None,
+            gone_since: None,
             has_failed: false,
+            has_skipped_sent: false,
         }
     }
 
@@ -96,12 +118,27 @@ impl FollowedFile {
         self.real_path.parent().unwrap_or(&self.real_path)
     }
 
+    pub fn look_for_folder(&mut self) {
+        let is_same =
+            folder_id(self.folder()).zip(self.folder_id).is_some_and(|(now, was)| now.is_like(&was));
+        self.loss.iter_mut().for_each(|loss| loss.is_out_of_sight = !is_same);
+    }
+
+    /// The bookmark of the target that has most.
+    pub fn furthest(&self) -> &Bookmark {
+        self.position
+            .ahead
+            .as_ref()
+            .filter(|ahead| ahead.offset > self.bookmark.offset)
+            .unwrap_or(&self.bookmark)
+    }
+
     /// Goes on in this file.
     pub fn settle_in(&mut self, file: &Found) {
         if self.path.as_ref() != Some(&file.path) {
             self.path = Some(file.path.clone());
         }
-        (self.id, self.loss) = (file.id, None);
+        (self.id, self.loss, self.gone_since) = (file.id, None, None);
         self.note(file.stamp);
     }
 
@@ -123,8 +160,13 @@ impl FollowedFile {
     }
 
     pub fn lose(&mut self, is_truncation: bool) {
-        (self.path, self.handle) = (None, None);
-        self.loss = Some(Loss { since: Instant::now(), is_truncation, is_searched_for: false });
+        (self.path, self.handle, self.has_skipped_sent) = (None, None, false);
+        self.loss = Some(Loss {
+            since: Instant::now(),
+            is_truncation,
+            is_searched_for: false,
+            is_out_of_sight: false,
+        });
     }
 
     /// `None` if it is not at its path any more.
@@ -139,6 +181,10 @@ impl FollowedFile {
 
 /// `None` if the path leads to another file by now, or to none.
 pub fn open(path: &Path, id: FileId) -> io::Result<Option<File>> {
+    // Opening a pipe would wait for its writer.
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return Ok(None);
+    }
     match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),

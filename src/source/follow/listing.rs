@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::fs::Metadata;
 use std::io;
-use std::path::{Path, PathBuf, absolute};
+use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 use jiff::Timestamp;
 
 use crate::flow::{FileId, FileStamp};
-use crate::source::paths::{GLOB_OPTIONS, OffLimits, OwnFolders};
+use crate::source::globs::{self, anchored, any_names};
+use crate::source::paths::{OffLimits, OwnFolders};
 
 pub struct Found {
     pub path: PathBuf,
@@ -40,6 +41,10 @@ pub fn id_of(metadata: &Metadata) -> FileId {
     FileId { device, inode, born: time(metadata.created()) }
 }
 
+pub fn folder_id(folder: &Path) -> Option<FileId> {
+    folder.metadata().ok().as_ref().map(id_of)
+}
+
 /// A rename leaves it as it is.
 pub fn stamp_of(metadata: &Metadata) -> FileStamp {
     FileStamp { bytes: metadata.len(), modified: time(metadata.modified()).unwrap_or_default() }
@@ -63,9 +68,9 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn new(patterns: &[String], off_limits: OffLimits) -> anyhow::Result<Self> {
+    pub fn new(patterns: &[String], off_limits: &OffLimits) -> anyhow::Result<Self> {
         let (patterns, others) = (anchored(patterns)?, anchored(&off_limits.patterns)?);
-        Ok(Self { patterns, others, own_folders: off_limits.folders, has_failed: false })
+        Ok(Self { patterns, others, own_folders: off_limits.folders.clone(), has_failed: false })
     }
 
     pub fn covers(&self, path: &Path) -> bool {
@@ -76,10 +81,8 @@ impl Scope {
     pub fn list(&mut self) -> Vec<Found> {
         let (mut files, mut failure) = (Vec::new(), None);
         let mut last_folder: Option<(PathBuf, bool)> = None;
-        let matches =
-            |pattern: &Pattern| glob::glob_with(pattern.as_str(), GLOB_OPTIONS).into_iter().flatten();
-        for root in self.patterns.iter().flat_map(matches) {
-            let Ok(root) = root.map_err(|error| failure = Some(error.to_string())) else { continue };
+        let mut find = |pattern| globs::find(pattern, |error| failure = Some(error));
+        for root in Vec::from_iter(self.patterns.iter().flat_map(&mut find)) {
             let folder = root.parent().unwrap_or(&root);
             last_folder.take_if(|(last, _)| last != folder);
             let (_, is_own) =
@@ -91,12 +94,14 @@ impl Scope {
                     for entry in self.own_folders.walk_round(root) {
                         match entry {
                             Ok(entry) => files.extend(Found::at(entry.into_path())),
-                            Err(error) if error.io_error().is_some_and(has_gone) => {}
+                            Err(error) if globs::leads_nowhere(&error) => {}
                             Err(error) => failure = Some(error.to_string()),
                         }
                     }
                 }
-                Err(error) if !has_gone(&error) => failure = Some(format!("{}: {error}", root.display())),
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    failure = Some(format!("{}: {error}", root.display()))
+                }
                 _ => {}
             }
         }
@@ -109,24 +114,4 @@ impl Scope {
         files.retain(|file| !any_names(&self.others, &file.path) && seen.insert(file.id));
         files
     }
-}
-
-fn has_gone(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::NotFound
-}
-
-/// Whether a pattern names the path, or a folder above it.
-fn any_names(patterns: &[Pattern], path: &Path) -> bool {
-    patterns.iter().any(|pattern| path.ancestors().any(|path| pattern.matches_path_with(path, GLOB_OPTIONS)))
-}
-
-/// From the root, so that a position holds from any working folder. What exists as it is written is no glob.
-fn anchored(patterns: &[String]) -> anyhow::Result<Vec<Pattern>> {
-    let here = Pattern::escape(&absolute(".")?.to_string_lossy());
-    let anchor = |written: &String| {
-        let pattern = if Path::new(written).exists() { Pattern::escape(written) } else { written.clone() };
-        let path: PathBuf = Path::new(&here).join(pattern).components().collect();
-        Ok(Pattern::new(&path.to_string_lossy())?)
-    };
-    patterns.iter().map(anchor).collect()
 }

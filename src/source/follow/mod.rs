@@ -3,10 +3,12 @@
 mod followed_file;
 mod listing;
 mod read;
+mod recall;
 mod rotation;
 mod submitter;
 mod text;
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -15,17 +17,19 @@ use std::time::{Duration, Instant};
 
 use followed_file::{FollowedFile, Unread};
 use futures_util::FutureExt;
-use listing::{Found, Scope, files_in};
+use jiff::Timestamp;
+use listing::{Found, Scope, files_in, folder_id};
 use read::SETTLE_TIME;
+pub use recall::Handover;
 use rotation::{Relatives, Verdict};
-use submitter::{Known, Submitter};
+use submitter::Submitter;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use super::open_files;
 use super::setting::{Setting, Stopped};
+use super::{expiry, open_files};
 use crate::config::FileSource;
-use crate::flow::FileId;
+use crate::flow::{FileId, FileKey, Progress};
 use crate::limits;
 
 /// How often a file is looked at while it is open and active.
@@ -36,22 +40,30 @@ const ACTIVE_TIME: Duration = Duration::from_secs(30);
 const FILES_PER_POLL: usize = 250;
 /// The most pieces of one file that are read before the others have their turn.
 const TURN_PIECES: usize = 16;
-/// How long the position of a file that has gone is kept for a copy to turn up.
+/// How long a copy of a file that has gone may take to turn up.
 const LINGER_TIME: Duration = Duration::from_secs(15);
 
 pub fn start(config: &FileSource, setting: Setting) -> anyhow::Result<Stopped> {
     let Setting { mut intake, rules, stop, off_limits, .. } = setting;
-    let scope = Scope::new(&config.paths, off_limits)?;
+    let scope = Scope::new(&config.paths, &off_limits)?;
     let (known, plan) = (std::mem::take(&mut intake.files), intake.plan.borrow().clone());
-    let submitter = Submitter { intake, rules, plan, stop, runtime: Handle::current() };
+    let is_plain = |(key, progress): &(&Arc<FileKey>, &Progress)| {
+        progress.mark.is_none() && !key.is_stored() && !config.from_start
+    };
+    let sent = known.iter().filter(is_plain).map(|(key, progress)| (key.clone(), progress.clone()));
+    let sent_by_plain_runs = RefCell::new(sent.collect());
+    let submitter = Submitter { intake, rules, plan, stop, runtime: Handle::current(), sent_by_plain_runs };
     let (from_start, patterns) = (config.from_start, config.paths.join(", "));
     let (finished, stopped) = oneshot::channel::<()>();
     std::thread::Builder::new().name("follower".into()).spawn(move || {
-        let mut follower = Follower { followed_files: submitter.recall(&known, &scope), scope, submitter };
+        submitter.store(expiry::sweep(&known, &off_limits));
+        let followed_files = recall::recall(&known, &submitter.plan, |path| scope.covers(path));
+        drop(known);
+        let mut follower = Follower { followed_files, scope, submitter };
         if from_start {
             follower.submitter.forget(follower.followed_files.drain(..));
         }
-        follower.run((!from_start).then_some(known), &patterns);
+        follower.run(&patterns);
         drop(finished);
     })?;
     Ok(stopped.map(drop).boxed_local())
@@ -64,7 +76,7 @@ struct Follower {
 }
 
 impl Follower {
-    fn run(&mut self, mut known: Option<Arc<Known>>, patterns: &str) {
+    fn run(&mut self, patterns: &str) {
         let mut listed = Some(self.scope.list());
         let count = listed.as_ref().map_or(0, Vec::len);
         tracing::info!("following {patterns}: {count} {} so far", if count == 1 { "file" } else { "files" });
@@ -75,10 +87,10 @@ impl Follower {
             }
             let Some(mut has_more) = self.read() else { return };
             if let Some(listed) = listed.take() {
-                has_more |= self.welcome(listed, known.take().as_deref());
+                let polls = 1 + listed.len() / FILES_PER_POLL;
+                has_more |= self.welcome(listed);
                 self.tidy();
-                next_scan =
-                    Instant::now() + POLL_TIME * (1 + self.followed_files.len() / FILES_PER_POLL) as u32;
+                next_scan = Instant::now() + POLL_TIME * polls as u32;
             }
             if !has_more {
                 let pause = async { tokio::time::timeout(POLL_TIME, self.submitter.stop.cancelled()).await };
@@ -158,7 +170,7 @@ impl Follower {
     }
 
     /// Gives each file that has no followed file a lost one or a new one. Returns whether there was any.
-    fn welcome(&mut self, mut strangers: Vec<Found>, known: Option<&Known>) -> bool {
+    fn welcome(&mut self, mut strangers: Vec<Found>) -> bool {
         let mut seen: HashSet<FileId> = self
             .followed_files
             .iter()
@@ -166,13 +178,7 @@ impl Follower {
             .map(|followed| followed.id)
             .collect();
         strangers.retain(|file| seen.insert(file.id));
-        let mut folders: HashSet<PathBuf> = HashSet::new();
-        for followed in &mut self.followed_files {
-            if followed.loss.as_mut().is_some_and(|loss| !std::mem::replace(&mut loss.is_searched_for, true))
-            {
-                folders.insert(followed.folder().to_owned());
-            }
-        }
+        let folders = self.folders_to_search(&strangers);
         if strangers.is_empty() && folders.is_empty() {
             return false;
         }
@@ -209,23 +215,54 @@ impl Follower {
             self.followed_files[index].unread = Unread::Unknown;
             moved.insert(index);
         }
-        if let Some(known) = known.filter(|known| known.values().any(|progress| progress.mark.is_none())) {
-            new.iter_mut().for_each(|followed| self.submitter.skip_sent(followed, known));
-        }
         moved.extend(self.followed_files.len()..self.followed_files.len() + new.len());
         self.followed_files.extend(new.into_iter().rev());
         let followed_files = self.followed_files.iter_mut().enumerate();
-        self.submitter
-            .record(followed_files.filter(|(index, _)| moved.contains(index)).map(|(_, followed)| followed));
+        self.submitter.record(followed_files.filter(|(index, _)| moved.contains(index)).map(
+            |(_, followed)| {
+                followed.folder_id = folder_id(followed.folder());
+                followed
+            },
+        ));
         !moved.is_empty()
     }
 
-    /// Forgets the files that have gone, unless it is only their folder that cannot be read.
+    /// The folders of files that have just been lost, and those that were out of sight and now show a file.
+    fn folders_to_search(&mut self, strangers: &[Found]) -> HashSet<PathBuf> {
+        let real_folder = |file: &Found| Some(file.path.canonicalize().ok()?.parent()?.to_owned());
+        let in_sight: HashSet<PathBuf> = strangers.iter().filter_map(real_folder).collect();
+        let mut folders = HashSet::new();
+        for followed in &mut self.followed_files {
+            let Some(loss) = &mut followed.loss else { continue };
+            let (is_new, was_out_of_sight) =
+                (!std::mem::replace(&mut loss.is_searched_for, true), loss.is_out_of_sight);
+            let is_in_sight = !in_sight.is_empty() && in_sight.contains(followed.folder());
+            if is_new || is_in_sight && !was_out_of_sight {
+                followed.look_for_folder();
+            }
+            if is_new || is_in_sight && followed.loss.is_some_and(|loss| loss.is_out_of_sight) {
+                folders.insert(followed.folder().to_owned());
+            }
+        }
+        folders
+    }
+
+    /// Notes when lost files went, and forgets those that went long ago or of which nothing was read.
     fn tidy(&mut self) {
-        let has_gone = |followed: &mut FollowedFile| {
-            followed.loss.is_some_and(|loss| loss.is_searched_for && loss.since.elapsed() > LINGER_TIME)
-                && followed.real_path.try_exists().is_ok()
+        let now = Timestamp::now();
+        let has_just_gone = |followed: &&mut FollowedFile| {
+            followed.gone_since.is_none()
+                && followed
+                    .loss
+                    .is_some_and(|loss| loss.is_searched_for && loss.since.elapsed() > LINGER_TIME)
         };
-        self.submitter.forget(self.followed_files.extract_if(.., has_gone));
+        let mut gone = Vec::from_iter(self.followed_files.iter_mut().filter(has_just_gone));
+        gone.iter_mut().for_each(|followed| followed.gone_since = Some(now));
+        self.submitter.record(gone.into_iter());
+        let cutoff =
+            expiry::cutoff(self.followed_files.iter().filter_map(|followed| followed.gone_since), now);
+        self.submitter.forget(self.followed_files.extract_if(.., |followed| {
+            followed.gone_since.is_some_and(|time| time < cutoff || followed.furthest().offset == 0)
+        }));
     }
 }

@@ -11,6 +11,7 @@ use super::submitter::Submitter;
 use super::text::Text;
 use crate::flow::Origin;
 use crate::source::Framer;
+use crate::{panics, path_text};
 
 /// How long a writer may go on with a file that has been rotated or deleted.
 pub const SETTLE_TIME: Duration = Duration::from_secs(5);
@@ -59,7 +60,7 @@ impl FollowedFile {
     }
 
     fn name(&self) -> String {
-        self.path.as_ref().unwrap_or(&self.first_path).display().to_string()
+        path_text::show(self.path.as_ref().unwrap_or(&self.first_path))
     }
 
     /// The text is checked before each piece, since the file can be cut back at any time.
@@ -77,7 +78,11 @@ impl FollowedFile {
             self.lose(self.position.has_moved);
             return Ok(false);
         };
-        let is_plain = text.is_plain;
+        (self.written, self.bookmark.utf16_units) = (self.stamp.modified, edges.utf16_units);
+        if !std::mem::replace(&mut self.has_skipped_sent, true) {
+            submitter.skip_sent(self);
+        }
+        let (is_plain, is_compressed) = (text.is_plain, text.is_compressed);
         let expected =
             if is_plain { self.stamp.bytes.saturating_sub(self.bookmark.offset) } else { u64::MAX };
         let origin = Arc::new(Origin::of_file(self.name()));
@@ -87,7 +92,8 @@ impl FollowedFile {
                 .resuming(&self.bookmark, edges)
                 .final_if(silence == Silence::Final);
         loop {
-            let piece = match framer.next_piece_before(self.position.next_change(framer.offset())) {
+            let stop = self.position.next_change(framer.offset());
+            let piece = match panics::contain(|| framer.next_piece_before(stop)).map_err(io::Error::other)? {
                 Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
                 Ok(piece) => piece,
                 // It is in the middle of a record that is too long to keep.
@@ -104,8 +110,8 @@ impl FollowedFile {
             };
             self.bookmark = framer.bookmark();
             submitter.send(self, piece);
-            // Any other file would have to be decoded from its start again.
-            if is_plain || !submitter.may_read() {
+            // A compressed file would have to be decoded from its start again.
+            if !is_compressed || !submitter.may_read() {
                 self.unread = Unread::Unknown;
                 return Ok(true);
             }

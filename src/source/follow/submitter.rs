@@ -3,22 +3,20 @@
 //! Pieces go through the journal, since a followed file may be gone before its rows are sealed. So they become
 //! durable in order, and a position is one place in the text.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::followed_file::{FollowedFile, Position, Unread};
-use super::listing::{Found, Scope};
-use crate::flow::{Ack, Bookmark, Chunk, FileKey, FileRange, Mark, Progress, SourceRules};
+use super::followed_file::{FollowedFile, Position};
+use super::listing::Found;
+use crate::flow::{Ack, Bookmark, Chunk, FileRange, Mark, Progress, SourceRules};
+use crate::path_text;
 use crate::plan::Plan;
-use crate::source::resume::{Resume, key_for};
+use crate::source::expiry::{self, Known};
+use crate::source::resume::{key_for, still_holds};
 use crate::source::{Intake, Piece};
-
-pub type Known = HashMap<Arc<FileKey>, Progress>;
 
 pub struct Submitter {
     pub intake: Intake,
@@ -26,6 +24,7 @@ pub struct Submitter {
     pub plan: Arc<Plan>,
     pub stop: CancellationToken,
     pub runtime: Handle,
+    pub sent_by_plain_runs: RefCell<Known>,
 }
 
 impl Submitter {
@@ -35,75 +34,36 @@ impl Submitter {
             && self.runtime.block_on(self.stop.run_until_cancelled(self.intake.gate.opened())).is_some()
     }
 
-    fn position(&self, name: &str) -> Position {
-        let targets =
-            self.plan.targets.iter().map(|target| (key_for(target, name).map(Arc::new), 0)).collect();
-        Position { targets, other_keys: Vec::new(), generation: 0, ahead: None, has_moved: false }
-    }
-
     pub fn start_following(&self, file: &Found) -> FollowedFile {
         let real_path = file.path.canonicalize().unwrap_or_else(|_| file.path.clone());
-        let position = self.position(&format!("follow:{}", uuid::Uuid::now_v7()));
+        let position = Position::new(&self.plan, &format!("follow:{}", uuid::Uuid::now_v7()));
         let mut followed = FollowedFile::new(file.path.clone(), real_path, file.id, position);
         followed.settle_in(file);
         followed
     }
 
-    /// Skips what a run that did not follow the file has sent of it.
-    pub fn skip_sent(&self, followed: &mut FollowedFile, known: &Known) {
-        let path: &Path = &followed.real_path;
-        if let Ok(resume) =
-            File::open(path).and_then(|file| Resume::new(path, &file, &self.plan, known, false))
-        {
-            followed
-                .position
-                .targets
-                .iter_mut()
-                .zip(resume.prefixes())
-                .for_each(|((_, taken), sent)| *taken = sent);
-        }
-    }
-
-    /// The texts that earlier runs have followed in this scope, newest first.
-    pub fn recall(&self, known: &Known, scope: &Scope) -> Vec<FollowedFile> {
-        let mut texts: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-        for (key, progress) in known {
-            if let Some(mark) = progress.mark.as_deref().filter(|mark| scope.covers(mark.first_path.as_ref()))
+    /// Skips what a plain run has sent of a file that holds the followed text, under its name now or its first.
+    pub fn skip_sent(&self, followed: &mut FollowedFile) {
+        let mut sent = self.sent_by_plain_runs.borrow_mut();
+        let path = followed.path.as_ref().filter(|_| !sent.is_empty());
+        let Some(path) = path.and_then(|path| path.canonicalize().ok()) else { return };
+        for (target, (_, taken)) in self.plan.targets.iter().zip(&mut followed.position.targets) {
+            for key in [&path, &followed.real_path]
+                .map(|name| key_for(target, &path_text::store(name)))
+                .iter()
+                .flatten()
             {
-                texts.entry(&key.path).or_default().push((key, progress, mark));
+                if let Some(progress) = sent.get(key)
+                    && let (true, end) = progress.at(0)
+                    && end > *taken
+                    && still_holds(&path, progress).unwrap_or(false)
+                {
+                    *taken = end;
+                    // A later file of this name may start alike.
+                    sent.remove(key);
+                }
             }
         }
-        texts.into_iter().rev().filter_map(|(name, marks)| self.recall_one(name, &marks)).collect()
-    }
-
-    fn recall_one(&self, name: &str, marks: &[(&Arc<FileKey>, &Progress, &Mark)]) -> Option<FollowedFile> {
-        let (_, latest, mark) = marks.iter().max_by_key(|(_, progress, _)| progress.generation)?;
-        let mut position = self.position(name);
-        let mut own = Vec::new();
-        for (key, taken) in &mut position.targets {
-            let found = marks.iter().find(|(known, ..)| Some(*known) == key.as_ref());
-            *taken = found.map_or(0, |(.., mark)| mark.bookmark.offset);
-            own.push(found);
-        }
-        let is_own = |key: &Arc<FileKey>| position.targets.iter().any(|(own, _)| own.as_ref() == Some(key));
-        position.other_keys =
-            marks.iter().map(|(key, ..)| Arc::clone(key)).filter(|key| !is_own(key)).collect();
-        let bookmarks = || own.iter().map(|found| found.map(|(.., mark)| &mark.bookmark));
-        position.ahead = bookmarks().flatten().max_by_key(|bookmark| bookmark.offset).cloned();
-        position.generation = latest.generation;
-
-        // A device may get another number when the machine starts.
-        let present = Found::at(PathBuf::from(&mark.real_path)).map(|file| file.id);
-        let id = present.filter(|id| (id.inode, id.born) == (mark.id.inode, mark.id.born)).unwrap_or(mark.id);
-        let mut followed =
-            FollowedFile::new(PathBuf::from(&mark.first_path), PathBuf::from(&mark.real_path), id, position);
-        let least = bookmarks().min_by_key(|bookmark| bookmark.map(|bookmark| bookmark.offset));
-        (followed.bookmark, followed.stamp) = (least.flatten().cloned().unwrap_or_default(), latest.stamp);
-        // This spares a complete archive from being inflated at every start.
-        if own.iter().all(|found| found.is_some_and(|(_, progress, _)| progress.end.is_some())) {
-            followed.unread = Unread::Nothing;
-        }
-        Some(followed)
     }
 
     /// The followed file's bookmark is at the end of the piece.
@@ -121,7 +81,7 @@ impl Submitter {
 
     /// Stores which file holds each text, so that it is found again even if nothing has been read of it.
     pub fn record<'a>(&self, followed_files: impl Iterator<Item = &'a mut FollowedFile>) {
-        self.submit(self.empty_chunk(), followed_files.flat_map(|followed| marks(followed, false)).collect());
+        self.store(followed_files.flat_map(|followed| marks(followed, false)).collect());
     }
 
     /// Goes on from the end of a copy that is shorter than what has been sent.
@@ -134,11 +94,11 @@ impl Submitter {
         let keys = followed_files.flat_map(|FollowedFile { position, .. }| {
             position.targets.into_iter().filter_map(|(key, _)| key).chain(position.other_keys)
         });
-        let gone = |file| FileRange {
-            file,
-            progress: Progress { generation: Progress::GONE, ..Progress::default() },
-        };
-        self.submit(self.empty_chunk(), keys.map(gone).collect());
+        self.store(keys.map(expiry::removal).collect());
+    }
+
+    pub fn store(&self, ranges: Vec<FileRange>) {
+        self.submit(self.empty_chunk(), ranges);
     }
 
     fn empty_chunk(&self) -> Chunk {
@@ -157,9 +117,10 @@ impl Submitter {
 fn marks(followed: &mut FollowedFile, is_at_the_end: bool) -> Vec<FileRange> {
     let offset = followed.bookmark.offset;
     let mark = Mark {
-        first_path: followed.first_path.to_string_lossy().into_owned(),
-        real_path: followed.real_path.to_string_lossy().into_owned(),
+        first_path: path_text::store(&followed.first_path),
+        real_path: path_text::store(&followed.real_path),
         id: followed.id,
+        folder_id: followed.folder_id,
         bookmark: followed.bookmark.clone(),
     };
     followed.position.generation += 1;
@@ -168,6 +129,7 @@ fn marks(followed: &mut FollowedFile, is_at_the_end: bool) -> Vec<FileRange> {
         stamp: followed.stamp,
         end: is_at_the_end.then_some(offset),
         mark: Some(Arc::new(mark)),
+        gone_since: followed.gone_since,
         ..Progress::default()
     };
     let mut ranges = Vec::new();

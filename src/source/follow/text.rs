@@ -23,29 +23,59 @@ impl<'a> Text<'a> {
         file.rewind()?;
         let start = read_up_to(&mut file, 4)?;
         let is_compressed = is_compressed(&start);
-        let is_plain = !is_compressed && !matches!(start[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+        let is_plain = !is_compressed && !is_utf16(&start);
         let base = if start.starts_with(BOM) { BOM.len() as u64 } else { 0 };
         file.seek(SeekFrom::Start(base))?;
         let reader: Box<dyn Read> = if is_plain { Box::new(file) } else { Box::new(decode(file)?) };
         let mut text = Self { reader, is_plain, is_compressed };
 
+        let mut edges = Edges { utf16_units: (!is_plain && !is_compressed).then_some(0), ..Edges::default() };
+        if !is_plain {
+            let mut before = text.by_ref().take(offset);
+            or_dry(io::copy(&mut before, &mut edges))?;
+            return Ok((before.limit() == 0).then_some((text, edges)));
+        }
         let edge = offset.min(EDGE_BYTES as u64);
-        let mut edges = Edges::default();
         edges.extend(&read_up_to(&mut text, edge)?);
         let tail_start = edge.max(offset - edge);
-        let skipped = match is_plain {
-            true => file.seek(SeekFrom::Start(base + tail_start))? - base - edge,
-            false => or_dry(io::copy(&mut text.by_ref().take(tail_start - edge), &mut io::sink()))?,
-        };
+        file.seek(SeekFrom::Start(base + tail_start))?;
         let tail = read_up_to(&mut text, offset - tail_start)?;
-        let len = edges.head.len() as u64 + skipped + tail.len() as u64;
+        let len = edges.head.len() as u64 + (tail_start - edge) + tail.len() as u64;
         edges.extend(&tail);
         Ok((len == offset).then_some((text, edges)))
     }
 
     /// `None` unless the file holds the text that the bookmark was made in.
     pub fn after(file: &'a File, bookmark: &Bookmark) -> io::Result<Option<(Self, Edges)>> {
-        Ok(Self::at(file, bookmark.offset)?.filter(|(_, edges)| edges.checksums() == bookmark.edges))
+        let holds = |(_, edges): &(Self, Edges)| edges.checksums() == bookmark.edges;
+        if let Some(units) = bookmark.utf16_units
+            && let Some(found) = Self::at_utf16_unit(file, units)?.filter(holds)
+        {
+            return Ok(Some(found));
+        }
+        Ok(Self::at(file, bookmark.offset)?.filter(holds))
+    }
+
+    /// The fast path of [`Self::at`], which decodes only the edges. `None` near the start, or if it is not UTF-16.
+    fn at_utf16_unit(mut file: &'a File, units: u64) -> io::Result<Option<(Self, Edges)>> {
+        // More than an edge, since it may start with the second half of a pair.
+        const TAIL_UNITS: u64 = EDGE_BYTES as u64 + 2;
+        let Some(tail_start) = units.checked_sub(TAIL_UNITS) else { return Ok(None) };
+        file.rewind()?;
+        let bom = read_up_to(&mut file, 2)?;
+        if !is_utf16(&bom) {
+            return Ok(None);
+        }
+        let (head, _) = Self::head(file)?;
+        let mut from_tail = |bytes| {
+            file.seek(SeekFrom::Start(2 + 2 * tail_start))?;
+            decode(io::Cursor::new(bom.clone()).chain(file.take(bytes)))
+        };
+        let tail_len = io::copy(&mut from_tail(2 * TAIL_UNITS)?, &mut io::sink())?;
+        let mut text = Self { reader: Box::new(from_tail(u64::MAX)?), is_plain: false, is_compressed: false };
+        let mut edges = Edges::default();
+        edges.extend(&read_up_to(&mut text, tail_len)?);
+        Ok(Some((text, Edges { head, utf16_units: Some(units), ..edges })))
     }
 
     /// The length and edges of the whole text, if it is shorter than `limit`.
@@ -92,6 +122,10 @@ impl Read for Text<'_> {
             read => read,
         }
     }
+}
+
+fn is_utf16(start: &[u8]) -> bool {
+    matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
 }
 
 fn read_up_to(text: &mut impl Read, len: u64) -> io::Result<Vec<u8>> {

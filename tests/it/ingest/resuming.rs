@@ -125,3 +125,34 @@ fn resending_for_want_of_a_verdict_does_not_put_off_the_timeout_for_ever() {
     finished.exits(1).says("1 file unconfirmed").says("may repeat");
     assert_eq!(front.messages().len(), 3);
 }
+
+#[test]
+fn a_file_whose_line_in_the_record_is_damaged_is_unconfirmed() {
+    for damage in [r#""mark":"lost""#, r#""mark"!"#] {
+        let loader = Loader::with_files(1);
+        loader.load(&[]).exits(0);
+        let record =
+            loader.sandbox.files("state").into_iter().find(|path| path.extension().unwrap() == "jsonl");
+        let text = std::fs::read_to_string(record.as_ref().unwrap()).unwrap();
+        std::fs::write(record.unwrap(), text.replace(r#""mark":"#, &format!(r#"{damage},"was":"#))).unwrap();
+        loader.sandbox.write("in/1.csv", "1,row\n");
+        loader.load(&[]).exits(1).says("1 file unconfirmed").says("is damaged");
+        assert_eq!(loader.numbers(), [0, 1]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn names_that_are_not_utf8_are_loaded_once_each() {
+    use std::os::unix::ffi::OsStrExt;
+    let loader = Loader::with_files(1);
+    for (n, name) in [(1, b"caf\xe8.csv"), (2, b"caf\xe9.csv")] {
+        let path = loader.sandbox.path("in").join(std::ffi::OsStr::from_bytes(name));
+        std::fs::write(&path, format!("{n},row\n")).unwrap();
+        std::fs::File::open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    std::os::unix::fs::symlink(".", loader.sandbox.path("in/loop")).unwrap();
+    loader.load(&[]).exits(0).says("Loaded 3 files");
+    loader.load(&[]).exits(0).says("3 files skipped");
+    assert_eq!(loader.numbers(), [0, 1, 2]);
+}

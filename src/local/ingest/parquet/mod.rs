@@ -21,11 +21,12 @@ use super::mapper::Mapper;
 use super::record::{Input, Object, Record, Sink};
 use crate::encode::parquet::has_column_type;
 use crate::limits;
+use crate::local::checked_parquet::CheckedParquet;
 use crate::local::error::{Code, Failure};
 use crate::table::{KustoType, Schema};
 
 pub struct ParquetBlob {
-    file: File,
+    file: CheckedParquet,
     footer: ArrowReaderMetadata,
 }
 
@@ -33,8 +34,9 @@ impl ParquetBlob {
     pub fn open(file: File, max_bytes: u64) -> Result<Self> {
         // The service sees only Parquet's own types, not those that Arrow notes in the footer.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let footer = ArrowReaderMetadata::load(&file, options).map_err(damaged)?;
         let length = file.metadata()?.len();
+        let file = CheckedParquet::open(file).map_err(damaged)?;
+        let footer = ArrowReaderMetadata::load(&file, options).map_err(damaged)?;
         let groups = footer.metadata().row_groups();
         let sum = |sizes: &mut dyn Iterator<Item = i64>| sizes.map(i128::from).sum::<i128>();
 
