@@ -22,6 +22,8 @@ pub const REPLACEMENT_BYTES: usize = 4 * MB;
 pub const MASK_EDITS: usize = 2_000_000;
 /// The largest lookup file, whose rows are found by offsets of 32 bits.
 pub const LOOKUP_BYTES: u64 = 4_000_000_000;
+/// How many values of a repeated key get inferred columns. The rest go to the overflow column.
+pub const REPEAT_COLUMNS: u32 = 8;
 /// The largest HTTP request body, both as sent and once inflated.
 pub const REQUEST_BYTES: usize = 64 * MB;
 /// The most values in a request of OTLP's JSON, each of which takes 32 bytes while it is parsed.

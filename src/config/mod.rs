@@ -51,7 +51,7 @@ pub use ingestion::{IngestionConfig, MappingChoice, ReportLevel, ReportMethod, R
 pub use kafka::{BrokerTls, Entra, KafkaSource, SaslMechanism, StartFrom};
 pub use listener::{Access, Network, Tls};
 pub use multiline::Multiline;
-pub use parser::{Character, DEFAULT_PARSER, Parser, ParserKind};
+pub use parser::{Character, DEFAULT_PARSER, FieldType, Parser, ParserKind};
 pub use pipeline::{Action, Mask, MaskRule, Pairs, ParserFunction, ParserMode, Pipeline, Route};
 pub use queue::{Backpressure, JournalCompression, Queue, QueueMode};
 pub use schedule::Schedule;

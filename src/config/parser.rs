@@ -38,6 +38,17 @@ impl ParserKind {
     }
 }
 
+/// What a format says that a value is. An inferred column gets this type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FieldType {
+    String,
+    Long,
+    Real,
+    Bool,
+    Datetime,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Parser {
@@ -52,6 +63,12 @@ pub struct Parser {
     pub fields: Vec<String>,
     /// The one of `fields` that holds the event's time.
     pub time_field: Option<String>,
+    /// The types that inferred columns get, by the names of the values.
+    #[serde(default)]
+    pub types: BTreeMap<String, FieldType>,
+    /// For `elff`: a file's own names beat `fields`, and are spelt in lower case with `_`.
+    #[serde(default)]
+    pub follow_header: bool,
     /// Whether the first line holds names. Unset, its look decides.
     pub header: Option<bool>,
     /// What stands between values. It depends on `type` if unset.
@@ -108,6 +125,11 @@ impl Parser {
         Ok(Self { name: (name != DEFAULT_PARSER).then(|| name.to_owned()), ..parser })
     }
 
+    /// An entry of the library.
+    pub fn built_in(name: &str) -> Option<&'static Self> {
+        LIBRARY.get(name)
+    }
+
     pub fn quote(&self) -> Option<u8> {
         self.quote.map_or(Some(b'"'), |quote| quote.0)
     }
@@ -139,6 +161,8 @@ impl Parser {
         let keyed = (self.kind == ParserKind::Kv, "kv");
         let settings = [
             ("fields", !self.fields.is_empty(), positional),
+            ("types", !self.types.is_empty(), positional),
+            ("follow_header", self.follow_header, (self.kind == ParserKind::Elff, "elff")),
             ("null_value", self.null_value.is_some(), positional),
             ("header", self.header.is_some(), delimited),
             ("delimiter", self.delimiter.is_some(), delimited),

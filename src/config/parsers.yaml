@@ -2,31 +2,46 @@
 
 apache_common:
   type: clf
+  types: {status: long, bytes: long}
   fields: [clientip, ident, user, timestamp, request, status, bytes]
 
 apache_combined:
   type: clf
+  types: {status: long, bytes: long}
   fields: [clientip, ident, user, timestamp, request, status, bytes, referer, useragent]
 
 aws_s3_access:
   type: clf
+  types: {http_status: long, bytes_sent: long, object_size: long, total_time: long, turn_around_time: long,
+    key: string, request_id: string, version_id: string}
   fields: [bucket_owner, bucket, time, remote_ip, requester, request_id, operation, key, request, http_status,
     error_code, bytes_sent, object_size, total_time, turn_around_time, referrer, user_agent, version_id]
 
 aws_vpc_flow:
   type: elff
+  follow_header: true
+  types: {version: long, srcport: long, dstport: long, protocol: long, packets: long, bytes: long,
+    start: long, end: long, tcp_flags: long, traffic_path: long, account_id: string, vpc_id: string,
+    subnet_id: string, instance_id: string, type: string, pkt_srcaddr: string, pkt_dstaddr: string,
+    region: string, az_id: string, sublocation_type: string, sublocation_id: string,
+    pkt_src_aws_service: string, pkt_dst_aws_service: string, flow_direction: string, reject_reason: string}
   time_field: start
   fields: [version, account_id, interface_id, srcaddr, dstaddr, srcport, dstport, protocol, packets, bytes,
     start, end, action, log_status]
 
 aws_elb:
   type: elff
+  types: {request_processing_time: real, backend_processing_time: real, response_processing_time: real,
+    elb_status_code: long, backend_status_code: long, received_bytes: long, sent_bytes: long}
   fields: [timestamp, elb, client_port, backend_port, request_processing_time, backend_processing_time,
     response_processing_time, elb_status_code, backend_status_code, received_bytes, sent_bytes, request,
     user_agent, ssl_cipher, ssl_protocol]
 
 aws_alb:
   type: elff
+  types: {request_processing_time: real, target_processing_time: real, response_processing_time: real,
+    elb_status_code: long, target_status_code: long, received_bytes: long, sent_bytes: long,
+    matched_rule_priority: long}
   fields: [type, timestamp, elb, client_port, target_port, request_processing_time, target_processing_time,
     response_processing_time, elb_status_code, target_status_code, received_bytes, sent_bytes, request,
     user_agent, ssl_cipher, ssl_protocol, target_group_arn, trace_id, domain_name, chosen_cert_arn,
@@ -34,6 +49,9 @@ aws_alb:
 
 aws_cloudfront:
   type: elff
+  follow_header: true
+  types: {time_taken: real, time_to_first_byte: real, sc_bytes: long, sc_status: long, cs_bytes: long,
+    c_port: long, sc_content_len: long, sc_range_start: long, sc_range_end: long, cs_uri_query: string}
   null_value: "-"
   fields: [date, time, x_edge_location, sc_bytes, c_ip, cs_method, cs_host, cs_uri_stem, sc_status,
     cs_referer, cs_user_agent, cs_uri_query, cs_cookie, x_edge_result_type, x_edge_request_id, x_host_header,

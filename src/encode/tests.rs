@@ -38,8 +38,9 @@ pub fn random_rows(schema: &Arc<Schema>, random: &mut fastrand::Rng, distinct: u
             }
         }
         let (text, mut misfits) = (Text { source: &source, ..Text::default() }, Vec::new());
-        let array = Conversion { text, rows, zone: None, received: None, misfits: &mut misfits }
-            .column(column.kind, &cells);
+        let array =
+            Conversion { text, rows, zone: None, received: None, is_inferred: false, misfits: &mut misfits }
+                .column(column.kind, &cells);
         assert!(misfits.is_empty());
         array
     };

@@ -21,6 +21,13 @@ pub enum Kind {
     Number,
     /// Text from a format that does not tell it from a number or a time.
     Untyped,
+    /// Text whose format declares its type. It stays text until a column takes it.
+    LongText,
+    RealText,
+    BoolText,
+    TimeText,
+    /// Digits with a decimal comma, from a table with semicolons.
+    CommaText,
     /// Text that its format marks as such.
     Text,
     /// Text that had escapes, or that a function has worked out.
@@ -100,7 +107,7 @@ impl Value {
 
     #[inline]
     pub fn is_text(self) -> bool {
-        matches!(self.kind, Kind::Untyped | Kind::Text | Kind::Decoded)
+        (Kind::Untyped..=Kind::Decoded).contains(&self.kind)
     }
 
     /// Whether it is an object or an array.

@@ -56,6 +56,11 @@ impl Format {
         FORMATS[self.0].0
     }
 
+    /// Whether a file's first line can be names and not a record.
+    pub(super) fn may_have_header(self) -> bool {
+        matches!(self.layout(), Layout::Delimited(_)) || matches!(self.name(), "tsve" | "txt")
+    }
+
     pub(super) fn layout(self) -> Layout {
         FORMATS[self.0].1
     }

@@ -144,7 +144,8 @@ impl<'a> Sender<'a> {
         let additional = [
             (
                 "ignoreFirstRecord",
-                (sending.ignores_first_record && job.starts_its_file()).then(|| "true".into()),
+                (sending.ignores_first_record && job.format.may_have_header() && job.starts_its_file())
+                    .then(|| "true".into()),
             ),
             ("zipPattern", sending.zip_pattern.clone()),
         ];

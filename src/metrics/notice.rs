@@ -17,6 +17,11 @@ pub enum Notice {
         table: Arc<Destination>,
         column: String,
     },
+    /// A value did not fit the column, and went to the overflow column.
+    Misfit {
+        table: Arc<Destination>,
+        column: String,
+    },
     UnknownTable(String),
     /// Names past [`limits::REPORTED_NAMES`].
     OtherNames,
@@ -42,6 +47,12 @@ impl Notice {
             Self::Tie { table, column } => {
                 return (format!("in {table}, several fields tie for"), Some(column));
             }
+            Self::Misfit { table, column } => {
+                return (
+                    format!("in {table}, the overflow column took values that do not fit"),
+                    Some(column),
+                );
+            }
             Self::UnknownTable(name) => {
                 ("events name a table that is not known or not allowed:", Some(&name[..]))
             }
@@ -64,6 +75,7 @@ impl Notice {
         match self {
             Self::Unplaced { .. } => "unplaced_field",
             Self::Tie { .. } => "tie",
+            Self::Misfit { .. } => "misfit",
             Self::UnknownTable(_) => "unknown_table",
             Self::OtherNames => "other_names",
             Self::InvalidUtf8 => "invalid_utf8",

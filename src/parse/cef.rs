@@ -32,6 +32,7 @@ impl Parsing<'_> {
         let (source, format, first) = (self.source, signature.format, self.event.fields.len());
         let text = &source[..span.end];
         let count = if format == Datatype::Cef { NAMES.len() } else { LEEF_NAMES };
+        let is_bare = format == Datatype::Cef && has_bare_backslash(&text[signature.span.end..]);
         let mut marks = Marks::<_>::new(source, signature.span.end..span.end, [b'|', b'\\']);
         let (mut start, mut has_escapes) = (signature.span.end, false);
         while self.event.fields.len() < first + count {
@@ -44,7 +45,10 @@ impl Parsing<'_> {
                 [b'\\', ..] => {}
                 _ => {
                     let value = if std::mem::take(&mut has_escapes) {
-                        self.store().scratch.add_unescaped(&text[start..at], resolve_in_header)
+                        let resolve = |first, second| {
+                            resolve_in_header(first, second).filter(|byte| !is_bare || *byte == b'|')
+                        };
+                        self.store().scratch.add_unescaped(&text[start..at], resolve)
                     } else {
                         Value::new(Kind::Text, start, at)
                     };
@@ -62,11 +66,17 @@ impl Parsing<'_> {
 
         let (header, start) = (first..self.event.fields.len(), start.min(span.end));
         if format == Datatype::Cef {
-            self.extension(start..span.end, b' ', resolve_in_cef);
+            if is_bare {
+                self.extension(start..span.end, b' ', resolve_equals);
+            } else {
+                self.extension(start..span.end, b' ', resolve_in_cef);
+            }
+            self.number_repeats(header.end);
             self.make_way(header, "cef");
         } else {
             let (separator, len) = leef_separator(&text[start..]);
-            self.extension(start + len..span.end, separator, resolve_in_leef);
+            self.extension(start + len..span.end, separator, resolve_equals);
+            self.number_repeats(header.end);
             self.make_way(header, "leef");
         }
         Ok(format)
@@ -164,6 +174,44 @@ fn key_before(text: &[u8], separator: u8, is_first: bool) -> Option<usize> {
     (before[last] == separator && separator != b' ').then(|| skip_spaces(text, last + 1))
 }
 
+/// Whether some backslash escapes nothing, which shows that the sender leaves them all as they are.
+#[inline]
+fn has_bare_backslash(record: &[u8]) -> bool {
+    if memchr::memchr(b'\\', record).is_none() {
+        return false;
+    }
+    let (mut marks, mut key) = (Marks::<_>::new(record, 0..record.len(), [b'=', b'\\']), &record[..0]);
+    loop {
+        let at = marks.next();
+        match record[at..] {
+            [] => return false,
+            [b'=', ..] => {
+                let len = record[..at].iter().rev().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+                if len > 0 && matches!(record[..at - len], [.., b' ' | b'|' | b'.' | b'_']) {
+                    key = &record[at - len..at];
+                }
+            }
+            [_, b'=' | b'\\' | b'|', ..] => marks.seek(at + 2),
+            [_, b'n' | b'r', ..] if !is_one_line(key) && !ends_with_drive(&record[..at]) => {}
+            _ => return true,
+        }
+    }
+}
+
+/// Whether the key is that of a user, a host, a file or a program, whose name never holds a line break.
+fn is_one_line(key: &[u8]) -> bool {
+    const ENDINGS: [&str; 9] =
+        ["user", "uid", "account", "host", "domain", "path", "file", "proc", "process"];
+    let is_name = key.len() > 4 && key[key.len() - 4..].eq_ignore_ascii_case(b"name");
+    let ends_with =
+        |ending: &&str| key[key.len().saturating_sub(ending.len())..].eq_ignore_ascii_case(ending.as_bytes());
+    is_name || ENDINGS.iter().any(ends_with)
+}
+
+fn ends_with_drive(text: &[u8]) -> bool {
+    matches!(text, [.., before, b'A'..=b'Z' | b'a'..=b'z', b':'] if b" =\"'(".contains(before))
+}
+
 /// The separator of a LEEF record's pairs, and the length of the header field that names it.
 fn leef_separator(rest: &[u8]) -> (u8, usize) {
     let named = rest.iter().take(6).position(|byte| *byte == b'|').and_then(|bar| {
@@ -201,6 +249,6 @@ fn resolve_in_cef(first: u8, second: u8) -> Option<u8> {
     }
 }
 
-fn resolve_in_leef(first: u8, second: u8) -> Option<u8> {
+fn resolve_equals(first: u8, second: u8) -> Option<u8> {
     (first == b'\\' && second == b'=').then_some(second)
 }

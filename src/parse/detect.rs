@@ -29,6 +29,9 @@ impl Parsing<'_> {
             self.make_way(header, "syslog");
             return datatype;
         }
+        if let Some(datatype) = self.cloud_log(span.clone()) {
+            return datatype;
+        }
         let opens_with_data = Signature::starts(&self.source[span.clone()]) || self.starts_with_key(&span);
         if !opens_with_data && self.attempt(|parsing| parsing.access_log(span.clone())).is_ok() {
             return Datatype::Clf;

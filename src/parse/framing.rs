@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::delimited::{Dialect, is_line_break};
-use super::header::{HeaderSample, Preamble, fields_directive};
+use super::directive::{directive, last_header};
+use super::header::{HeaderSample, Preamble};
 use super::json::{self, BadRecordEnd, Boundary};
 use super::records::Splitting;
 use super::{lines, multiline};
 use crate::config::{Parser, ParserKind};
-use crate::flow::{Joining, Outline, Part, SourceRules};
+use crate::flow::{Header, Joining, Outline, Part, SourceRules};
 
 pub struct Framing {
     parser: Arc<Parser>,
@@ -61,26 +62,39 @@ impl Framing {
 
     fn find_header(&mut self, text: &[u8], is_all: bool) -> bool {
         let mut is_guess = self.parser.kind == ParserKind::Auto;
+        if is_guess && matches!(text.trim_ascii_start().first(), Some(b'{' | b'[' | b'<')) {
+            return true;
+        }
+        let whole_lines = if is_all { text } else { &text[..lines::whole_len(text)] };
+        let mut lines = lines::spans(whole_lines, 0).peekable();
+        // Some of Exchange's logs have their names once more above the directives.
+        let top = lines.next_if(|line| text[line.start] != b'#');
+        let has_directives = lines.peek().is_some_and(|line| text[line.start] == b'#');
+        let directives = std::iter::from_fn(|| lines.next_if(|line| text[line.start] == b'#'));
+        let found = top
+            .clone()
+            .into_iter()
+            .chain(directives)
+            .find_map(|line| directive(&self.parser, text, line.start, None));
+        let is_wanted = |header: &Header| {
+            let is_usual = self.parser.fields.is_empty() && self.parser.header.is_none();
+            (is_guess || header.is_directive && is_usual)
+                && (top.is_none() || header.is_directive || !has_directives)
+        };
+        if let Some(header) = found.filter(is_wanted) {
+            self.outline.header = Some(Arc::new(header));
+            return true;
+        }
+        let next = lines.next();
+        if next.is_none() && !is_all && (top.is_none() || has_directives) {
+            return false;
+        }
         if is_guess {
-            if matches!(text.trim_ascii_start().first(), Some(b'{' | b'[' | b'<')) {
+            let line = &text[top.or(next).unwrap_or_default()];
+            if line.contains(&b'=') && !line.starts_with(b"sep=") {
                 return true;
             }
-            let whole_lines = if is_all { text } else { &text[..lines::whole_len(text)] };
-            let mut lines = lines::spans(whole_lines, 0).peekable();
-            let mut directives = std::iter::from_fn(|| lines.next_if(|line| text[line.start] == b'#'));
-            if let Some(header) = directives.find_map(|line| fields_directive(text, line.start)) {
-                self.outline.header = Some(Arc::new(header));
-                return true;
-            }
-            match lines.next() {
-                None if !is_all => return false,
-                Some(line)
-                    if text[line.clone()].contains(&b'=') && !text[line.clone()].starts_with(b"sep=") =>
-                {
-                    return true;
-                }
-                _ => is_guess = !self.is_called_a_table,
-            }
+            is_guess = !self.is_called_a_table;
         }
         let sample = HeaderSample::take(&self.parser, text, is_all);
         if !is_all && sample.is_too_short(is_guess) {
@@ -138,8 +152,7 @@ impl Framing {
         self.preamble_len -= preamble_len;
         (part.header, part.titles) = (self.outline.header.clone(), std::mem::take(&mut self.titles));
         if self.shape() == Splitting::Elff {
-            let starts = memchr::memmem::rfind_iter(text, b"\n#").map(|line_break| line_break + 1);
-            let last = starts.chain([0]).find_map(|start| fields_directive(text, start));
+            let last = last_header(&self.parser, text, self.outline.header.as_deref());
             self.outline.header = last.map(Arc::new).or(self.outline.header.take());
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::delimited::{Dialect, line_end};
+use super::delimited::Dialect;
 use super::slot_list::generated_name;
 use crate::config::Parser;
 use crate::event::Scratch;
@@ -69,6 +69,7 @@ impl HeaderSample {
             }
             at = row.end + 1;
         }
+        name_last_column(&mut rows);
         let votes = |width: usize| rows.iter().filter(|row| row.values.len() == width).count();
         let (votes, width) =
             rows.iter().map(|row| (votes(row.values.len()), row.values.len())).max().unwrap_or_default();
@@ -101,6 +102,7 @@ impl HeaderSample {
                     only.may_be_names()
                 }
             }
+            [names, only] => names.may_be_names() && only.has_one_more_than(names),
             _ => false,
         }
     }
@@ -137,11 +139,37 @@ impl HeaderSample {
         let written = &row.values[..filled.min(row.values.len())];
         let is_spaced = written.len() > 1 && written[1..].iter().all(|name| name.starts_with(' '));
         let names = distinct_names(written.iter().map(|name| name.trim().trim_matches('"')));
-        Preamble { header: Header { names, delimiter, is_spaced }, len: row.end, titles: top }
+        Preamble {
+            header: Header { names, delimiter, is_spaced, ..Header::default() },
+            len: row.end,
+            titles: top,
+        }
+    }
+}
+
+/// Windows' Event Viewer exports a last column, the message, that its header lacks. One long row may be a mistake.
+fn name_last_column(rows: &mut [SampleRow]) {
+    let Some((names, below)) = rows.split_first_mut() else { return };
+    let is_event_viewers = names.values.last().is_some_and(|name| name == "Task Category");
+    let has_words =
+        |row: &SampleRow| row.values.last().is_some_and(|last| last.contains(char::is_alphabetic));
+    if names.looks_like_names()
+        && below.iter().all(|row| row.values.len() == names.values.len() + 1)
+        && (is_event_viewers || below.len() > 1 && below.iter().any(has_words))
+    {
+        names.values.push(if is_event_viewers {
+            "Message".into()
+        } else {
+            generated_name(names.values.len())
+        });
     }
 }
 
 impl SampleRow {
+    fn has_one_more_than(&self, other: &Self) -> bool {
+        self.filled_len() == other.values.len() + 1
+    }
+
     /// Without the empty values at its end.
     fn filled_len(&self) -> usize {
         self.values.iter().rposition(|value| !value.trim().is_empty()).map_or(0, |last| last + 1)
@@ -173,10 +201,11 @@ impl SampleRow {
 }
 
 /// A name for each column: `field3` for one that has none, and `host_2` for the second `host`.
-fn distinct_names<'a>(written: impl Iterator<Item = &'a str>) -> Vec<String> {
+pub(super) fn distinct_names(written: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
     let mut taken = HashSet::new();
     let mut copies = foldhash::HashMap::default();
     let names = written.take(limits::TABLE_COLUMNS).enumerate().map(|(index, written)| {
+        let written = written.as_ref();
         let base = if written.is_empty() { generated_name(index) } else { written.to_owned() };
         let mut name = base.clone();
         while !taken.insert(name.clone()) {
@@ -186,14 +215,4 @@ fn distinct_names<'a>(written: impl Iterator<Item = &'a str>) -> Vec<String> {
         name
     });
     names.collect()
-}
-
-/// The names in ELFF's `#Fields:` directive, or in Zeek's `#fields`, if the line at `start` is one.
-pub(super) fn fields_directive(text: &[u8], start: usize) -> Option<Header> {
-    let (word, rest) = text[start..line_end(text, start)].split_first_chunk::<7>()?;
-    let [b':' | b'\t', list @ ..] = rest else { return None };
-    word.eq_ignore_ascii_case(b"#Fields").then(|| Header {
-        names: distinct_names(String::from_utf8_lossy(list).split_ascii_whitespace()),
-        ..Header::default()
-    })
 }

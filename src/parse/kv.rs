@@ -9,10 +9,15 @@ use super::parsing::{Parsing, skip_spaces, untyped};
 use super::quoted;
 use super::syslog::Proof;
 use crate::config::{Character, Parser};
-use crate::event::{Datatype, Kind, Slot, Value};
+use crate::event::{Datatype, Field, Kind, Slot, Value};
 use crate::limits;
 
-const SEPARATORS: [u8; 5] = [b' ', b'\t', b',', b';', b'|'];
+/// Stands between the pairs that the kernel wrote and those that auditd has added.
+const GROUP_SEPARATOR: u8 = 0x1d;
+const SEPARATORS: [u8; 6] = [b' ', b'\t', b',', b';', b'|', GROUP_SEPARATOR];
+const AUDIT: &[u8] = b"audit(";
+/// What the parts of a name in a directory or a certificate are called.
+const NAME_ATTRIBUTES: [&str; 10] = ["cn", "ou", "dc", "o", "uid", "c", "l", "st", "e", "emailAddress"];
 
 /// What a text turned out to hold.
 #[derive(Default)]
@@ -34,6 +39,46 @@ impl Parsing<'_> {
     }
 
     pub(super) fn pairs(&mut self, span: Range<usize>) -> PairCounts {
+        let first = self.event.fields.len();
+        let counts = self.read_pairs(span.clone());
+        // `node`, `type` and `msg`.
+        let is_audit = |field: &Field| self.source.get(field.value.start as usize..).is_some_and(is_audit_id);
+        if let Some(index) = self.event.fields[first..].iter().take(3).position(is_audit) {
+            self.audit_record(first + index, span.end);
+        }
+        self.number_repeats(first);
+        counts
+    }
+
+    /// Reads `msg=audit(1797242400.234:881):`, and the pairs that a program has put in a second `msg`.
+    #[inline(never)]
+    fn audit_record(&mut self, index: usize, end: usize) {
+        let Field { slot, value: id } = self.event.fields[index];
+        let text = self.scanner.text(self.source).bytes(id);
+        let find = |wanted: u8| text.iter().position(|byte| *byte == wanted);
+        let Some((colon, close)) = find(b':').zip(find(b')')).filter(|(colon, close)| colon < close) else {
+            return;
+        };
+        let has_more = !matches!(text[close + 1..], [] | [b':']);
+        let time = id.part(Kind::TimeText, AUDIT.len(), colon);
+        let parts = [("timestamp", time), ("serial", id.part(Kind::LongText, colon + 1, close))];
+        self.event.stamp = Some(time);
+        let rest = &self.source[id.end as usize..end];
+        let inner = memchr::memmem::find(rest, b" msg='").map(|at| id.end as usize + at + " msg='".len());
+        if !has_more && self.event.fields[index + 1..].iter().any(|field| field.slot == slot) {
+            self.event.fields.remove(index);
+        }
+        for (name, value) in parts {
+            let slot = self.slot(name.as_bytes());
+            self.push(slot, value);
+        }
+        if let Some(start) = inner {
+            let len = memchr::memrchr(b'\'', &self.source[start..end]).unwrap_or(end - start);
+            self.read_pairs(start..start + len);
+        }
+    }
+
+    fn read_pairs(&mut self, span: Range<usize>) -> PairCounts {
         let (source, end, mut at) = (self.source, span.end, span.start);
         let (first, mut strays) = (self.event.fields.len(), 0);
         let mut anchor = Anchor::start_of(Slot::ROOT);
@@ -54,7 +99,7 @@ impl Parsing<'_> {
                 let mut marks = Marks::<_>::new(source, start..end, SEPARATORS);
                 let mut stop = marks.next();
                 if !(is_plain && line.separator == Some(b' ') && line.text.get(stop) == Some(&b' ')) {
-                    while stop < end && !line.ends_value(stop) {
+                    while stop < end && !line.ends_value(start, stop) {
                         stop = marks.next();
                     }
                     stop = start + source[start..stop].trim_ascii_end().len();
@@ -114,9 +159,9 @@ struct PairLine<'a> {
 }
 
 impl PairLine<'_> {
-    /// Whether the separator at `at` ends a value that has no quotes, or is part of it.
+    /// Whether the separator at `at` ends the value from `start`, which has no quotes, or is part of it.
     #[inline(never)]
-    fn ends_value(&self, at: usize) -> bool {
+    fn ends_value(&self, start: usize, at: usize) -> bool {
         let byte = self.text[at];
         let is_allowed = self.parser.allowed_value_chars.contains(&Character(Some(byte)));
         let is_own = self.separator.is_none_or(|separator| separator == byte);
@@ -124,17 +169,35 @@ impl PairLine<'_> {
         match byte {
             b' ' => is_own && !is_allowed || pair_follows(at + 1),
             _ if is_allowed => false,
-            b'\t' => true,
+            b'\t' | GROUP_SEPARATOR => true,
+            b',' if self.has_name_attribute(start)
+                && self.has_name_attribute(skip_spaces(self.text, at + 1)) =>
+            {
+                false
+            }
             b',' if self.separator == Some(b' ') && self.text.get(at + 1) == Some(&b' ') => true,
             _ => (is_own || byte == b',') && pair_follows(skip_spaces(self.text, at + 1)),
         }
     }
+
+    /// As at each part of `CN=Kim,OU=Staff`.
+    fn has_name_attribute(&self, at: usize) -> bool {
+        let is_attribute =
+            |key: &[u8]| NAME_ATTRIBUTES.iter().any(|name| key.eq_ignore_ascii_case(name.as_bytes()));
+        key_at(self.text, at, self.parser).is_ok_and(|(key, _)| is_attribute(key))
+    }
+}
+
+#[inline(always)]
+fn is_audit_id(text: &[u8]) -> bool {
+    matches!(text.strip_prefix(AUDIT), Some([b'0'..=b'9', ..]))
 }
 
 #[inline(always)]
 fn may_follow_quote(rest: &[u8]) -> bool {
     // JSON is often put in quotes with none of its own escaped.
-    matches!(rest[0], b' ' | b'\t' | b',' | b';' | b'|' | b']' | b')') && !rest.starts_with(b",\"")
+    matches!(rest[0], b' ' | b'\t' | b',' | b';' | b'|' | b']' | b')' | GROUP_SEPARATOR)
+        && !rest.starts_with(b",\"")
 }
 
 /// The key at `start` and the position after its `=`, or else how far what looked like one goes.

@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::declared::Declared;
 use super::fault::Fault;
 use super::json;
 use super::name_prediction::Leads;
 use super::slot_list::{SlotList, UsualRow};
 use crate::config::Parser;
-use crate::event::{Datatype, Event, Field, Kind, Slot, Store, Value};
+use crate::event::{Datatype, Event, Field, Kind, Repeats, Slot, Store, Value};
 use crate::flow::Header;
 
 /// What has been learnt under one parser's settings.
@@ -21,6 +22,11 @@ pub(super) struct FormatCache {
     pub columns: SlotList,
     pub header: Option<Arc<Header>>,
     pub usual_row: UsualRow,
+    /// For the same list as `columns`.
+    pub declared: Option<Declared>,
+    /// For the formats that `auto` knows by a line's look.
+    pub cloud_logs: [Option<(SlotList, Declared)>; 2],
+    pub repeats: Repeats,
     pub pairs: Leads,
     pub extensions: Leads,
     /// For text that is put together before it becomes a name or a value.
@@ -52,6 +58,12 @@ impl Parsing<'_> {
 
     pub fn slot(&mut self, name: &[u8]) -> Slot {
         self.store().names.slot(Slot::ROOT, name)
+    }
+
+    /// Gives each field from `first` on a name of its own.
+    #[inline]
+    pub fn number_repeats(&mut self, first: usize) {
+        self.cache.repeats.number(&mut self.scanner.store.names, &mut self.event.fields[first..]);
     }
 
     /// Takes back what `read` has added if it fails.

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::delimited::{Dialect, is_line_break};
+use super::directive::directive;
 use super::fault::Fault;
-use super::header::fields_directive;
 use super::json::{self, Problem};
 use super::reader::Reader;
 use super::{lines, multiline};
@@ -38,9 +38,10 @@ pub(super) enum Splitting {
 
 impl Splitting {
     pub fn of(parser: &Parser, header: Option<&Header>) -> Self {
-        match (parser.kind, header.map(|header| header.delimiter)) {
+        match (parser.kind, header.map(Header::is_elff)) {
             (ParserKind::Auto, None) | (ParserKind::Json, _) => Self::Json,
-            (ParserKind::Auto, Some(None)) | (ParserKind::Elff, _) => Self::Elff,
+            (ParserKind::Auto, Some(true)) | (ParserKind::Elff, _) => Self::Elff,
+            (kind, Some(true)) if kind.is_delimited() => Self::Elff,
             (kind, _) if kind == ParserKind::Auto || kind.is_delimited() => Self::Rows,
             _ => Self::Lines,
         }
@@ -199,10 +200,11 @@ impl<'a> Records<'a> {
     fn next_entry(&mut self) -> Option<Range<usize>> {
         loop {
             let line = self.next_line()?;
-            if self.text[line.start] != b'#' {
+            let found = directive(self.parser, self.text, line.start, self.header.as_deref());
+            if found.is_none() && self.text[line.start] != b'#' {
                 return Some(line);
             }
-            if let Some(header) = fields_directive(self.text, line.start)
+            if let Some(header) = found
                 && self.header.as_deref() != Some(&header)
             {
                 self.new_headers.push((line.start, self.header.insert(Arc::new(header)).clone()));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::declared::Declared;
 use super::fault::Fault;
 use super::parsing::Parsing;
 use super::slot_list::{SlotList, is_same, name_in_order};
@@ -30,6 +31,11 @@ impl Parsing<'_> {
             && is_same(&usual.header, header)
         {
             name_in_order(row, &usual.slots);
+            if usual.has_declared
+                && let Some(declared) = &self.cache.declared
+            {
+                declared.apply(row, &mut self.event.stamp);
+            }
             return Ok(());
         }
         self.name_any_row(first, header)
@@ -38,9 +44,11 @@ impl Parsing<'_> {
     #[inline(never)]
     fn name_any_row(&mut self, first: usize, given: Option<&Arc<Header>>) -> Result<(), Fault> {
         let (parser, store, fields) = (self.parser, &mut self.scanner.store, &mut self.event.fields);
-        let header = given.filter(|header| parser.fields.is_empty() && !header.names.is_empty());
+        let takes_header = parser.fields.is_empty() || parser.follow_header;
+        let header = given.filter(|header| takes_header && !header.names.is_empty());
         if !is_same(&self.cache.header, header) {
             (self.cache.header, self.cache.columns) = (header.cloned(), SlotList::default());
+            (self.cache.declared, self.cache.usual_row) = Default::default();
         }
         let list = header.map_or(&parser.fields, |header| &header.names);
         let (text, row) = (store.scratch.text(self.source), &fields[first..]);
@@ -68,18 +76,17 @@ impl Parsing<'_> {
             }
         }
         self.cache.columns.name(&mut store.names, list, &mut fields[first..]);
+        let declared =
+            self.cache.declared.get_or_insert_with(|| Declared::new(parser, header.map(|header| &**header)));
+        declared.apply(&mut fields[first..], &mut self.event.stamp);
 
         let usual = &mut self.cache.usual_row;
         let is_known = usual.slots.len() == found && is_same(&usual.header, given);
-        if found == named && !is_known && parser.time_field.is_none() && parser.null_value().is_none() {
+        if found == named && !is_known && parser.null_value().is_none() {
+            usual.has_declared = !declared.is_empty();
             usual.slots.clear();
             usual.slots.extend(fields[first..].iter().map(|field| field.slot));
             (usual.header, usual.initial) = (given.cloned(), list[0].bytes().next().unwrap_or(0));
-        }
-        if let Some(time_field) = &parser.time_field {
-            let index = list.iter().position(|name| name == time_field);
-            self.event.stamp =
-                index.and_then(|index| Some(fields.get(first + index)?.value)).or(self.event.stamp);
         }
         if let Some(null) = parser.null_value() {
             fields.extract_if(first.., |field| text.bytes(field.value) == null.as_bytes()).for_each(drop);

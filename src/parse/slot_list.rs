@@ -45,6 +45,7 @@ pub(super) struct UsualRow {
     pub slots: Vec<Slot>,
     /// The first byte of the first name.
     pub initial: u8,
+    pub has_declared: bool,
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@
 //! deep it lies and however long the names above it are.
 
 use super::field_name::with_dots;
-use crate::event::{BySlot, Names, Slot};
+use crate::event::{BySlot, Names, Slot, split_repeat};
 
 /// The first pattern that matches a path decides, and one that starts with `!` decides against.
 pub(super) struct Wildcards {
@@ -79,9 +79,14 @@ impl Wildcards {
             parents.get_or_insert_with(parent, || progress);
         }
         let mut progress = parents.get(parent).unwrap_or(&self.at_top_level).clone();
-        self.advance(&mut progress, names.name(slot));
-        let matched = progress.steps.iter().map(|step| &self.steps[*step]).find(|step| step.symbol.is_none());
-        progress.is_selected = matched.map_or(progress.is_selected, |end| end.selects);
+        // A repeat goes with its key's first value, unless a pattern matches its own name.
+        let (name, (key, _)) = (names.name(slot), split_repeat(names.name(slot)));
+        for part in [key, &name[key.len()..]] {
+            self.advance(&mut progress, part);
+            let matched =
+                progress.steps.iter().map(|step| &self.steps[*step]).find(|step| step.symbol.is_none());
+            progress.is_selected = matched.map_or(progress.is_selected, |end| end.selects);
+        }
         self.advance(&mut progress, ".");
         progress
     }

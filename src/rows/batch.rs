@@ -1,6 +1,5 @@
 //! Turns a builder's cells into a batch.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
 use super::builder::{TableBuilder, layout};
@@ -9,7 +8,7 @@ use super::lost_values::{Loss, check_sizes, past_limit};
 use super::output::Collector;
 use super::overflow::{self, Overflow};
 use crate::encode::Alteration;
-use crate::event::{Kind, Names, Slot, Text};
+use crate::event::{Kind, Names, Slot, Text, split_repeat};
 use crate::layout::{Growth, Layout};
 use crate::limits;
 use crate::metrics::{Notice, shown};
@@ -63,11 +62,9 @@ impl TableBuilder {
         let (mut arrays, mut losses, mut misfits) = (Vec::new(), Vec::new(), Vec::new());
         let mut convert = |index: usize, cells: &[Cell], misfits: &mut Vec<Cell>| {
             let column = &columns[index];
-            let unaltered = (layout.growth == Growth::Inferred)
-                .then(|| without_altered(column.kind, cells, text, misfits));
-            let cells = unaltered.as_deref().unwrap_or(cells);
+            let is_inferred = layout.growth == Growth::Inferred;
             let within_limit = cell_limit.map(|limit| check_sizes(column, cells, text, limit, &mut losses));
-            Conversion { text, rows, zone, received, misfits }
+            Conversion { text, rows, zone, received, is_inferred, misfits }
                 .column(column.kind, within_limit.as_deref().unwrap_or(cells))
         };
         let mut misfit_columns = Vec::new();
@@ -91,6 +88,11 @@ impl TableBuilder {
         let loss = |row, column: usize, reason| Loss { row, column: columns[column].name.clone(), reason };
 
         if let Some(index) = layout.overflow {
+            let moved: Vec<usize> = misfits.clone().map(|(_, column)| column).collect();
+            for same in moved.chunk_by(|a, b| a == b) {
+                let (table, column) = (table.destination.clone(), columns[same[0]].name.clone());
+                collector.note(Notice::Misfit { table, column }, same.len() as u64);
+            }
             let in_order = self.leftovers.len();
             self.leftovers.extend(misfits.map(|(cell, _)| *cell));
             if self.is_disordered || self.leftovers.len() > in_order {
@@ -119,28 +121,6 @@ impl TableBuilder {
     }
 }
 
-/// Nobody chose an inferred type, so a later value that it would change does not fit.
-fn without_altered<'a>(
-    kind: KustoType,
-    cells: &'a [Cell],
-    text: Text,
-    misfits: &mut Vec<Cell>,
-) -> Cow<'a, [Cell]> {
-    let is_altered = |cell: &Cell| TypeGuess::would_alter(kind, text, cell.value);
-    // A loop for each type, so that neither asks for the type at every cell.
-    let has_altered = match kind {
-        KustoType::Long => cells.iter().any(|cell| TypeGuess::would_alter(KustoType::Long, text, cell.value)),
-        KustoType::Real => cells.iter().any(is_altered),
-        _ => false,
-    };
-    if !has_altered {
-        return cells.into();
-    }
-    let (altered, others): (Vec<Cell>, Vec<Cell>) = cells.iter().partition(|cell| is_altered(cell));
-    misfits.extend(altered);
-    others.into()
-}
-
 /// Columns for the leftovers that can have one, in the order in which they first appear.
 fn new_columns(layout: &Layout, leftovers: &[Cell], text: Text, names: &Names) -> Vec<Column> {
     let existing = layout.schema().columns();
@@ -157,6 +137,8 @@ fn new_columns(layout: &Layout, leftovers: &[Cell], text: Text, names: &Names) -
 
     let mut taken: HashSet<String> =
         existing.iter().map(|column| layout.identity(column.name_on_cluster())).collect();
+    // A key that comes hundreds of times would leave no room for later fields.
+    guesses.retain(|(slot, _)| split_repeat(names.name(*slot)).1 <= limits::REPEAT_COLUMNS);
     let columns = guesses.iter().filter_map(|(slot, (_, guess))| {
         let name = column_name(&names.path(*slot)).filter(|name| taken.insert(layout.identity(name)))?;
         let kind = if name == layout.overflow_name { KustoType::Dynamic } else { guess.kind()? };

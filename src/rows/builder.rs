@@ -306,8 +306,9 @@ impl TableBuilder {
             return true;
         };
         if holder.slot == cell.slot {
-            // Of two fields with one name, the last counts.
-            *holder = cell;
+            // Of two fields with one name, the last counts, and the other is left over.
+            self.leftovers.push(std::mem::replace(holder, cell));
+            self.is_disordered = true;
             return true;
         }
         let is_vacant = holder.slot == Slot::ROOT;

@@ -3,12 +3,17 @@
 
 use crate::event::{Datatype, Edits, Event, Field, Kind, Names, Slot, Store, Text, Value};
 
-const KINDS: [(u8, Kind); 10] = [
+const KINDS: [(u8, Kind); 15] = [
     (b'0', Kind::Null),
     (b'i', Kind::Instant),
     (b'b', Kind::Bool),
     (b'n', Kind::Number),
     (b'u', Kind::Untyped),
+    (b'l', Kind::LongText),
+    (b'r', Kind::RealText),
+    (b'f', Kind::BoolText),
+    (b'w', Kind::TimeText),
+    (b'c', Kind::CommaText),
     (b't', Kind::Text),
     (b'd', Kind::Decoded),
     (b'j', Kind::Json),

@@ -129,7 +129,7 @@ impl<'a> Collector<'a> {
         let mut header = chunk.header_at(part, source.raw.start as usize, &self.new_headers).cloned();
         if let (Some(masked), Some(header)) = (source.header, &mut header) {
             let names = serde_json::from_slice(text.bytes(masked)).unwrap_or_default();
-            *header = Arc::new(Header { names, ..**header });
+            *header = Arc::new(Header { names, ..Header::clone(header) });
         }
         let envelope = source.envelope.map_or(&chunk.text[chunk.envelope(part)], |masked| text.bytes(masked));
         Syntax {

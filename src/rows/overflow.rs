@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray};
 use arrow_buffer::{Buffer, NullBufferBuilder, OffsetBuffer};
 
-use crate::event::{Field, Kind, Names, Slot, Text, close_json};
+use crate::event::{Field, Kind, Names, Repeats, Slot, Text, close_json};
+use crate::parse::json::Scanner;
 use crate::table::Cell;
 
 const SAMPLED_CELLS: usize = 512;
@@ -40,13 +41,19 @@ impl Overflow<'_> {
         let mut own = self.own.iter().filter(|cell| cell.value.kind != Kind::Null).peekable();
         let mut rows = self.leftovers.chunk_by(|a, b| a.row == b.row).peekable();
         let mut writer = OverflowWriter { text, names, open: Vec::new(), path: Vec::new() };
+        let (mut repeats, mut keys) = (Repeats::default(), DistinctKeys::default());
         offsets.push(0);
         for row in 0..self.rows as u32 {
             let start = json.len();
             match (own.next_if(|cell| cell.row == row), rows.next_if(|fields| fields[0].row == row)) {
                 (None, None) => {}
                 (Some(own), None) => text.write_json(own.value, &mut json),
-                (own, Some(fields)) => writer.write(own, fields, &mut json),
+                (own, Some(fields)) => {
+                    writer.write(own, fields, &mut json);
+                    if own.is_some() || repeats.are_among(names, fields.iter().map(|cell| cell.slot)) {
+                        keys.ensure(&mut json, start);
+                    }
+                }
             }
             if json.len() - start > self.limit {
                 too_long(row, json.len() - start);
@@ -77,6 +84,30 @@ impl Overflow<'_> {
         };
         let bytes = step * key_bytes + value_bytes(self.own) + value_bytes(self.leftovers);
         bytes + bytes / 8 + self.rows + 128
+    }
+}
+
+/// The service keeps only one value of a key that an object has twice.
+#[derive(Default)]
+struct DistinctKeys {
+    scanner: Scanner,
+    repeats: Repeats,
+    members: Vec<Field>,
+}
+
+impl DistinctKeys {
+    /// Numbers the repeated keys of the object that `json` has from `start` on.
+    #[inline(never)]
+    fn ensure(&mut self, json: &mut Vec<u8>, start: usize) {
+        let Self { scanner, repeats, members } = self;
+        scanner.start_text();
+        members.clear();
+        if scanner.read_object(&json[start..], 0, Slot::ROOT, members).is_ok()
+            && repeats.number(&mut scanner.store.names, members)
+        {
+            let object = json.split_off(start);
+            scanner.text(&object).write_members(Kind::Object, members, json);
+        }
     }
 }
 

@@ -64,8 +64,15 @@ impl TableBuilder {
         }
         self.copy_losses(losses, text, collector);
         let (text, rows) = (Text { source: &json, ..Text::default() }, objects.len());
-        let array = Conversion { text, rows, zone: None, received: None, misfits: &mut Vec::new() }
-            .column(KustoType::Dynamic, &objects);
+        let array = Conversion {
+            text,
+            rows,
+            zone: None,
+            received: None,
+            is_inferred: false,
+            misfits: &mut Vec::new(),
+        }
+        .column(KustoType::Dynamic, &objects);
         Rows::new(SCHEMA.clone(), rows, [array])
     }
 }

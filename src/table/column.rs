@@ -9,6 +9,7 @@ use arrow_array::{
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use jiff::tz::TimeZone;
 
+use super::infer::{is_absent, would_alter};
 use super::number::Word;
 use super::time::{self, DatetimeReader, TICKS_PER_SECOND};
 use super::{KustoType, number};
@@ -35,6 +36,8 @@ pub struct Conversion<'a> {
     pub zone: Option<&'a TimeZone>,
     /// When the rows arrived, in ticks, for times that name no year.
     pub received: Option<i64>,
+    /// Nobody chose the columns' types, so a value that one would change does not fit.
+    pub is_inferred: bool,
     /// Collects the cells that do not fit their column. Each leaves a null.
     pub misfits: &'a mut Vec<Cell>,
 }
@@ -45,24 +48,26 @@ impl Conversion<'_> {
         if cells.is_empty() {
             return None;
         }
-        let text = self.text;
+        let (text, is_inferred) = (self.text, self.is_inferred);
         let seconds = |ticks: i64| ticks.div_euclid(TICKS_PER_SECOND);
         match kind {
             KustoType::Long => self.primitive::<Int64Type>(
-                cells,
-                |word, _| word.whole().map(i64::from),
+                (kind, cells),
+                |word, len| word.whole().filter(|_| !is_inferred || word.starts_plainly(len)).map(i64::from),
                 number::long,
                 |ticks| Some(seconds(ticks)),
             ),
             KustoType::Int => self.primitive::<Int32Type>(
-                cells,
+                (kind, cells),
                 |word, _| word.whole().map(u32::cast_signed),
                 |text| number::long(text)?.try_into().ok(),
                 |ticks| seconds(ticks).try_into().ok(),
             ),
             KustoType::Real => self.primitive::<Float64Type>(
-                cells,
-                |word, _| word.real(),
+                (kind, cells),
+                |word, len| {
+                    word.real().filter(|_| !is_inferred || word.starts_plainly(len) && word.ends_plainly())
+                },
                 number::real,
                 |ticks| {
                     Some(
@@ -76,18 +81,18 @@ impl Conversion<'_> {
                 if let Some(received) = self.received {
                     reader.arrived_at(received);
                 }
-                self.primitive::<Int64Type>(cells, |_, _| None, |text| reader.read(text), Some)
+                self.primitive::<Int64Type>((kind, cells), |_, _| None, |text| reader.read(text), Some)
             }
             KustoType::Timespan => {
-                self.primitive::<Int64Type>(cells, |_, _| None, time::read_timespan, |_| None)
+                self.primitive::<Int64Type>((kind, cells), |_, _| None, time::read_timespan, |_| None)
             }
             KustoType::Bool => {
-                let (values, nulls) = self.fixed(cells, Word::boolean, number::boolean, |_| None)?;
+                let (values, nulls) = self.fixed((kind, cells), Word::boolean, number::boolean, |_| None)?;
                 Some(Arc::new(BooleanArray::new(pack(&values), nulls)))
             }
             KustoType::Guid => {
                 let guid = |text: &[u8]| Some(uuid::Uuid::try_parse_ascii(text).ok()?.into_bytes());
-                let (values, nulls) = self.fixed(cells, |_, _| None, guid, |_| None)?;
+                let (values, nulls) = self.fixed((kind, cells), |_, _| None, guid, |_| None)?;
                 Some(Arc::new(FixedSizeBinaryArray::new(
                     16,
                     Buffer::from_vec(values.into_flattened()),
@@ -108,6 +113,10 @@ impl Conversion<'_> {
                 |value, out| {
                     match value.kind {
                         Kind::Instant => time::write_epoch_seconds(value.ticks(), out),
+                        Kind::CommaText => number::with_point(text.bytes(value), |digits| {
+                            number::write_decimal(digits, out)
+                        })?,
+                        _ if is_inferred && would_alter(kind, text, value) => return None,
                         _ => number::write_decimal(text.bytes(value).trim_ascii(), out)?,
                     }
                     Some(())
@@ -130,12 +139,12 @@ impl Conversion<'_> {
 
     fn primitive<T: ArrowPrimitiveType>(
         &mut self,
-        cells: &[Cell],
+        column: (KustoType, &[Cell]),
         from_word: impl Fn(Word, usize) -> Option<T::Native>,
         from_text: impl FnMut(&[u8]) -> Option<T::Native>,
         from_ticks: impl Fn(i64) -> Option<T::Native>,
     ) -> Option<ArrayRef> {
-        let (values, nulls) = self.fixed(cells, from_word, from_text, from_ticks)?;
+        let (values, nulls) = self.fixed(column, from_word, from_text, from_ticks)?;
         Some(Arc::new(PrimitiveArray::<T>::new(values.into(), nulls)))
     }
 
@@ -143,7 +152,7 @@ impl Conversion<'_> {
     #[inline(never)]
     fn fixed<T: Copy + Default>(
         &mut self,
-        cells: &[Cell],
+        (kind, cells): (KustoType, &[Cell]),
         from_word: impl Fn(Word, usize) -> Option<T>,
         mut from_text: impl FnMut(&[u8]) -> Option<T>,
         from_ticks: impl Fn(i64) -> Option<T>,
@@ -160,6 +169,10 @@ impl Conversion<'_> {
             let converted = match cell.value.kind {
                 Kind::Null => None,
                 Kind::Instant => from_ticks(cell.value.ticks()),
+                _ if self.is_inferred && would_alter(kind, text, cell.value) => None,
+                Kind::CommaText if kind == KustoType::Real => {
+                    number::with_point(text.bytes(cell.value), &mut from_text)
+                }
                 Kind::Bool | Kind::Number => from_text(text.bytes(cell.value)),
                 _ => from_text(text.bytes(cell.value).trim_ascii()),
             };
@@ -274,10 +287,4 @@ fn pack(bits: &[bool]) -> BooleanBuffer {
     let last = std::array::from_fn(|index| rest.get(index) == Some(&true));
     let bytes: Vec<u8> = whole.iter().chain([&last]).map(byte).collect();
     BooleanBuffer::new(Buffer::from_vec(bytes), 0, bits.len())
-}
-
-/// Whether a value means "nothing here" to a column that is not text.
-#[inline]
-pub(super) fn is_absent(text: Text, value: Value) -> bool {
-    value.kind == Kind::Null || value.is_text() && matches!(text.bytes(value), b"" | b"-")
 }

@@ -1,18 +1,20 @@
 //! Names and types for columns that nobody has declared.
 
-use super::column::is_absent;
 use super::time::{DatetimeReader, LogTime};
 use super::{KustoType, check_name, number};
 use crate::event::{Kind, Text, Value};
 
 /// Whole numbers up to this size are exact as doubles.
 const EXACT_IN_REAL: u64 = 1 << 53;
+/// A double gives back any number of this many digits.
+const EXACT_DIGITS: usize = f64::DIGITS as usize;
 
 /// The narrowest type that holds every value seen, unchanged.
 #[derive(Default)]
 pub struct TypeGuess {
     kind: Option<KustoType>,
-    has_placeholder: bool,
+    /// What an empty value or `-` suggests, for want of a better one.
+    placeholder: Option<KustoType>,
     has_long_beyond_real: bool,
 }
 
@@ -20,7 +22,9 @@ impl TypeGuess {
     pub fn observe(&mut self, text: Text, value: Value) {
         use KustoType::{Decimal, Dynamic, Long, Real};
         if is_absent(text, value) {
-            self.has_placeholder |= value.is_text();
+            self.placeholder = declared_type(value.kind)
+                .or(self.placeholder)
+                .or(value.is_text().then_some(KustoType::String));
             return;
         }
         let seen = match value.kind {
@@ -29,6 +33,8 @@ impl TypeGuess {
             Kind::Untyped | Kind::Decoded if is_canonical_number(text.bytes(value)) => {
                 self.number_type(text.bytes(value))
             }
+            Kind::LongText => self.number_type(text.bytes(value)),
+            kind if let Some(declared) = declared_type(kind) => declared,
             Kind::Untyped if LogTime::read(text.bytes(value)).is_some() => KustoType::Datetime,
             Kind::Number => self.number_type(text.bytes(value)),
             _ if DatetimeReader::new(None).is_rfc3339(text.bytes(value)) => KustoType::Datetime,
@@ -59,43 +65,81 @@ impl TypeGuess {
         }
     }
 
-    /// Whether a column that was inferred as `kind` would drop the zeros of `007`, or round a large whole number.
-    #[inline(always)]
-    pub fn would_alter(kind: KustoType, text: Text, value: Value) -> bool {
-        const EXACT_DIGITS: usize = EXACT_IN_REAL.ilog10() as usize;
-        match kind {
-            KustoType::Long => {
-                value.kind == Kind::Untyped
-                    && value.len() > 1
-                    && matches!(text.bytes(value), [b'0', b'0'..=b'9', ..])
-            }
-            KustoType::Real if value.is_written() && value.len() > EXACT_DIGITS => {
-                let written = text.bytes(value).trim_ascii();
-                let digits = written.strip_prefix(b"-").unwrap_or(written);
-                let is_whole = digits.len() > EXACT_DIGITS && digits.iter().all(u8::is_ascii_digit);
-                is_whole && number::digits(digits).is_none_or(|size| size > EXACT_IN_REAL)
-            }
-            _ => false,
-        }
-    }
-
     /// `None` while every value has been null.
     pub fn kind(&self) -> Option<KustoType> {
-        self.kind.or(self.has_placeholder.then_some(KustoType::String))
+        self.kind.or(self.placeholder)
     }
+}
+
+fn declared_type(kind: Kind) -> Option<KustoType> {
+    match kind {
+        Kind::LongText => Some(KustoType::Long),
+        Kind::RealText | Kind::CommaText => Some(KustoType::Real),
+        Kind::BoolText => Some(KustoType::Bool),
+        Kind::TimeText => Some(KustoType::Datetime),
+        _ => None,
+    }
+}
+
+/// Whether a value means "nothing here" to a column that is not text.
+#[inline]
+pub(super) fn is_absent(text: Text, value: Value) -> bool {
+    value.kind == Kind::Null || value.is_text() && matches!(text.bytes(value), b"" | b"-")
+}
+
+/// Whether a column that was inferred as `kind` would change a value. Text has to come back as it was written, and
+/// what its format calls a number has to keep its size.
+#[inline(always)]
+pub(super) fn would_alter(kind: KustoType, text: Text, value: Value) -> bool {
+    let is_text = matches!(value.kind, Kind::Untyped | Kind::Text | Kind::Decoded);
+    match kind {
+        KustoType::Long => is_text && !is_plain_whole(text.bytes(value)),
+        KustoType::Real if value.is_written() => {
+            is_text && !is_canonical_number(text.bytes(value)) || is_whole_beyond_real(text.bytes(value))
+        }
+        KustoType::Decimal => is_text && !is_plain_decimal(text.bytes(value)),
+        KustoType::Bool => {
+            value.kind == Kind::Number || is_text && !matches!(text.bytes(value), b"true" | b"false")
+        }
+        _ => false,
+    }
+}
+
+#[inline]
+fn is_whole_beyond_real(text: &[u8]) -> bool {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    digits.len() > EXACT_DIGITS
+        && digits.iter().all(u8::is_ascii_digit)
+        && number::digits(digits).is_none_or(|size| size > EXACT_IN_REAL)
+}
+
+/// Digits with no plus and no zeros in front.
+fn is_plain_whole(text: &[u8]) -> bool {
+    match text {
+        [b'-', b'1'..=b'9', rest @ ..] | [b'1'..=b'9', rest @ ..] => rest.iter().all(u8::is_ascii_digit),
+        _ => text == b"0",
+    }
+}
+
+/// The same, or with a fraction.
+fn is_plain_decimal(text: &[u8]) -> bool {
+    let Some(point) = text.iter().position(|byte| *byte == b'.') else { return is_plain_whole(text) };
+    let (whole, fraction) = (&text[..point], &text[point + 1..]);
+    (whole == b"-0" || is_plain_whole(whole))
+        && !fraction.is_empty()
+        && fraction.iter().all(u8::is_ascii_digit)
 }
 
 /// Whether a `long` or `real` would be written as this very text, unlike `007`, `1.50` or `1e3`.
 fn is_canonical_number(text: &[u8]) -> bool {
-    let is_figure = |byte: &u8| matches!(byte, b'0'..=b'9' | b'-' | b'.');
-    if !text.iter().all(is_figure) {
-        return false;
+    if is_plain_whole(text) {
+        return number::long(text).is_some();
     }
-    if text.contains(&b'.') {
-        number::real(text).is_some_and(|real| zmij::Buffer::new().format(real).as_bytes() == text)
-    } else {
-        number::long(text).is_some_and(|long| itoa::Buffer::new().format(long).as_bytes() == text)
-    }
+    let is_shortest =
+        || number::real(text).is_some_and(|real| zmij::Buffer::new().format(real).as_bytes() == text);
+    is_plain_decimal(text)
+        && (!text.ends_with(b"0") || text.ends_with(b".0"))
+        && (text.len() <= EXACT_DIGITS + ".".len() || is_shortest())
 }
 
 /// A column name for a field that a query can use without quoting: `id.orig_h` becomes `id_orig_h`.

@@ -54,6 +54,7 @@ pub(super) struct Word(u64);
 impl Word {
     pub const BYTES: usize = 8;
     const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+    const POINT: u8 = b'.' ^ b'0';
 
     /// The first `len` of the bytes, from 1 to 8.
     #[inline(always)]
@@ -90,9 +91,23 @@ impl Word {
             return self.whole().map(f64::from);
         }
         let point = self.others().trailing_zeros() as usize / 8;
-        let scale = SCALES.get(point).filter(|_| self.0.to_le_bytes()[point] == b'.' ^ b'0')?;
+        let scale = SCALES.get(point).filter(|_| self.0.to_le_bytes()[point] == Self::POINT)?;
         let before = (1 << (8 * point)) - 1;
         Some(f64::from(Self((self.0 & before) << 8 | self.0 & !before << 8).whole()?) / scale)
+    }
+
+    /// Whether a number starts with neither a point nor a spare zero.
+    #[inline(always)]
+    pub fn starts_plainly(self, len: usize) -> bool {
+        let [first, second, ..] = (self.0 >> (64 - 8 * len)).to_le_bytes();
+        matches!(first, 1..=9) || first == 0 && (len == 1 || second == Self::POINT)
+    }
+
+    /// Whether a number has no spare zero at the end of a fraction.
+    #[inline(always)]
+    pub fn ends_plainly(self) -> bool {
+        let [.., before, last] = self.0.to_le_bytes();
+        last != 0 || before == Self::POINT || self.others() == 0
     }
 
     #[inline(always)]
@@ -150,11 +165,20 @@ pub(super) fn real(text: &[u8]) -> Option<f64> {
 #[inline]
 pub(super) fn boolean(text: &[u8]) -> Option<bool> {
     match text {
-        b"true" | b"1" => Some(true),
-        b"false" | b"0" => Some(false),
+        b"true" | b"1" | b"T" => Some(true),
+        b"false" | b"0" | b"F" => Some(false),
         _ if text.eq_ignore_ascii_case(b"true") => Some(true),
         _ => text.eq_ignore_ascii_case(b"false").then_some(false),
     }
+}
+
+/// Lends `read` a number with a point in place of its decimal comma.
+pub(super) fn with_point<T>(text: &[u8], read: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+    let mut buffer = [0; 2 * DECIMAL_DIGITS];
+    let copy = buffer.get_mut(..text.len())?;
+    copy.copy_from_slice(text);
+    copy[text.iter().position(|byte| *byte == b',')?] = b'.';
+    read(copy)
 }
 
 /// Appends the number as plain digits, which is the spelling that the service reads. Appends nothing on `None`.

@@ -249,3 +249,12 @@ fn run_backdates_each_file_in_a_blob_of_its_own() {
     sandbox.query(".alter-merge table A policy retention softdelete = 30d");
     sandbox.run(&["run", "in", pattern, "--table=A"]).exits(1).says("retention policy");
 }
+
+#[test]
+fn only_a_format_that_can_have_a_header_loses_its_first_row() {
+    let loader = Loader::new();
+    loader.sandbox.write("in/a.csv", "n,text\n1,row\n");
+    loader.sandbox.write("in/b.json", "{\"n\":2}\n{\"n\":3}\n");
+    loader.load(&["-ignoreFirstRow:true", "-pattern:*"]).exits(0);
+    assert_eq!(loader.numbers(), [1, 2, 3]);
+}

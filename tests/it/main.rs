@@ -36,6 +36,7 @@ mod pipelines;
 mod protocols;
 mod proxy;
 mod queue;
+mod real_logs;
 #[cfg(unix)]
 mod reload;
 mod replay;

@@ -76,7 +76,7 @@ pub struct Args {
     /// Takes each file's creation time from its path: "'logs/'yyyy/MM/dd'/'"
     #[arg(long, value_name = "PATTERN", help_heading = DATA)]
     pub creation_time_pattern: Option<TimePattern>,
-    /// Each file starts with a header
+    /// Each file of CSV or other plain rows starts with a header
     #[arg(long, visible_alias = "ignore-first", help_heading = DATA)]
     pub ignore_first_row: bool,
     /// An extent tag; can be repeated

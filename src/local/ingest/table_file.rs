@@ -69,6 +69,7 @@ impl TableFile {
     fn write_group(&mut self) -> Result<()> {
         let Group { rows, text, columns } = &mut self.group;
         let mut conversion = Conversion {
+            is_inferred: false,
             text: Text { source: text.as_bytes(), ..Text::default() },
             rows: *rows as usize,
             zone: None,

@@ -285,6 +285,25 @@ fn unclosed(text: &[u8], start: usize, seen: usize) -> Row {
     Row { end, is_unclosed: true, is_settled: seen.max(end) < text.len() }
 }
 
+/// A table has semicolons because its numbers have commas.
+#[inline(never)]
+fn mark_decimal_commas(text: &[u8], row: &mut [Field]) {
+    for Field { value, .. } in row.iter_mut().filter(|field| field.value.kind == Kind::Untyped) {
+        let written = &text[value.start as usize..value.end as usize];
+        let unsigned = written.strip_prefix(b"-").unwrap_or(written);
+        let (whole, rest) =
+            unsigned.split_at(unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        if let [b',', fraction @ ..] = rest
+            && matches!(whole, [_] | [b'1'..=b'9', ..])
+            && whole.len() + fraction.len() <= f64::DIGITS as usize
+            && !fraction.is_empty()
+            && fraction.iter().all(u8::is_ascii_digit)
+        {
+            value.kind = Kind::CommaText;
+        }
+    }
+}
+
 impl Parsing<'_> {
     pub(super) fn delimited_line(
         &mut self,
@@ -311,6 +330,9 @@ impl Parsing<'_> {
         }
         let (text, first) = (&self.source[..span.end], self.event.fields.len());
         let row = dialect.split(text, span.start, &mut self.scanner.store.scratch, &mut self.event.fields);
+        if dialect.delimiter == b';' {
+            mark_decimal_commas(text, &mut self.event.fields[first..]);
+        }
         let named = if row.is_unclosed { Err(Fault::UnclosedQuote) } else { self.name_row(first, header) };
         (row.end, named.map(|()| Datatype::Csv))
     }

@@ -45,13 +45,13 @@ impl<'a> EventTree<'a> {
     #[inline(always)]
     pub fn read(&self, field: Field) -> Val<'_> {
         match field.value.kind {
-            Kind::Untyped | Kind::Text | Kind::Decoded => Val::Str(self.str(field.value)),
             Kind::Null | Kind::Instant => Val::Null,
             Kind::Bool => Val::Bool(field.value.len() == "true".len()),
             Kind::Number => Val::Digits(self.str(field.value)),
             Kind::Json | Kind::Object | Kind::Array => {
                 Val::Container(self.arena.alloc(Nested { tree: self, field }))
             }
+            _ => Val::Str(self.str(field.value)),
         }
     }
 

@@ -96,7 +96,9 @@ impl ParserStep {
             (FieldSource::Format(parser), Some(text)) => {
                 let read = editor.reader.read_value(parser, editor.source, text, found);
                 if !text.is_as_it_came() {
-                    let texts = found.fields.iter_mut().filter(|field| field.value.is_text());
+                    let is_plain =
+                        |field: &&mut Field| matches!(field.value.kind, Kind::Untyped | Kind::Text);
+                    let texts = found.fields.iter_mut().filter(is_plain);
                     texts.for_each(|field| field.value.kind = Kind::Decoded);
                 }
                 return read.is_ok_and(|datatype| datatype != Datatype::Uncategorized);

@@ -9,7 +9,7 @@ use super::escaping::Escaping;
 use super::markup::{Markup, Open, string_end};
 use super::scope::Path;
 use crate::config::{Parser, ParserKind};
-use crate::event::{Datatype, Event, Field, Kind};
+use crate::event::{Datatype, Event, Field, Kind, split_repeat};
 use crate::flow::Header;
 use crate::limits;
 use crate::parse::{Dialect, Reader};
@@ -129,8 +129,9 @@ impl RecordReader {
                 escaping = others.into_iter().find(is_spelt_with).unwrap_or(Escaping::Unknown);
             }
             let key = text[..span.start].trim_end_matches(['"', '\'']).strip_suffix('=');
-            if let Some(key) = key.filter(|key| datatype != Datatype::Csv && key.ends_with(name)) {
-                tokens.push(Token::name(key.len() - name.len()..key.len(), Escaping::None));
+            let (written, _) = split_repeat(name);
+            if let Some(key) = key.filter(|key| datatype != Datatype::Csv && key.ends_with(written)) {
+                tokens.push(Token::name(key.len() - written.len()..key.len(), Escaping::None));
             }
             let (is_strict, is_selected) = (datatype == Datatype::Csv, selects(Path::ROOT, name).1);
             tokens.push(Token { is_strict, is_selected, ..Token::value(span, escaping) });

@@ -1,0 +1,3 @@
+//! Ordinary logs that are easy to misread, with the default settings.
+
+mod values;
