@@ -11,7 +11,7 @@ groups:
           description: Check that it runs, and that the scrape has the admin token.
 
       - alert: AdxflowRefusesInput
-        expr: adxflow_backpressure{reason!="slow_cluster"} == 1
+        expr: adxflow_backpressure{reason!="slow_cluster"} == 1 or adxflow_shares_used_up > 0
         for: 1m
         labels: {severity: critical}
         annotations:

@@ -94,6 +94,8 @@ pub const OVERSIZED_SAMPLE_BYTES: usize = 4096;
 pub const WORKER_SCRATCH_BYTES: usize = 2 * MB;
 /// Memory that has been freed goes back to the system this often. The allocator waits for more work to do so.
 pub const FREE_MEMORY_LIFETIME: Duration = Duration::from_secs(3);
+/// A worker that has had one slice of a chunk for this long fails the health probe.
+pub const STUCK_AFTER: Duration = Duration::from_secs(10);
 /// How many distinct field and table names the log and the summary report.
 pub const REPORTED_NAMES: usize = 1000;
 /// How many tables have metrics of their own. Later ones share a label.
@@ -105,6 +107,15 @@ pub const LOGGED_INVALID_ROWS: usize = 20;
 
 /// Input is cut into chunks of about this size, which a core's cache can hold while it is parsed.
 pub const CHUNK_BYTES: usize = 512 << 10;
+/// How many chunks the parser has in hand for each worker, if `memory` allows.
+pub const CHUNKS_PER_THREAD: usize = 4;
+/// A chunk is worked in slices, whose rows take about this much memory, or less if there are many workers.
+pub const SLICE_BYTES: usize = 4 * MB;
+/// A slice, and a single record, may always have rows of this many times its own length.
+pub const ROW_BYTES_PER_BYTE: usize = 4;
+/// Beyond that, one record's rows may take an eighth of `memory`, within these bounds. Even with every byte escaped,
+/// a column then stays under 2 GiB.
+pub const RECORD_ROW_BYTES: std::ops::RangeInclusive<usize> = 16 * MB..=256 * MB;
 /// The most parts in a chunk of messages. Budgets count its text alone, so its parts must stay small beside it.
 pub const CHUNK_PARTS: usize = 4096;
 /// The size at which the journal moves to its next file.

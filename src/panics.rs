@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::LazyLock;
 
 thread_local! {
     static IS_CONTAINED: Cell<bool> = const { Cell::new(false) };
@@ -39,16 +40,22 @@ pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, Panic> {
     result.map_err(|_| Panic { place: LAST_PLACE.take().unwrap_or_else(|| "an unknown place".to_owned()) })
 }
 
-/// Lets a test plant a bug: a debug build panics here if `ADXFLOW_PANIC_AT` is `stage:text` and `data` has the text.
+/// Lets a test plant a bug. If `ADXFLOW_PANIC_AT` is `stage:text` and `data` has the text, a debug build panics here.
+/// With `ADXFLOW_HANG_AT` it never returns.
 #[inline(always)]
-pub fn fail_point<'a, I: IntoIterator<Item = &'a [u8]>>(stage: &str, data: impl FnOnce() -> I) {
-    static PLANTED: std::sync::LazyLock<Option<String>> =
-        std::sync::LazyLock::new(|| std::env::var("ADXFLOW_PANIC_AT").ok());
-    if cfg!(debug_assertions)
-        && let Some((_, text)) =
-            PLANTED.as_ref().and_then(|own| own.split_once(':')).filter(|(at, _)| *at == stage)
-    {
-        let is_poison = |data: &[u8]| memchr::memmem::find(data, text.as_bytes()).is_some();
-        assert!(!data().into_iter().any(is_poison), "a planted bug has met {text}");
+pub fn fail_point<'a, I: IntoIterator<Item = &'a [u8]>>(stage: &str, data: impl Fn() -> I) {
+    static PLANTED: LazyLock<[Option<String>; 2]> =
+        LazyLock::new(|| ["ADXFLOW_PANIC_AT", "ADXFLOW_HANG_AT"].map(|name| std::env::var(name).ok()));
+    let is_met = |planted: &Option<String>| {
+        let text = planted.as_ref().and_then(|own| own.strip_prefix(stage)?.strip_prefix(':'));
+        text.is_some_and(|text| {
+            data().into_iter().any(|own| memchr::memmem::find(own, text.as_bytes()).is_some())
+        })
+    };
+    if cfg!(debug_assertions) {
+        assert!(!is_met(&PLANTED[0]), "a planted bug has met {:?}", PLANTED[0]);
+        while is_met(&PLANTED[1]) {
+            std::thread::park();
+        }
     }
 }

@@ -10,8 +10,7 @@ use std::sync::LazyLock;
 
 use adxflow::encode::{Encoder, Settings};
 use adxflow::parse::json::{Records, Scanner};
-use adxflow::pipeline::Turn;
-use adxflow::rows::Worker;
+use adxflow::rows::{Slicer, Worker};
 use arrow_array::RecordBatch;
 use criterion::measurement::WallTime;
 use criterion::{
@@ -86,7 +85,7 @@ fn build(criterion: &mut Criterion) {
             let (mut worker, mut chunks) = (Worker::default(), sample.chunks());
             bencher.iter(|| {
                 for chunk in &mut chunks {
-                    black_box(worker.process(&sample.plan, chunk, Turn::default()).unwrap());
+                    black_box(worker.process(&sample.plan, chunk, &mut Slicer::default()).unwrap());
                 }
             });
         });

@@ -75,13 +75,15 @@ impl Sample {
         let (mut worker, mut chunks, mut rows) = (Worker::default(), chunks(&text), Vec::new());
         // The first pass finds the columns, so that every batch of the second has them all.
         for chunk in &mut chunks {
-            worker.process_alone(&mut plan, chunk, None)?;
+            worker.process_alone(&mut plan, chunk, None, |_| Ok(()))?;
         }
         for chunk in &mut chunks {
-            let output = worker.process_alone(&mut plan, chunk, None)?;
-            let problem = output.first_problem.unwrap_or_default();
-            ensure!(problem.is_empty(), "every record must become a whole row: {name}{problem}");
-            rows.extend(output.batches.into_iter().map(|(_, rows)| rows));
+            worker.process_alone(&mut plan, chunk, None, |output| {
+                let problem = output.first_problem.unwrap_or_default();
+                ensure!(problem.is_empty(), "every record must become a whole row: {name}{problem}");
+                rows.extend(output.batches.into_iter().map(|(_, rows)| rows));
+                Ok(())
+            })?;
         }
         ensure!(!rows.is_empty(), "{name} has no records");
         Ok(Self { name: name.to_owned(), text, plan: Arc::new(plan), rows })

@@ -11,7 +11,7 @@ use prometheus_client::registry::Registry;
 
 use crate::delivery::TroubleKind;
 use crate::engine::{Snapshot, Waiting};
-use crate::flow::{Destination, Load, Pressure};
+use crate::flow::{Destination, Load, Pressure, Scope};
 use crate::limits;
 use crate::metrics::{Incident, Notice, SourceCounts, TableCounts, Totals};
 
@@ -94,6 +94,7 @@ fn sources(out: &mut Exposition, totals: &Totals) {
         "Files and streams that could not be read to the end",
         only(totals.failed_inputs),
     );
+    out.counter("panics", "Records that met a bug in adxflow and became dead letters", only(totals.panics));
     out.counter(
         "incomplete_rows",
         "Rows that went without a value, whose record is kept",
@@ -243,8 +244,15 @@ fn stages(out: &mut Exposition, snapshot: &Snapshot) {
         ("dead_letters_full", Pressure::DeadLettersFull),
         ("slow_cluster", Pressure::SlowCluster),
     ];
-    let pressures =
-        reasons.map(|(name, own)| (label("reason", name), (snapshot.pressure == Some(own)).into()));
+    let foremost =
+        snapshot.closures.iter().find(|(_, scope)| *scope == Scope::All).map(|(pressure, _)| *pressure);
+    let pressures = reasons.map(|(name, own)| (label("reason", name), (foremost == Some(own)).into()));
+    let is_partial = |(_, scope): &&(Pressure, Scope)| *scope != Scope::All;
+    out.gauge(
+        "shares_used_up",
+        "Sources, targets and tables whose own input is held back while the rest goes on",
+        only(snapshot.closures.iter().filter(is_partial).count() as u64),
+    );
     out.gauge("backpressure", "Whether new input is held back, by its foremost reason", pressures);
 }
 

@@ -106,8 +106,8 @@ fn routes(service: &mut web::ServiceConfig) {
 
 /// A long recovery is no reason for a restart.
 async fn health(state: web::Data<State>) -> Result<&'static str> {
-    if state.engine.get().is_some() {
-        state.snapshot().await?;
+    if state.engine.get().is_some() && state.snapshot().await?.is_stuck {
+        return Err(ErrorServiceUnavailable("a worker is stuck on a record\n"));
     }
     Ok("ok\n")
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::letters;
@@ -16,6 +16,7 @@ use crate::source::Framer;
 use crate::table::{Datum, Rows};
 
 const SHOWN_ROWS: usize = 100;
+const SHOWN_SLICES: usize = 8;
 
 pub fn run(plan: &Plan, source: &str, text: &[u8]) -> Result<Value> {
     let rules = plan.sources.get(source).with_context(|| format!("there is no source `{source}`"))?.clone();
@@ -24,12 +25,17 @@ pub fn run(plan: &Plan, source: &str, text: &[u8]) -> Result<Value> {
     // New fields widen only this copy's tables, and the collector's functions remember nothing of the sample.
     let (mut plan, mut states) = (plan.clone(), States::default());
     let (mut tables, mut shown_letters, mut totals) = (Vec::new(), Vec::new(), Totals::default());
+    let mut slices = 0;
     while let Some(mut piece) = framer.next_piece()? {
-        let output = worker.process_alone(&mut plan, &mut piece.chunk, Some(&mut states))?;
-        tables.extend(output.batches.iter().map(|(destination, rows)| table(destination, rows)));
-        shown_letters
-            .extend(letters::last(&output.letters)?.into_iter().chain(letters::last(&output.copies)?));
-        totals.note(output.notices);
+        worker.process_alone(&mut plan, &mut piece.chunk, Some(&mut states), |output| {
+            slices += 1;
+            ensure!(slices <= SHOWN_SLICES, "the sample's rows are too large to show: try fewer lines");
+            tables.extend(output.batches.iter().map(|(destination, rows)| table(destination, rows)));
+            shown_letters
+                .extend(letters::last(&output.letters)?.into_iter().chain(letters::last(&output.copies)?));
+            totals.note(output.notices);
+            Ok(())
+        })?;
     }
     Ok(json!({"tables": tables, "letters": shown_letters, "notices": totals.describe_notices()}))
 }

@@ -39,19 +39,26 @@ pub fn judge(snapshot: &Snapshot, rates: &Rates, is_stopping: bool) -> Verdict {
     let cluster = Some("cluster");
     if is_stopping {
         verdict(Level::Warning, None, "Stopping", "It delivers what it can. The rest stays in the queue.")
-    } else if let Some(pressure) = snapshot.pressure {
+    } else if snapshot.is_stuck {
+        let advice =
+            "A pipeline is taking very long over a record, and later ones of that source wait for it.";
+        verdict(Level::Bad, Some("parser"), "A worker is stuck", advice)
+    } else if let Some((pressure, scope)) = snapshot.closures.first() {
         let (level, stage, advice) = match pressure {
             Pressure::SlowCluster => {
                 (Level::Warning, cluster, "Raise `uploads`, or give the cluster more capacity.")
             }
-            Pressure::QueueFull => (Level::Bad, cluster, "It has room again when blobs are confirmed."),
+            Pressure::QueueFull | Pressure::TableFull => {
+                (Level::Bad, cluster, "It has room again when blobs are confirmed.")
+            }
             Pressure::DeadLettersFull => {
                 (Level::Bad, Some("queue_writer"), "Replay or clear the dead letters.")
             }
             _ => (Level::Bad, Some("queue_writer"), "Free some space on the disk of the data folder."),
         };
         let why = why.as_deref().filter(|_| stage == cluster);
-        verdict(level, stage, &format!("Input is held back: {pressure}"), why.unwrap_or(advice))
+        let headline = format!("{scope} is held back: {pressure}").replacen("input", "Input", 1);
+        verdict(level, stage, &headline, why.unwrap_or(advice))
     } else if let Some(((_, trouble), why)) = trouble.zip(why) {
         match trouble.kind {
             TroubleKind::Held => {

@@ -80,18 +80,19 @@ pub fn run(args: Args) -> Result<Exit> {
         (Worker::default(), Previewer::default(), Totals::default());
     let mut states = States::default();
     sample::read(&config, &compiled, &inputs, u64::MAX, |mut chunk| {
-        let mut lines = Vec::new();
-        let output = if args.rows {
-            worker.process_alone(&mut plan, &mut chunk, Some(&mut states))?
-        } else {
-            previewer.write(&plan, &mut chunk, &mut states, &mut lines)
+        let mut print = |output: Output, mut lines: Vec<u8>| {
+            write_rows(&output, &mut lines);
+            io::stdout().write_all(&lines)?;
+            explain(&output.letters)?;
+            explain(&output.copies)?;
+            totals.note(output.notices);
+            Ok(())
         };
-        write_rows(&output, &mut lines);
-        io::stdout().write_all(&lines)?;
-        explain(&output.letters)?;
-        explain(&output.copies)?;
-        totals.note(output.notices);
-        Ok(())
+        if args.rows {
+            worker.process_alone(&mut plan, &mut chunk, Some(&mut states), |output| print(output, Vec::new()))
+        } else {
+            previewer.write(&plan, &mut chunk, &mut states, print)
+        }
     })?;
     for notice in totals.describe_notices() {
         tracing::warn!("{notice}");

@@ -1,6 +1,7 @@
 //! `adxflow run`: the collector.
 
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,16 +20,18 @@ use super::summary::Summary;
 use super::{Exit, backdating, folding, logging, signals};
 use crate::admin::Admin;
 use crate::config::{Config, FileSource, QueueMode, SourceKind};
-use crate::engine::{Backlog, Engine, Machine, Patience, Purpose, TableBacklog};
+use crate::engine::{Backlog, Engine, Host, Machine, Patience, Purpose, TableBacklog};
 use crate::plan::Plan;
 use crate::plural::count;
-use crate::queue::upkeep;
+use crate::queue::{Disk, upkeep};
 use crate::source::open_files;
 use crate::source::paths::InputPath;
 
 /// A run that waits for verdicts says so after this long, and then at this interval.
 const FIRST_WAIT_NOTICE: Duration = Duration::from_secs(2);
 const WAIT_NOTICE_INTERVAL: Duration = Duration::from_secs(60);
+/// What has been read gets two thirds of the grace period to reach the disk, and at least this.
+const LEAST_STOP_TIME: Duration = Duration::from_secs(5);
 
 pub async fn run(args: Args) -> Result<Exit> {
     let (config, args) = (args.config()?, Arc::new(args));
@@ -58,6 +61,7 @@ pub async fn collect(
         config.targets.iter().map(|target| connector.target(target)).collect::<Result<_>>()?;
     backdating::check(&config, &inputs, &targets).await?;
     let host = Machine::start(&config, upkeep::lock(&config.data_dir, config.queue.path.as_deref())?)?;
+    give_up_on_a_full_disk(host.disk(), stop.clone(), config.grace_period.0);
     let engine = Engine::start(&config, host, plan, targets, purpose).await?;
     let intake = engine.intake();
     if config.queue.mode == QueueMode::Memory {
@@ -155,6 +159,15 @@ async fn report_waits(engine: &Engine, patience: Patience) {
     }
 }
 
+/// A write waits for space for as long as the collector runs, but not through a stop.
+fn give_up_on_a_full_disk(disk: Arc<dyn Disk>, stop: CancellationToken, grace_period: Duration) {
+    actix::spawn(async move {
+        stop.cancelled().await;
+        tokio::time::sleep(grace_period).await;
+        disk.wait_for_space(Duration::ZERO);
+    });
+}
+
 /// Sources first, then each stage in turn, then as much delivery as the grace period allows.
 async fn wind_down(engine: &Engine, config: &Config, stop: &CancellationToken, mut sources: Sources) {
     let deadline = tokio::time::Instant::now() + config.grace_period.0;
@@ -163,8 +176,15 @@ async fn wind_down(engine: &Engine, config: &Config, stop: &CancellationToken, m
     }
     stop.cancel();
     engine.hurry();
-    sources.stop_all_but(&[]).await;
-    engine.flush().await;
+    let mut sealed = pin!(async {
+        sources.stop_all_but(&[]).await;
+        engine.flush().await;
+    });
+    if tokio::time::timeout((config.grace_period.0 / 3 * 2).max(LEAST_STOP_TIME), &mut sealed).await.is_err()
+    {
+        engine.abandon_input();
+        sealed.await;
+    }
     let is_over = |backlog: &Backlog| backlog.is_at_a_standstill(Patience::ENDLESS);
     _ = tokio::time::timeout_at(deadline, engine.watch_backlog(is_over)).await;
 }

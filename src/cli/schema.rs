@@ -111,7 +111,7 @@ fn infer_with(mut plan: Plan, config: &Config, inputs: &[Vec<InputPath>]) -> Res
         Ok(())
     })?;
     for sample in &mut samples {
-        Worker::default().process_alone(&mut plan, sample, None)?;
+        Worker::default().process_alone(&mut plan, sample, None, |_| Ok(()))?;
     }
     let layouts = plan.targets[0].tables.values().filter_map(|table| table.layout.as_ref());
     let schema = layouts.map(|layout| layout.schema().clone()).next().unwrap_or_default();

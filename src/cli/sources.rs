@@ -44,6 +44,7 @@ impl Sources {
                 continue;
             }
             let (rules, stop) = (intake.plan.borrow().sources[&source.name].clone(), self.stop.child_token());
+            let intake = intake.for_source(&source.name);
             let setting = Setting {
                 intake: intake.clone(),
                 rules: rules.clone(),

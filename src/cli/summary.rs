@@ -33,7 +33,7 @@ impl Summary<'_> {
             Exit::Done
         } else if !self.backlog.is_empty()
             || !self.has_read_all
-            || totals.failed_inputs + totals.dropped > 0
+            || totals.failed_inputs + totals.abandoned_chunks + totals.dropped > 0
             || has_stranded_rows
         {
             Exit::Failed
@@ -134,6 +134,11 @@ impl Summary<'_> {
                 totals.dropped,
                 "event",
                 "found no room and went nowhere, as `backpressure: drop` allows".to_owned(),
+            ),
+            (
+                totals.abandoned_chunks,
+                "chunk",
+                "of input took too long to stop for, and went unacknowledged".to_owned(),
             ),
             (totals.failed_inputs, "input", "could not be read to the end".to_owned()),
             (

@@ -24,7 +24,8 @@ pub use self::parquet::Draft;
 pub use self::settings::{Alteration, RAW_COLUMN, Settings, Unfit};
 pub use self::text::gzip;
 use crate::config::{Compression, Format};
-use crate::table::{Rows, Schema};
+use crate::panics::fail_point;
+use crate::table::{Cells, Rows, Schema};
 
 /// What the blocks of one file share.
 pub struct Encoder {
@@ -165,6 +166,7 @@ impl Encoder {
     /// There must be a row, and the encoder's schema must be each batch's own or extend it.
     pub fn encode(&self, batches: &[Rows]) -> io::Result<Block> {
         let Self { schema, settings, .. } = self;
+        fail_point("encode", || batches.iter().flat_map(|rows| rows.columns(schema)).flat_map(Cells::texts));
         Ok(match &self.inner {
             FormatEncoder::Parquet(encoder) => encoder.encode(batches)?.into(),
             FormatEncoder::Avro(marker) => {
@@ -178,10 +180,10 @@ impl Encoder {
         })
     }
 
-    /// The same after the rows of a draft from this encoder's settings. There need be no more.
-    pub fn finish(&self, draft: Draft, batches: Vec<Rows>) -> io::Result<Block> {
+    /// Closes a draft from this encoder's settings.
+    pub fn finish(&self, draft: Draft) -> io::Result<Block> {
         let FormatEncoder::Parquet(encoder) = &self.inner else { unreachable!("only Parquet has drafts") };
-        Ok(encoder.finish(draft, batches)?.into())
+        Ok(encoder.finish(draft, &[])?.into())
     }
 
     pub fn start_file<W: Write + Send>(&self, mut out: W) -> io::Result<Writer<W>> {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use crate::config::Config;
 use crate::delivery::{Trouble, TroubleKind};
-use crate::flow::Destination;
+use crate::flow::{Destination, TargetId};
 use crate::queue::{BlobId, BlobInfo};
 
 /// With this much waiting for a cluster that is up, more input would only make the wait longer.
@@ -172,8 +172,9 @@ impl Backlog {
         self.waiting().any(|(_, table)| table.trouble.is_some())
     }
 
-    pub(super) fn is_cluster_slow(&self) -> bool {
-        let healthy = || self.tables.values().filter(|table| table.trouble.is_none());
+    pub(super) fn is_slow(&self, target: &TargetId) -> bool {
+        let own = || self.tables.iter().filter(|(table, _)| table.target.is_same_place(target));
+        let healthy = || own().map(|(_, table)| table).filter(|table| table.trouble.is_none());
         let blobs: u64 = healthy().map(|table| table.unposted_blobs).sum();
         let bytes: u64 = healthy().map(|table| table.unposted_bytes).sum();
         blobs >= SLOW_BLOBS || blobs > 1 && bytes >= SLOW_BYTES

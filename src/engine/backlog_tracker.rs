@@ -1,18 +1,21 @@
 //! Keeps the backlog up to date, and acts on its changes: it closes the gate, wakes whoever watches, and logs trouble.
 
 use std::cell::{Ref, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use super::backlog::{Backlog, TableBacklog};
+use super::disk_budget::{DiskBudget, all_or};
 use super::messages::ToQueueWriter;
 use crate::clock;
 use crate::delivery::Trouble;
-use crate::flow::{Destination, Gate, Mailbox, Pressure};
+use crate::flow::{Destination, Gate, Mailbox, Pressure, Scope};
 use crate::metrics::Metrics;
+use crate::plan::Plan;
 use crate::queue::Change;
 
 /// Time alone can make a backlog stuck.
@@ -21,15 +24,30 @@ const RECHECK: Duration = Duration::from_millis(250);
 pub struct BacklogTracker {
     backlog: RefCell<Backlog>,
     changed: Notify,
-    queue_bytes: u64,
+    disk_budget: Rc<DiskBudget>,
+    plan: watch::Receiver<Arc<Plan>>,
     gate: Gate,
     metrics: Metrics,
     queue_writer: Mailbox<ToQueueWriter>,
 }
 
 impl BacklogTracker {
-    pub fn new(queue_bytes: u64, gate: Gate, metrics: Metrics, queue_writer: Mailbox<ToQueueWriter>) -> Self {
-        Self { backlog: RefCell::default(), changed: Notify::new(), queue_bytes, gate, metrics, queue_writer }
+    pub fn new(
+        disk_budget: Rc<DiskBudget>,
+        plan: watch::Receiver<Arc<Plan>>,
+        gate: Gate,
+        metrics: Metrics,
+        queue_writer: Mailbox<ToQueueWriter>,
+    ) -> Self {
+        Self {
+            backlog: RefCell::default(),
+            changed: Notify::new(),
+            disk_budget,
+            plan,
+            gate,
+            metrics,
+            queue_writer,
+        }
     }
 
     pub fn get(&self) -> Ref<'_, Backlog> {
@@ -66,11 +84,17 @@ impl BacklogTracker {
         let mut backlog = self.backlog.borrow_mut();
         let table = backlog.tables.entry(destination.clone()).or_default();
         let result = change(table);
-        if self.gate.set_full(destination, table.is_full(self.queue_bytes)) {
-            tracing::warn!("{destination} has filled half the queue: input with rows for it waits");
+        let queue_limit = self.disk_budget.queue_limit();
+        let full = backlog.tables.iter().filter(|(_, table)| table.is_full(queue_limit));
+        for scope in self.gate.set(Pressure::TableFull, full.map(|(table, _)| Scope::Table(table.clone()))) {
+            tracing::warn!("{}: {scope} waits", Pressure::TableFull);
         }
-        if self.gate.set(Pressure::SlowCluster, backlog.is_cluster_slow()) {
-            tracing::debug!("{}", Pressure::SlowCluster);
+        let plan = self.plan.borrow();
+        let places = plan.places();
+        let slow =
+            places.iter().filter(|place| backlog.is_slow(place)).map(|place| Scope::Target((*place).clone()));
+        for scope in self.gate.set(Pressure::SlowCluster, all_or(slow.collect(), places.len())) {
+            tracing::debug!("{}: {scope} waits", Pressure::SlowCluster);
         }
         self.changed.notify_waiters();
         result

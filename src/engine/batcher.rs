@@ -9,9 +9,11 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::counting::count_unencoded;
 use super::host::fatal;
 use super::messages::{ToBatcher, ToQueueWriter, ToRouter, Which};
 use super::row_group::{Encoders, RowGroup};
+use super::salvage::Encoded;
 use super::sealing::{Fill, Policy, SealReason};
 use super::target_blobs::TargetBlobs;
 use crate::clock;
@@ -189,12 +191,16 @@ impl Batcher {
         let (file, links) = (file.clone(), self.links.clone());
         let encoding = group.close(links.encoders.host.clone(), file.clone());
         self.lane.push(async move {
-            let Ok((block, permits)) = encoding.await else { return };
-            let bytes = block.encoded_bytes();
-            links
-                .queue_writer
-                .send(ToQueueWriter::Change(Change::Append(file, block), Vec::new()), bytes)
-                .await;
+            let Ok((Encoded { blocks, letters, reason }, permits)) = encoding.await else { return };
+            for block in blocks {
+                let bytes = block.encoded_bytes();
+                let change = ToQueueWriter::Change(Change::Append(file.clone(), block), Vec::new());
+                links.queue_writer.send(change, bytes).await;
+            }
+            if let Some(reason) = reason {
+                count_unencoded(&mut links.metrics.totals(), &file.destination, letters.count, &reason);
+                links.queue_writer.change(Change::Omit(file.id, letters));
+            }
             drop(permits);
         });
     }

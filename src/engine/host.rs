@@ -15,8 +15,10 @@ pub type WorkerJob = Box<dyn FnOnce(&mut Worker) + Send>;
 
 #[derive(Clone, Copy)]
 pub enum Work {
-    Parse,
     Encode,
+    Parse,
+    /// Its source has a job for every worker already.
+    ParseAhead,
 }
 
 #[async_trait(?Send)]
@@ -31,6 +33,11 @@ pub trait Host {
 
     /// Likewise.
     async fn run_on_worker(&self, work: Work, job: WorkerJob);
+
+    /// Whether a chunk has been with one worker for far longer than any should.
+    fn is_stuck(&self) -> bool {
+        false
+    }
 
     /// Ends the process. After a failed write or fsync nothing in memory can be trusted to match the disk.
     fn stop_for(&self, error: io::Error);

@@ -74,7 +74,7 @@ impl Actor for JournalActor {
 
     fn started(&mut self, context: &mut Context<Self>) {
         context.run_interval(IDLE, |actor, context| {
-            let has_spares = actor.journal.as_ref().is_some_and(|journal| journal.spare_bytes() > 0);
+            let has_spares = actor.journal.as_ref().is_some_and(Journal::can_be_trimmed);
             if !std::mem::take(&mut actor.was_busy) && has_spares {
                 actor.waiting.push(Item::Trim(None));
                 actor.pump(context);
@@ -140,6 +140,7 @@ impl JournalActor {
             self.journal = Some(journal);
             return self.pass_on(items);
         }
+        let (disk, most_unsealed) = (self.links.host.disk(), self.sizes.memory / 2);
         let commit = self.links.host.clone().on_disk(move || {
             for item in &mut items {
                 match item {
@@ -148,9 +149,12 @@ impl JournalActor {
                     Item::Unjournaled { .. } | Item::Flush(_) => {}
                 }
             }
-            journal.sync().map(|()| (journal, items))
+            journal.sync()?;
+            disk.tend(journal.live_bytes().min(most_unsealed))?;
+            Ok((journal, items, disk.free_bytes()))
         });
-        context.spawn(commit.into_actor(self).map(|(journal, items), actor, context| {
+        context.spawn(commit.into_actor(self).map(|(journal, items, free_bytes), actor, context| {
+            actor.links.disk_budget.count(|disk| disk.free_bytes = free_bytes.unwrap_or(disk.free_bytes));
             actor.journal = Some(journal);
             actor.pass_on(items);
             actor.pump(context);
@@ -158,14 +162,19 @@ impl JournalActor {
     }
 
     fn watch_size(&mut self, journal: &mut Journal) {
-        self.links.disk_budget.count(|usage| usage.journal_bytes = journal.live_bytes());
-        let (is_outage, segment) = (self.links.backlog.get().has_trouble(), self.sizes.segment);
+        let disk_budget = &self.links.disk_budget;
+        disk_budget.count(|disk| {
+            (disk.journal_bytes, disk.spare_bytes) = (journal.live_bytes(), journal.spare_bytes())
+        });
+        let (segment, journal_cap) =
+            (self.sizes.segment(disk_budget.queue_limit()), disk_budget.queue_limit() / 4);
+        let is_outage = self.links.backlog.get().has_trouble();
         journal.segment_bytes = if is_outage { segment.min(OUTAGE_SEGMENT) } else { segment };
         let cap = |tables: usize| match is_outage {
-            true => self.sizes.journal_cap.min(OUTAGE_CAP + OUTAGE_CAP_PER_TABLE * tables as u64),
-            false => self.sizes.journal_cap,
+            true => journal_cap.min(OUTAGE_CAP + OUTAGE_CAP_PER_TABLE * tables as u64),
+            false => journal_cap,
         };
-        if journal.live_bytes() > self.sizes.journal_cap.min(OUTAGE_CAP)
+        if journal.live_bytes() > journal_cap.min(OUTAGE_CAP)
             && let Some((segment, destinations)) =
                 journal.oldest().filter(|(segment, _)| *segment > self.forced_segment)
             && journal.live_bytes() > cap(destinations.len())

@@ -7,9 +7,11 @@
 mod backlog;
 mod backlog_tracker;
 mod batcher;
+mod counting;
 mod discovery;
 mod disk_budget;
 mod host;
+mod job;
 mod journal;
 mod machine;
 mod messages;
@@ -22,12 +24,14 @@ mod reload;
 mod reread;
 mod router;
 mod row_group;
+mod salvage;
 mod sealing;
 mod sizes;
 mod snapshot;
 mod target_blobs;
 mod uploader;
 mod wiring;
+mod worker_pool;
 
 pub use backlog::{Backlog, Patience, TableBacklog, Waiting};
 pub use host::{Host, Work, WorkerJob};

@@ -32,6 +32,7 @@ pub struct QueueWriter {
     store: Option<Store>,
     changes: Vec<(Change, Permit)>,
     waiters: Vec<Waiter>,
+    is_checking: bool,
 }
 
 enum Waiter {
@@ -45,11 +46,20 @@ impl Actor for QueueWriter {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        context.run_interval(DISK_CHECK, |writer, _| {
-            writer
-                .links
-                .disk_budget
-                .count(|disk| disk.free_bytes = writer.links.host.disk().free_bytes().ok());
+        context.run_interval(DISK_CHECK, |writer, context| {
+            if std::mem::replace(&mut writer.is_checking, true) {
+                return;
+            }
+            let (disk, unsealed) = (writer.links.host.disk(), writer.links.disk_budget.unsealed_bytes());
+            let check =
+                writer.links.host.clone().on_disk(move || disk.tend(unsealed).map(|()| disk.free_bytes()));
+            context.spawn(check.into_actor(writer).map(|free_bytes, writer, _| {
+                writer.is_checking = false;
+                writer
+                    .links
+                    .disk_budget
+                    .count(|disk| disk.free_bytes = free_bytes.unwrap_or(disk.free_bytes));
+            }));
         });
     }
 }
@@ -86,7 +96,7 @@ impl Handler<Post<(ArrivedBlob, Ack)>> for QueueWriter {
 
 impl QueueWriter {
     pub fn new(links: Links, store: Store) -> Self {
-        Self { links, store: Some(store), changes: Vec::new(), waiters: Vec::new() }
+        Self { links, store: Some(store), changes: Vec::new(), waiters: Vec::new(), is_checking: false }
     }
 
     fn pump(&mut self, context: &mut Context<Self>) {
@@ -102,10 +112,9 @@ impl QueueWriter {
             Ok((store, committed, folder.free_bytes().ok()))
         });
         context.spawn(commit.into_actor(self).map(|(store, committed, free_bytes), writer, context| {
-            writer
-                .links
-                .disk_budget
-                .count(|disk| (disk.store, disk.free_bytes) = (store.usage(), free_bytes));
+            writer.links.disk_budget.count(|disk| {
+                (disk.store, disk.free_bytes) = (store.usage(), free_bytes.unwrap_or(disk.free_bytes))
+            });
             writer.announce(&store, committed, waiters);
             writer.store = Some(store);
             writer.pump(context);
@@ -114,7 +123,7 @@ impl QueueWriter {
 
     fn announce(&self, store: &Store, Committed { sealed, released }: Committed, waiters: Vec<Waiter>) {
         let links = &self.links;
-        links.metrics.totals().evicted_copies = store.usage().evicted_copies;
+        links.metrics.totals().evicted_copies = links.disk_budget.usage().store.evicted_copies;
         sealed.into_iter().for_each(|blob| links.uploader.notify(ToUploader::Sealed(blob)));
         if !released.is_empty() {
             links.journal.notify(ToJournal::Released(released));

@@ -6,21 +6,27 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::sync::{Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
 
 use super::host::Host;
 use super::messages::ToQueueWriter;
 use super::planner::Planner;
 use crate::delivery::Outcome;
-use crate::flow::{FileKey, FileRange, Input, Mailbox, Progress, Stretch, TargetId, TargetSet};
+use crate::flow::{Coverage, FileKey, FileRange, Input, Mailbox, Progress, Stretch, TargetId, TargetSet};
+use crate::panics::contain;
 use crate::plan::Plan;
 use crate::queue::{BlobInfo, Change, DeadLetters, QueuedBlob};
-use crate::source::stored::{self, Chunks};
+use crate::source::stored::{self, Chunks, Rereading};
+
+/// The generation of a blob's progress when no chunk spans two of its row groups.
+const BY_ROW_GROUP: u64 = 1;
 
 pub struct Rereader {
     pub host: Rc<dyn Host>,
     pub planner: Rc<Planner>,
     pub parser: Mailbox<Input>,
     pub queue_writer: Mailbox<ToQueueWriter>,
+    pub abandoned: CancellationToken,
     /// Dead letters are being sent again on request.
     pub is_replay: bool,
     /// Stored data is read again one file at a time.
@@ -53,18 +59,24 @@ impl Rereader {
         let plan = Some(self.planner.plan()).filter(|plan| stored::may_lack_config(blob, plan))?;
         let (disk, blob) = (self.host.disk(), blob.clone());
         let _turn = self.one_at_a_time.lock().await;
-        self.host.blocking(move || stored::source_without_config(&*disk, &blob, &plan).ok()?).await
+        self.host
+            .blocking(move || contain(|| stored::source_without_config(&*disk, &blob, &plan)).ok()?.ok()?)
+            .await
     }
 
     pub fn can_read(&self, blob: &QueuedBlob) -> bool {
-        stored::is_readable(&*self.host.disk(), blob)
+        contain(|| stored::is_readable(&*self.host.disk(), blob)).unwrap_or(false)
     }
 
     /// `progress` is how far an earlier run got.
     pub async fn blob(&self, blob: &QueuedBlob, targets: TargetSet, progress: Progress) -> Outcome {
         let (disk, plan, stored) = (self.host.disk(), self.planner.plan(), blob.clone());
         let is_replay = self.is_replay;
-        let open = move || stored::blob(&*disk, &stored, plan, targets, is_replay);
+        // Progress counts chunks, so a blob that the first release began to read is cut as that release cut it.
+        let by_row_group = progress.generation == BY_ROW_GROUP || progress.stretches.is_empty();
+        let progress = Progress { generation: if by_row_group { BY_ROW_GROUP } else { 0 }, ..progress };
+        let open =
+            move || stored::blob(&*disk, &stored, plan, targets, Rereading { is_replay, by_row_group });
         match self.feed(blob.info.as_input(), progress, open).await {
             Ok(()) => Outcome::Confirmed,
             Err(error) => Outcome::Refused {
@@ -98,24 +110,28 @@ impl Rereader {
         progress: Progress,
         open: impl FnOnce() -> Result<Chunks> + Send + 'static,
     ) -> Result<()> {
-        let fed = self.send_chunks(self.host.blocking(open).await?, Arc::new(key), progress).await;
+        let chunks = self.host.blocking(move || contain(open)).await??;
+        let fed = self.send_chunks(chunks, FileRange { file: Arc::new(key), progress }).await;
         self.parser.ask(Input::Flush).await;
+        if self.abandoned.is_cancelled() {
+            // Some of it was dropped, so the old copy must stay.
+            std::future::pending::<()>().await;
+        }
         fed
     }
 
     /// Reads like a file whose offsets count chunks, so a crash half-way repeats nothing.
-    async fn send_chunks(&self, mut chunks: Chunks, file: Arc<FileKey>, done: Progress) -> Result<()> {
+    async fn send_chunks(&self, mut chunks: Chunks, done: FileRange) -> Result<()> {
         for start in 0.. {
             let next;
-            (next, chunks) = self.host.blocking(move || (chunks.next(), chunks)).await;
-            let Some(chunk) = next else { break };
-            if !done.at(start).0 {
-                let stretches = vec![Stretch { start, end: start + 1, crc: 0 }];
-                let range =
-                    FileRange { file: file.clone(), progress: Progress { stretches, ..Progress::default() } };
+            (next, chunks) = self.host.blocking(move || (contain(|| chunks.next()), chunks)).await;
+            let Some(chunk) = next? else { break };
+            if !done.progress.at(start).0 {
+                let stretch = Stretch { start, end: start + 1, crc: 0 };
+                let coverage = Coverage::of_stretch([&done].into_iter(), start, Some(stretch), None);
                 let chunk = chunk?;
                 let bytes = chunk.text.len();
-                self.parser.send(Input::Chunk { chunk, ack: None, ranges: vec![range] }, bytes).await;
+                self.parser.send(Input::Chunk { chunk, ack: None, coverage }, bytes).await;
             }
         }
         Ok(())

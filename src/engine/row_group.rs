@@ -13,7 +13,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
 
 use super::host::{Host, Work, fatal};
-use crate::encode::{Block, Draft, Settings};
+use super::salvage::{self, Encoded};
+use crate::encode::{Draft, Settings};
 use crate::flow::Permit;
 use crate::queue::NewBlob;
 use crate::table::{Rows, Schema};
@@ -60,6 +61,8 @@ struct Slice {
 struct Drafter {
     draft: Draft,
     slices: UnboundedReceiver<Slice>,
+    /// From the first slice that the draft could not take on.
+    left_over: Vec<Rows>,
     progress: Arc<Progress>,
     _place: OwnedSemaphorePermit,
 }
@@ -102,8 +105,8 @@ impl RowGroup {
         }
     }
 
-    /// Starts to encode the rest. The permits come back with the block.
-    pub fn close(self, host: Rc<dyn Host>, file: Arc<NewBlob>) -> JoinHandle<(Block, Vec<Permit>)> {
+    /// Starts to encode the rest. The permits come back with the blocks.
+    pub fn close(self, host: Rc<dyn Host>, file: Arc<NewBlob>) -> JoinHandle<(Encoded, Vec<Permit>)> {
         let Self { batches, permits, drafting, .. } = self;
         let drafter = drafting.map(|drafting| drafting.drafter);
         actix::spawn(async move {
@@ -112,8 +115,11 @@ impl RowGroup {
                 None => None,
             };
             let encode = move |_: &mut _| match drafter {
-                Some(drafter) => file.encoder.finish(drafter.draft, batches),
-                None => file.encoder.encode(&batches),
+                Some(Drafter { draft, mut left_over, .. }) => {
+                    left_over.extend(batches);
+                    salvage::encode(&file, Some(draft), left_over)
+                }
+                None => salvage::encode(&file, None, batches),
             };
             (host.on_worker(Work::Encode, encode).await.unwrap_or_else(|error| fatal(error)), permits)
         })
@@ -126,7 +132,13 @@ impl Drafting {
         let (draft, place) = (settings.draft()?, encoders.drafts.clone().try_acquire_owned().ok()?);
         let (host, (slices, received), progress) =
             (encoders.host.clone(), unbounded_channel(), Arc::<Progress>::default());
-        let mut drafter = Drafter { draft, slices: received, progress: progress.clone(), _place: place };
+        let mut drafter = Drafter {
+            draft,
+            slices: received,
+            left_over: Vec::new(),
+            progress: progress.clone(),
+            _place: place,
+        };
         let drafter = actix::spawn(async move {
             while let Some(first) = drafter.slices.recv().await {
                 drafter = host.on_worker(Work::Encode, move |_| drafter.add_waiting(first)).await;
@@ -142,7 +154,9 @@ impl Drafter {
     fn add_waiting(mut self, first: Slice) -> Self {
         let mut next = Some(first);
         while let Some(Slice { schema, batches }) = next {
-            self.draft.add(&schema, batches).unwrap_or_else(|error| fatal(error));
+            if !self.draft.try_add(&schema, &batches).unwrap_or_else(|error| fatal(error)) {
+                self.left_over.extend(batches);
+            }
             self.progress.waiting_slices.fetch_sub(1, Relaxed);
             self.progress.encoded_bytes.store(self.draft.encoded_bytes(), Relaxed);
             next = self.slices.try_recv().ok();

@@ -3,6 +3,8 @@
 use crate::config::{Config, Size};
 use crate::limits;
 
+const LEAST_SEGMENT_BYTES: u64 = 62_500;
+
 #[derive(Clone, Copy)]
 pub struct Sizes {
     pub threads: usize,
@@ -16,41 +18,37 @@ pub struct Sizes {
     pub batchers: usize,
     pub queue_writer: usize,
 
-    pub queue: u64,
-    pub journal_cap: u64,
-    pub segment: u64,
-    /// The least growth at which the manifest is rewritten.
-    pub manifest_growth: usize,
+    pub memory: u64,
+    /// Absent if it follows the free space.
+    pub queue: Option<u64>,
+    segment: Option<u64>,
     pub dead_letters: u64,
-    /// New input is refused with less free disk than this, which is left for what has been accepted.
-    pub disk_reserve: u64,
 }
 
 impl Sizes {
-    /// `free_disk` counts the space that the queue already takes.
-    pub fn new(config: &Config, free_disk: u64) -> Self {
+    pub fn new(config: &Config) -> Self {
         let (memory, threads) = (config.memory.bytes(), config.threads.get());
-        let queue = config.queue.size.map_or((free_disk / 2).min(limits::QUEUE_BYTES), |size| size.0);
-        // Recovery reads one whole.
-        let segment = limits::SEGMENT_BYTES.min(queue / 16).min(memory as u64 / 4);
-        let segment = config.queue.segment_size.map_or(segment, |size| size.0);
+        let parsers = (limits::CHUNKS_PER_THREAD * threads * limits::CHUNK_BYTES).min(memory / 8);
         Self {
             threads,
             bodies: memory / 4,
-            parsers: config
-                .mailbox_size
-                .map_or((4 * threads * limits::CHUNK_BYTES).min(memory / 8), Size::bytes),
+            parsers: config.mailbox_size.map_or(parsers, Size::bytes),
             long_jobs: memory / 8,
             journal: memory / 16,
             router: memory / 32,
             batchers: memory / 8 * 3,
             queue_writer: memory / 16,
-            queue,
-            journal_cap: queue / 4,
-            segment,
-            manifest_growth: limits::MANIFEST_GROWTH_BYTES.min(4 * segment as usize),
+            memory: memory as u64,
+            queue: config.queue.size.map(|size| size.0),
+            segment: config.queue.segment_size.map(|size| size.0),
             dead_letters: config.queue.dead_letter_size.0,
-            disk_reserve: (memory as u64).min(free_disk / 4),
         }
+    }
+
+    /// Recovery reads one whole.
+    pub fn segment(&self, queue_limit: u64) -> u64 {
+        self.segment.unwrap_or(
+            (queue_limit / 16).min(self.memory / 4).clamp(LEAST_SEGMENT_BYTES, limits::SEGMENT_BYTES),
+        )
     }
 }

@@ -9,9 +9,10 @@ use tokio::sync::{mpsc, oneshot};
 use super::backlog::Waiting;
 use super::backlog_tracker::BacklogTracker;
 use super::disk_budget::DiskBudget;
+use super::host::Host;
 use super::planner::Planner;
 use super::sizes::Sizes;
-use crate::flow::{Budget, Destination, Gate, Load, Pressure};
+use crate::flow::{Budget, Destination, Gate, Load, Pressure, Scope};
 use crate::metrics::{Metrics, Totals};
 
 /// Taken between two steps of the actors, so its counts add up.
@@ -20,7 +21,10 @@ pub struct Snapshot {
     pub waiting: BTreeMap<Arc<Destination>, Waiting>,
     /// In the order in which data passes them.
     pub stages: [(&'static str, Load); 6],
-    pub pressure: Option<Pressure>,
+    /// The input that is held back, by its foremost reason first.
+    pub closures: Vec<(Pressure, Scope)>,
+    /// A worker has had one chunk for far too long.
+    pub is_stuck: bool,
     pub queue: Space,
     pub dead_letters: Space,
 }
@@ -34,6 +38,7 @@ pub struct Space {
 /// What a snapshot is made from.
 #[derive(Clone)]
 pub struct Gauges {
+    pub host: Rc<dyn Host>,
     pub planner: Rc<Planner>,
     pub backlog: Rc<BacklogTracker>,
     pub disk_budget: Rc<DiskBudget>,
@@ -77,8 +82,9 @@ fn snapshot(gauges: &Gauges) -> Snapshot {
         totals,
         waiting: tables.map(|(name, table)| (name.clone(), table.waiting())).collect(),
         stages: gauges.stages.each_ref().map(|(name, budget)| (*name, budget.load())),
-        pressure: gauges.gate.pressure(),
-        queue: Space { bytes: disk.store.blob_bytes + disk.journal_bytes, limit: gauges.sizes.queue },
-        dead_letters: Space { bytes: disk.store.dead_bytes, limit: gauges.sizes.dead_letters },
+        closures: gauges.gate.closures(),
+        is_stuck: gauges.host.is_stuck(),
+        queue: Space { bytes: disk.queue_bytes(), limit: gauges.disk_budget.queue_limit() },
+        dead_letters: Space { bytes: disk.dead_bytes(), limit: gauges.sizes.dead_letters },
     }
 }

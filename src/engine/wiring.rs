@@ -10,16 +10,18 @@ use anyhow::Context as _;
 use futures_util::future::join_all;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 
 use super::backlog::{Backlog, Patience};
 use super::backlog_tracker::BacklogTracker;
 use super::batcher;
 use super::discovery::Discoverer;
-use super::disk_budget::DiskBudget;
+use super::disk_budget::{DiskBudget, DiskUse};
 use super::host::Host;
+use super::job;
 use super::journal::{self, JournalActor};
 use super::messages::{ToJournal, ToQueueWriter, ToRouter, ToUploader};
-use super::parser::{self, Parser};
+use super::parser::Parser;
 use super::planner::Planner;
 use super::purpose::Purpose;
 use super::queue_writer::{self, QueueWriter};
@@ -32,6 +34,7 @@ use super::snapshot::{Gauges, View};
 use super::uploader::{self, TargetList, Uploader};
 use crate::config::{Config, JournalCompression};
 use crate::flow::{Budget, Gate, Input, Mailbox, Post, Refresh};
+use crate::limits;
 use crate::metrics::Metrics;
 use crate::plan::Plan;
 use crate::queue::{Journal, Shelf, State, Store};
@@ -64,7 +67,13 @@ impl Engine {
         purpose: Purpose,
     ) -> anyhow::Result<Self> {
         let describe = || format!("cannot open the queue in {}", config.queue_dir().display());
-        let (store, journal_files, sizes) = open_queue(config, &*host).with_context(describe)?;
+        let sizes = Sizes::new(config);
+        let (mut store, journal_files, usage) = open_queue(config, &*host).with_context(describe)?;
+        host.disk().wait_for_space(if purpose == Purpose::Collect {
+            Duration::MAX
+        } else {
+            config.max_wait.0
+        });
         let (state, old_letters) =
             (Arc::new(store.state().clone()), Shelf::Undelivered.files(&*host.disk())?);
         for target in &mut plan.targets {
@@ -82,25 +91,35 @@ impl Engine {
 
         let (gate, metrics, targets) = (Gate::default(), Metrics::default(), Rc::new(RefCell::new(targets)));
         let planner = Rc::new(Planner::new(plan, state.schemas.clone(), queue_writer.clone()));
-        let disk_budget = Rc::new(DiskBudget::new(sizes, gate.clone(), router.clone()));
-        let backlog =
-            Rc::new(BacklogTracker::new(sizes.queue, gate.clone(), metrics.clone(), queue_writer.clone()));
+        let disk_budget =
+            Rc::new(DiskBudget::new(usage, sizes, planner.subscribe(), gate.clone(), router.clone()));
+        let segment = sizes.segment(disk_budget.queue_limit());
+        store.compact_after(limits::MANIFEST_GROWTH_BYTES.min(4 * segment as usize));
+        let backlog = Rc::new(BacklogTracker::new(
+            disk_budget.clone(),
+            planner.subscribe(),
+            gate.clone(),
+            metrics.clone(),
+            queue_writer.clone(),
+        ));
+        let abandoned = CancellationToken::new();
         let rereader = Rc::new(Rereader {
             host: host.clone(),
             planner: planner.clone(),
             parser: parser.clone(),
             queue_writer: queue_writer.clone(),
+            abandoned: abandoned.clone(),
             is_replay: purpose.is_replay(),
             one_at_a_time: Mutex::new(()),
         });
 
-        let links = parser::Links {
+        let links = job::Links {
             host: host.clone(),
             planner: planner.clone(),
             metrics: metrics.clone(),
             journal: journal.clone(),
         };
-        parser_context.run(Parser::new(links, sizes));
+        parser_context.run(Parser::new(links, sizes, abandoned));
         let links = batcher::Links {
             encoders: Encoders { host: host.clone(), drafts: Arc::new(Semaphore::new(2 * sizes.threads)) },
             plan: planner.subscribe(),
@@ -152,6 +171,7 @@ impl Engine {
         };
         let discoveries = discoverer.start(&targets.borrow()).into();
         let gauges = Gauges {
+            host: host.clone(),
             planner: planner.clone(),
             backlog: backlog.clone(),
             disk_budget,
@@ -169,6 +189,7 @@ impl Engine {
         };
         let intake = Intake {
             parser,
+            own_room: Budget::new(0),
             gate,
             backpressure: config.backpressure,
             buffers: host.buffers(),
@@ -231,6 +252,11 @@ impl Engine {
         self.intake.parser.ask(Input::Flush).await;
     }
 
+    /// Drops what has not reached the journal, and all that comes later. None of it is acknowledged.
+    pub fn abandon_input(&self) {
+        self.rereader.abandoned.cancel();
+    }
+
     /// Cuts every back-off short from now on.
     pub fn hurry(&self) {
         self.uploader.notify(ToUploader::Hurry);
@@ -248,10 +274,8 @@ impl Engine {
     /// Returns once input is waiting at the gate and no delivery is going to open it.
     pub async fn blocked(&self, patience: Patience) {
         let gate = &self.intake.gate;
-        let is_blocked = |backlog: &Backlog| {
-            (gate.pressure().is_some() || !gate.full_tables().is_empty())
-                && backlog.is_at_a_standstill(patience)
-        };
+        let is_blocked =
+            |backlog: &Backlog| !gate.closures().is_empty() && backlog.is_at_a_standstill(patience);
         loop {
             self.watch_backlog(is_blocked).await;
             // Open blobs may be what fills the queue.
@@ -271,13 +295,13 @@ impl Engine {
     }
 }
 
-fn open_queue(config: &Config, host: &dyn Host) -> std::io::Result<(Store, Journal, Sizes)> {
-    let mut store = Store::open(host.disk(), config.queue.dead_letter_size.0)?;
-    let sizes = Sizes::new(config, host.disk().free_bytes()?.saturating_add(store.usage().blob_bytes));
-    store.compact_after(sizes.manifest_growth);
-    let mut journal = Journal::open(host.disk(), sizes.segment, store.last_frame())?;
+fn open_queue(config: &Config, host: &dyn Host) -> std::io::Result<(Store, Journal, DiskUse)> {
+    let store = Store::open(host.disk(), config.queue.dead_letter_size.0)?;
+    let mut journal = Journal::open(host.disk(), limits::SEGMENT_BYTES, store.last_frame())?;
     journal.is_compressed = config.queue.compression == JournalCompression::Zstd;
-    Ok((store, journal, sizes))
+    let (journal_bytes, free_bytes) = (journal.live_bytes(), host.disk().free_bytes()?);
+    let usage = DiskUse { store: store.usage(), journal_bytes, spare_bytes: 0, free_bytes };
+    Ok((store, journal, usage))
 }
 
 /// An actor's mailbox comes before the actor, so that actors can know each other.

@@ -34,6 +34,10 @@ impl Edited {
         self.lists.clear();
     }
 
+    pub fn used_bytes(&self) -> usize {
+        size_of_val(&self.members[..]) + size_of_val(&self.lists[..])
+    }
+
     pub fn memory_bytes(&self) -> usize {
         self.members.capacity() * size_of::<Field>() + self.lists.capacity() * size_of::<Range<usize>>()
     }

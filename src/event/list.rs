@@ -46,6 +46,10 @@ impl<T: Copy> EventList<T> {
         wanted
     }
 
+    pub fn record_start(&self, number: usize) -> u32 {
+        self.entries[number].event.raw.start
+    }
+
     /// Makes `event` a copy of one of them.
     pub fn load(&self, number: usize, event: &mut Event) {
         let entry = &self.entries[number];
@@ -54,6 +58,10 @@ impl<T: Copy> EventList<T> {
         self.fields[entry.fields.clone()].clone_into(&mut fields);
         self.fields[entry.envelope.clone()].clone_into(&mut envelope);
         *event = Event { fields, envelope, ..entry.event };
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        size_of_val(&self.entries[..]) + size_of_val(&self.fields[..])
     }
 
     /// Keeps the memory only if about as much was just needed.

@@ -123,6 +123,7 @@ pub struct Names {
     hasher: RandomState,
     /// Each name as JSON spells it before a value: `"name":`.
     keys: Vec<u8>,
+    pub longest_key: usize,
     /// By slot.
     meanings: Vec<WellKnown>,
     well_known: [Option<Slot>; WellKnown::NAMES.len()],
@@ -135,6 +136,7 @@ impl Default for Names {
             index: HashTable::new(),
             hasher: RandomState::default(),
             keys: Vec::new(),
+            longest_key: 0,
             meanings: vec![WellKnown::OTHER],
             well_known: Default::default(),
         }
@@ -171,6 +173,7 @@ impl Names {
         let (slot, text, key_start) = (Slot(entries.len() as u32), String::from_utf8_lossy(name), keys.len());
         write_json_string(text.as_bytes(), keys);
         keys.push(b':');
+        self.longest_key = self.longest_key.max(keys.len() - key_start);
         entries.push(NameEntry { parent, name: text.into(), key: key_start..keys.len() });
         index.insert_unique(hasher.hash_one((parent, name)), slot, |slot| {
             let entry = &entries[slot.index()];

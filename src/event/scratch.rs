@@ -43,6 +43,7 @@ impl Scratch {
         let end = self.used + text.len();
         if self.bytes.len() < end {
             std::hint::cold_path();
+            assert!(end < SCRATCH_START as usize / 2, "a value's offsets would not fit");
             self.bytes.resize(end.next_power_of_two(), 0);
         }
         self.bytes[self.used..end].copy_from_slice(text);

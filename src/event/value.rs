@@ -83,6 +83,12 @@ impl Value {
         (self.end - self.start) as usize
     }
 
+    /// The length of its text, if it has one.
+    #[inline]
+    pub fn written_len(self) -> usize {
+        if self.is_written() { self.len() } else { 0 }
+    }
+
     pub fn is_empty(self) -> bool {
         self.start == self.end
     }

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use tokio::sync::oneshot;
 
 use super::header::{Header, NewHeader};
-use super::{Ack, FileRange, Joining, Origin};
+use super::{Ack, Checkpoint, Coverage, Cursor, Joining, Origin};
 use crate::config::{self, Parser};
 use crate::ticks::ticks_of;
 
@@ -17,8 +17,7 @@ pub enum Input {
     Chunk {
         chunk: Chunk,
         ack: Option<Ack>,
-        /// What the chunk covers of a file that can be read again, once for each target.
-        ranges: Vec<FileRange>,
+        coverage: Coverage,
     },
     /// Seals everything sent before this, and answers when it is on disk.
     Flush(oneshot::Sender<()>),
@@ -196,6 +195,14 @@ impl Chunk {
 
     pub fn start_of(&self, part: usize) -> usize {
         part.checked_sub(1).map_or(0, |before| self.parts[before].end)
+    }
+
+    /// For the chunk whose parts start at `first_part` of this one. `None` if there is no such place in it.
+    pub fn checkpoint(&self, first_part: usize, cursor: &Cursor) -> Option<Checkpoint> {
+        let part_end = self.parts.get(cursor.part)?.end;
+        let end = Some(self.start_of(cursor.part) + cursor.offset).filter(|end| *end <= part_end)?;
+        let crc = crc32fast::hash(&self.text[self.start_of(first_part)..end]);
+        Some(Checkpoint { cursor: Cursor { part: cursor.part - first_part, ..cursor.clone() }, crc })
     }
 
     /// The header in force for the record at `offset`.

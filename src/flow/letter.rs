@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, Provenance, Syntax, TableAccess};
+use super::{Destination, Provenance, Scope, Syntax, TableAccess};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Letter<'a> {
@@ -54,6 +54,15 @@ pub struct Letters {
 }
 
 impl Letters {
+    /// Whose share of the store they take: their source's, or their table's if they were rows already.
+    pub fn owner(compressed: &[u8]) -> Scope {
+        let first = Self::read(compressed).ok().and_then(|mut all| all.next()?.ok()).unwrap_or_default();
+        match (first.source.unwrap_or_default(), first.destination) {
+            (source, Some(table)) if source.is_empty() => Scope::Table(table.into_owned().into()),
+            (source, _) => Scope::Source(source.into_owned()),
+        }
+    }
+
     pub fn read(compressed: &[u8]) -> io::Result<impl Iterator<Item = serde_json::Result<Letter<'static>>>> {
         let lines = io::BufReader::new(zstd::Decoder::with_buffer(compressed)?);
         Ok(serde_json::Deserializer::from_reader(lines).into_iter())
@@ -63,18 +72,23 @@ impl Letters {
 #[derive(Default)]
 pub struct LetterWriter {
     count: u64,
+    line: Vec<u8>,
     encoder: Option<BufWriter<zstd::Encoder<'static, Vec<u8>>>>,
 }
 
 impl LetterWriter {
     const IN_MEMORY: &str = "writing to memory does not fail";
 
-    pub fn write(&mut self, letter: &Letter) {
+    /// Returns its size before compression.
+    pub fn write(&mut self, letter: &Letter) -> usize {
         let start = || BufWriter::new(zstd::Encoder::new(Vec::new(), 1).expect(Self::IN_MEMORY));
         let encoder = self.encoder.get_or_insert_with(start);
-        serde_json::to_writer(&mut *encoder, letter).expect(Self::IN_MEMORY);
-        encoder.write_all(b"\n").expect(Self::IN_MEMORY);
+        self.line.clear();
+        serde_json::to_writer(&mut self.line, letter).expect(Self::IN_MEMORY);
+        self.line.push(b'\n');
+        encoder.write_all(&self.line).expect(Self::IN_MEMORY);
         self.count += 1;
+        self.line.len()
     }
 
     pub fn finish(self) -> Letters {

@@ -1,10 +1,11 @@
 //! How much of a file has been taken in.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Mark;
+use super::{Checkpoint, Mark};
 
 /// A file, as read for one endpoint, database and table.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -73,6 +74,9 @@ pub struct Progress {
     /// When its file was first missed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gone_since: Option<jiff::Timestamp>,
+    /// Chunks that are taken in only in part, by the offset at which they start.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub checkpoints: BTreeMap<u64, Checkpoint>,
 }
 
 impl Progress {
@@ -99,6 +103,10 @@ impl Progress {
             }
         }
         self.stretches.dedup_by(|next, previous| previous.join(next));
+        let mut checkpoints = std::mem::take(&mut self.checkpoints);
+        checkpoints.extend(other.checkpoints.clone());
+        checkpoints.retain(|start, _| !self.at(*start).0);
+        self.checkpoints = checkpoints;
     }
 
     pub fn is_complete(&self) -> bool {
@@ -124,6 +132,60 @@ impl Progress {
 pub struct FileRange {
     pub file: Arc<FileKey>,
     pub progress: Progress,
+}
+
+/// What a chunk covers of a file that can be read again.
+#[derive(Default)]
+pub struct Coverage {
+    /// One for each target.
+    pub ranges: Vec<FileRange>,
+    /// The same as they stand before the chunk, which starts at the offset `start`.
+    pub before: Vec<FileRange>,
+    pub start: u64,
+    /// How much of the chunk an earlier run has taken in.
+    pub checkpoint: Option<Checkpoint>,
+}
+
+impl From<Vec<FileRange>> for Coverage {
+    fn from(ranges: Vec<FileRange>) -> Self {
+        Self { ranges, ..Self::default() }
+    }
+}
+
+impl Coverage {
+    /// For a chunk that adds `stretch` to each of these, and that is the last if there is an `end`.
+    pub fn of_stretch<'a>(
+        known: impl Iterator<Item = &'a FileRange> + Clone,
+        start: u64,
+        stretch: Option<Stretch>,
+        end: Option<u64>,
+    ) -> Self {
+        let ranges = |stretch: Option<Stretch>, end| {
+            let range = |FileRange { file, progress }: &FileRange| {
+                let (generation, stamp, stretches) =
+                    (progress.generation, progress.stamp, Vec::from_iter(stretch));
+                let progress = Progress { generation, stamp, stretches, end, ..Progress::default() };
+                FileRange { file: file.clone(), progress }
+            };
+            known.clone().map(range).collect()
+        };
+        let checkpoint = least_checkpoint(known.clone().map(|known| known.progress.checkpoints.get(&start)));
+        Self { ranges: ranges(stretch, end), before: ranges(None, None), start, checkpoint }
+    }
+
+    /// What stands for the chunk's records up to `checkpoint`.
+    pub fn up_to(&self, checkpoint: &Checkpoint) -> Vec<FileRange> {
+        let mut ranges = self.before.clone();
+        for range in &mut ranges {
+            range.progress.checkpoints.insert(self.start, checkpoint.clone());
+        }
+        ranges
+    }
+}
+
+/// A chunk goes to all its targets together, so it starts where the one that has least of it needs it to.
+pub fn least_checkpoint<'a>(of_targets: impl Iterator<Item = Option<&'a Checkpoint>>) -> Option<Checkpoint> {
+    of_targets.min_by_key(|checkpoint| checkpoint.map(Checkpoint::order)).flatten().cloned()
 }
 
 impl FileRange {

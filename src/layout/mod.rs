@@ -18,6 +18,7 @@ use crate::config::{Format, TableConfig};
 use crate::encode::{RAW_COLUMN as RAW, Settings};
 use crate::event::{Datatype, Names, Slot};
 use crate::flow::OriginField;
+use crate::pipeline::with_dots;
 use crate::table::{Column, KnownSchema, KustoType, Schema, column_name};
 
 const DEFAULT_OVERFLOW: &str = "AdditionalFields";
@@ -82,6 +83,8 @@ pub struct Layout {
     pub system: Vec<(SystemField, Option<usize>)>,
     /// The columns that read where an event came from, each after its field and the path inside that.
     pub origin_columns: Vec<(OriginField, String, usize)>,
+    /// The columns whose path leads into an array, each after that path.
+    pub item_columns: Vec<(String, usize)>,
     chosen: Vec<(String, usize)>,
     exact: HashMap<String, usize>,
     /// `None` where several columns are spelt alike.
@@ -119,6 +122,10 @@ impl Layout {
             OriginField::of_path(path).map(|(field, inside)| (field, inside.to_owned(), *column))
         };
         let origin_columns = chosen.iter().filter_map(origin_column).collect();
+        let has_index =
+            |(path, _): &(String, usize)| path.split('.').skip(1).any(|step| step.parse::<usize>().is_ok());
+        let item_columns = chosen.iter().map(|(path, column)| (with_dots(path).into_owned(), *column));
+        let item_columns = item_columns.filter(has_index).collect();
 
         let (mut exact, mut loose) = (HashMap::new(), BTreeMap::new());
         for (index, column) in columns().filter(|(_, column)| !config.columns.contains_key(&column.name)) {
@@ -174,6 +181,7 @@ impl Layout {
             settings,
             system,
             origin_columns,
+            item_columns,
             chosen,
             exact,
             loose,
@@ -183,6 +191,11 @@ impl Layout {
     /// The table's own, which rows that are shaped for a mapping do not have.
     pub fn schema(&self) -> &Arc<Schema> {
         &self.known.schema
+    }
+
+    /// How many columns the config has given a path.
+    pub fn chosen_columns(&self) -> usize {
+        self.chosen.len()
     }
 
     pub fn grows(&self) -> bool {
@@ -201,7 +214,8 @@ impl Layout {
         let supplies_more = self.raw.is_some()
             || !self.marks.is_empty()
             || !self.system.is_empty()
-            || !self.origin_columns.is_empty();
+            || !self.origin_columns.is_empty()
+            || !self.item_columns.is_empty();
         let content = self.content.first().filter(|_| !supplies_more)?;
         Some(self.times.iter().chain([content]).copied().collect())
     }

@@ -30,7 +30,11 @@ pub struct Totals {
     /// By `backpressure: drop`.
     pub dropped: u64,
     pub failed_inputs: u64,
+    /// They were still being worked on when the time for a stop was over.
+    pub abandoned_chunks: u64,
     pub dead_letters: u64,
+    /// Those whose record has met a bug.
+    pub panics: u64,
     /// Dead letters whose rows were delivered without some value.
     pub dead_copies: u64,
     pub evicted_copies: u64,

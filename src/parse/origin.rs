@@ -61,7 +61,7 @@ impl OriginReader {
     /// The value at a path inside the field, such as `headers.trace.id` in `__kafka`.
     pub fn get_inside(
         &mut self,
-        (field, mut path): (OriginField, &str),
+        (field, path): (OriginField, &str),
         chunk: &Chunk,
         scanner: &mut Scanner,
         event: &Event,
@@ -70,14 +70,8 @@ impl OriginReader {
         if path.is_empty() {
             return Some(value);
         }
-        let mut parent = Field { slot: scanner.store.names.slot(Slot::ROOT, field.name().as_bytes()), value };
-        loop {
-            if let Some((_, found)) = scanner.member(&[], parent, path) {
-                return Some(found.value);
-            }
-            let (first, rest) = path.split_once('.')?;
-            (parent, path) = (scanner.member(&[], parent, first)?.1, rest);
-        }
+        let parent = Field { slot: scanner.store.names.slot(Slot::ROOT, field.name().as_bytes()), value };
+        scanner.member_at(&[], parent, path).map(|found| found.value)
     }
 
     /// Call it only for a part that has a sender.

@@ -11,7 +11,7 @@ use super::reader::Reader;
 use super::{lines, multiline};
 use crate::config::{Parser, ParserKind};
 use crate::event::{Datatype, Event, Kind, Slot, Value};
-use crate::flow::{Chunk, Header, Joining};
+use crate::flow::{Chunk, Cursor, Header, Joining};
 
 /// What came of a record. Only one that was parsed has fields.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,6 +88,40 @@ impl<'a> Records<'a> {
             joining,
             header: part.header.clone(),
             new_headers: Vec::new(),
+        }
+    }
+
+    /// Goes on where another walk over the same part has stopped.
+    pub fn at(chunk: &'a Chunk, cursor: &Cursor) -> Self {
+        let mut records = Self::new(chunk, cursor.part);
+        if cursor.offset > 0 {
+            let at = chunk.start_of(cursor.part) + cursor.offset;
+            (records.at, records.json.at, records.json.in_list) = (at, at, cursor.in_list);
+            if let Some(header) = &cursor.header {
+                records.new_headers.push((at - 1, records.header.insert(header.clone()).clone()));
+            }
+        }
+        records
+    }
+
+    /// The place before the next record.
+    pub fn cursor(&self, chunk: &Chunk, part: usize) -> Cursor {
+        let at = self.at.max(self.json.at).min(self.text.len());
+        let header = self.header.clone().filter(|_| self.header != chunk.parts[part].header);
+        Cursor { part, offset: at - chunk.start_of(part), in_list: self.json.in_list, header }
+    }
+
+    /// Takes the next record without parsing it, or else all the rest. Its end is found as a malformed one's is.
+    pub fn pass_over(&mut self, takes_the_rest: bool) -> Option<Range<usize>> {
+        if takes_the_rest {
+            let start = lines::next(self.text, self.at.max(self.json.at))?.start;
+            (self.at, self.json.at) = (self.text.len(), self.text.len());
+            return Some(start..lines::end_of_last(self.text));
+        }
+        match self.splitting {
+            Splitting::Json => self.json.pass_over(),
+            Splitting::Elff => self.next_entry(),
+            _ => self.next_line(),
         }
     }
 

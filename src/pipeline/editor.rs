@@ -31,6 +31,10 @@ pub struct Cache {
     pub(super) paused: EventList<Paused>,
     /// This chunk's lists of fingerprints, each by the end of the list that it extends, and its last.
     pub(super) passed_lists: foldhash::HashMap<(Option<u32>, Fingerprint), Value>,
+    /// What `unroll` has copied for this slice, counting the text that the copies share.
+    pub(super) copied_bytes: usize,
+    /// The [`Editor::weight`] at which the slice in hand has failed, and no function need go on.
+    pub weight_limit: usize,
     /// What the mask in hand has made.
     pub(super) replacements: Vec<Fingerprint>,
     /// Of the allowance of the record `spender`: see [`Editor::spend`].
@@ -51,6 +55,7 @@ pub struct Cache {
 impl Cache {
     /// Forgets the values of the last chunk.
     pub fn start_text(&mut self) {
+        (self.copied_bytes, self.weight_limit) = (0, usize::MAX);
         self.constants.clear();
         self.paused.clear();
         self.passed_lists.clear();
@@ -364,6 +369,20 @@ impl<'a> Editor<'a> {
     #[inline(always)]
     pub(super) fn str(&self, value: Value) -> &str {
         self.str_in_source(value).unwrap_or_else(|| as_str(self.text().bytes(value)))
+    }
+
+    /// What the slice's events have cost so far, in the measure of its rows' bytes. A worker's own memory counts for
+    /// less than those, which later stages copy, and text that is only shared for less still.
+    #[inline]
+    pub fn weight(&self) -> usize {
+        let Store { scratch, edited, .. } = &self.reader.scanner.store;
+        (scratch.used + edited.used_bytes() + self.cache.paused.used_bytes()) / 4
+            + self.cache.copied_bytes / 32
+    }
+
+    #[inline]
+    pub fn is_overweight(&self) -> bool {
+        self.weight() >= self.cache.weight_limit
     }
 
     pub fn time(&self, event: &Event) -> i64 {

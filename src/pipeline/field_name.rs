@@ -21,7 +21,7 @@ impl Name {
 }
 
 /// Spells `items[0].id` as `items.0.id`, and `items[*]` as `items.*`.
-pub(super) fn with_dots(path: &str) -> Cow<'_, str> {
+pub fn with_dots(path: &str) -> Cow<'_, str> {
     static INDEX: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\[([0-9]+|\*)\]").expect("a valid pattern"));
     INDEX.replace_all(path, ".$1")

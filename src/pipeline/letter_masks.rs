@@ -34,6 +34,10 @@ impl Program {
         !later.flat_map(|pipeline| &self.masks[pipeline.masks.clone()]).any(|other| Arc::ptr_eq(mask, other))
     }
 
+    pub fn has_masks(&self) -> bool {
+        !self.masks.is_empty()
+    }
+
     /// Whether some rule finds a secret in a text that is no part of an event.
     pub fn would_mask(&self, text: &str) -> bool {
         self.masks.iter().any(|mask| mask.finds_secret(text))

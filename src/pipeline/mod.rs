@@ -25,5 +25,6 @@ mod stateful;
 mod wildcards;
 
 pub use editor::{Cache, Editor};
+pub use field_name::with_dots;
 pub use program::{Entrance, Program};
 pub use state::{States, Turn};

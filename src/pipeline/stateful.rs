@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::editor::{Cache, Editor};
-use super::position::Position;
+use super::position::{Paused, Position};
 use super::program::{Action, Chain, Exit, Program, StatefulStep};
 use super::state::{StateKey, States, Turn};
 use crate::event::Event;
@@ -65,18 +65,19 @@ impl Program {
         &self,
         chunk: &Chunk,
         new_headers: &[NewHeader],
-        mut turn: Turn,
+        turn: &mut Turn,
         reader: &mut Reader,
         cache: &mut Cache,
         exit: &mut impl Exit,
     ) {
         let (entrance, mut event) = (self.entrance(&chunk.rules.name), Event::default());
-        for StatefulStep { at, function, .. } in self.stateful_steps(&chunk.rules) {
+        for StatefulStep { key, at, function, .. } in self.stateful_steps(&chunk.rules) {
             let mut kept = cache.paused.in_order(|paused| paused.at.function() == *at);
             let is_replayed =
                 |part: usize| chunk.parts[part].origin.provenance.passed.contains(&function.fingerprint);
-            turn.with_next_state(|state| {
-                kept.retain(|(_, paused)| is_replayed(paused.part) || function.keeps(state))
+            let start = |(number, _): &(usize, Paused)| cache.paused.record_start(*number);
+            turn.sift(key, &mut kept, start, |(_, paused), state| {
+                is_replayed(paused.part) || function.keeps(state)
             });
             for of_one_part in kept.chunk_by(|(_, a), (_, b)| a.part == b.part) {
                 let part = of_one_part[0].1.part;
@@ -93,6 +94,10 @@ impl Program {
                         &mut event,
                         exit,
                     );
+                    if editor.is_overweight() {
+                        editor.cache.weight_limit = 0;
+                        return;
+                    }
                 }
             }
         }

@@ -2,6 +2,7 @@
 //! whole chunk, so it never has to ask an actor.
 
 mod multiline;
+mod row_limits;
 mod schema_library;
 mod schema_resolution;
 mod table;
@@ -10,6 +11,7 @@ mod target;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+pub use row_limits::RowLimits;
 use schema_library::Library;
 pub use schema_resolution::MissingMapping;
 pub use table::TablePlan;
@@ -37,6 +39,7 @@ pub struct Plan {
     /// The config's own, for stored records whose source is gone.
     parsers: Arc<BTreeMap<String, Parser>>,
     pub has_config_file: bool,
+    pub row_limits: RowLimits,
 }
 
 impl Plan {
@@ -70,6 +73,7 @@ impl Plan {
             ),
             parsers: Arc::new(config.parsers.clone()),
             has_config_file: config.has_file,
+            row_limits: RowLimits::new(config),
         })
     }
 
@@ -97,6 +101,15 @@ impl Plan {
     pub fn lacks_config_for(&self, source: &str) -> bool {
         let is_configured = !source.is_empty() && !config::Source::is_from_flags(source);
         is_configured && !self.has_config_file && !self.sources.contains_key(source)
+    }
+
+    /// One target for each endpoint and database, since those are what can be away.
+    pub fn places(&self) -> Vec<&Arc<TargetId>> {
+        let all = || self.targets.iter().map(|target| &target.id);
+        let is_first = |(index, id): &(usize, &Arc<TargetId>)| {
+            !all().take(*index).any(|earlier| earlier.is_same_place(id))
+        };
+        all().enumerate().filter(is_first).map(|(_, id)| id).collect()
     }
 
     /// Whether both come of one loading of the config, and differ at most in what they know of tables.

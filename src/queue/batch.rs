@@ -45,7 +45,7 @@ impl Frame {
     /// For a frame that is durable in the journal: the change that stores its notes, and its rows less those that are
     /// `sealed` already.
     pub fn into_journaled(self, sealed: Option<&State>) -> (Option<Change>, Vec<Batch>) {
-        let Self { number: frame, batches, notes, created_at } = self;
+        let Self { number: frame, batches, notes, created_at, .. } = self;
         let batches = batches.into_iter().map(|(destination, rows)| {
             let skipped = sealed.map_or(0, |state| state.sealed_rows(&destination, frame, rows.len()));
             let rows = if skipped > 0 { rows.slice(skipped, rows.len() - skipped) } else { rows };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Disk, DiskFile, JournalPosition};
 use crate::encode::{Block, Encoder, Writer};
-use crate::flow::{Destination, FileKey, FileRange};
+use crate::flow::{Destination, FileKey, FileRange, TargetId};
 
 pub(super) const FOLDER: &str = "blobs";
 /// The extension of a blob until it is whole.
@@ -146,6 +146,7 @@ impl DiskFile for PacedFile {
 
 pub(super) struct BlobFile {
     writer: Writer<BufWriter<SummedFile>>,
+    pub target: Arc<TargetId>,
     /// Not counting the footer.
     pub bytes: u64,
     raw_bytes: u64,
@@ -156,7 +157,12 @@ impl BlobFile {
         let file = disk.overwrite(&file_name(blob.id, PARTIAL))?;
         let file: Box<dyn DiskFile> = Box::new(PacedFile { file, unsynced_bytes: 0 });
         let file = BufWriter::with_capacity(WRITE_BYTES, SummedFile::new(file));
-        Ok(Self { writer: blob.encoder.start_file(file)?, bytes: 0, raw_bytes: 0 })
+        Ok(Self {
+            writer: blob.encoder.start_file(file)?,
+            target: blob.destination.target.clone(),
+            bytes: 0,
+            raw_bytes: 0,
+        })
     }
 
     pub fn append(&mut self, block: Block) -> io::Result<()> {

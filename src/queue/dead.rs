@@ -1,17 +1,19 @@
 //! The dead-letter store: numbered log files whose records are a frame number, a count and compressed letters.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::sync::Arc;
 
 use super::disk::{if_present, replace, write_through};
 use super::records::{Contents, Framing};
 use super::{Disk, DiskFile};
-use crate::flow::Letters;
+use crate::flow::{Letters, Scope};
 
 const FOLDER: &str = "dead";
 const FRAMING: Framing = Framing { kind: "dead letters", version: 1, salt: 0 };
 const MAX_FILE_BYTES: u64 = 8 << 20;
+/// A record's header, frame number and count.
+const RECORD_OVERHEAD: u64 = 28;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shelf {
@@ -51,6 +53,8 @@ pub struct DeadLetters {
     /// Frames whose letters an earlier run stored, but did not get to note in the manifest. There may be gaps, since
     /// a power loss can keep a later write and drop an earlier one.
     unnoted: BTreeSet<u64>,
+    /// By file, the bytes of each owner's undelivered letters.
+    owners: BTreeMap<String, BTreeMap<Scope, u64>>,
     /// Copies that have made way.
     pub(super) evicted: u64,
 }
@@ -59,12 +63,15 @@ impl DeadLetters {
     /// Mends any damaged file. `noted_frame` is the manifest's.
     pub(super) fn open(disk: Arc<dyn Disk>, shelf: Shelf, limit: u64, noted_frame: u64) -> io::Result<Self> {
         let (mut files, mut unnoted) = (shelf.files(&*disk)?, BTreeSet::new());
-        let count = files.len();
+        let (count, mut owners) = (files.len(), BTreeMap::<String, BTreeMap<Scope, u64>>::new());
         for (index, (name, bytes)) in files.iter_mut().enumerate() {
             let file = disk.read(name)?;
             let contents = FRAMING.read(name, &file)?;
             let frames = records(&contents, &file).map(|(frame, ..)| frame);
             unnoted.extend(frames.filter(|frame| *frame > noted_frame));
+            for (.., compressed) in records(&contents, &file).filter(|_| shelf == Shelf::Undelivered) {
+                charge(owners.entry(name.clone()).or_default(), compressed);
+            }
             if !contents.damage.is_empty() {
                 *bytes = mend(&*disk, name, &contents, &file)?;
             } else if index + 1 == count {
@@ -72,7 +79,7 @@ impl DeadLetters {
                 write_through(&*disk, name, &file)?;
             }
         }
-        Ok(Self { disk, shelf, limit, files: files.into(), open: None, unnoted, evicted: 0 })
+        Ok(Self { disk, shelf, limit, files: files.into(), open: None, unnoted, owners, evicted: 0 })
     }
 
     pub(super) fn last_unnoted(&self) -> u64 {
@@ -107,11 +114,14 @@ impl DeadLetters {
             FRAMING.write_heading(&mut record)?;
         }
         write_record(frame, letters.count, &letters.compressed, &mut record)?;
-        let ((file, is_synced), (_, bytes)) =
+        let ((file, is_synced), (name, bytes)) =
             self.open.as_mut().zip(self.files.back_mut()).expect("just started");
         file.write_all(&record)?;
         *is_synced = false;
         *bytes += record.len() as u64;
+        if self.shelf == Shelf::Undelivered {
+            charge(self.owners.entry(name.clone()).or_default(), &letters.compressed);
+        }
         Ok(())
     }
 
@@ -145,13 +155,23 @@ impl DeadLetters {
     /// The file must be from before this run.
     pub(super) fn remove(&mut self, name: &str) -> io::Result<()> {
         self.files.retain(|(known, _)| known != name);
+        self.owners.remove(name);
         self.disk.remove(name)?;
         self.disk.sync_folder(FOLDER)
     }
 
-    pub(super) fn bytes(&self) -> u64 {
+    /// An owner may come more than once.
+    pub(super) fn bytes_by_owner(&self) -> impl Iterator<Item = (&Scope, &u64)> {
+        self.owners.values().flatten()
+    }
+
+    fn bytes(&self) -> u64 {
         self.files.iter().map(|(_, bytes)| bytes).sum()
     }
+}
+
+fn charge(owners: &mut BTreeMap<Scope, u64>, compressed: &[u8]) {
+    *owners.entry(Letters::owner(compressed)).or_default() += compressed.len() as u64 + RECORD_OVERHEAD;
 }
 
 fn write_record(frame: u64, count: u64, compressed: &[u8], out: &mut Vec<u8>) -> io::Result<()> {

@@ -1,12 +1,9 @@
 //! The few file operations that the queue needs, so that it can also run on a simulated disk.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, bail};
-
-use crate::files::create_private_folder;
+use std::path::PathBuf;
+use std::time::Duration;
 
 pub trait DiskFile: Write + Send {
     fn sync(&mut self) -> io::Result<()>;
@@ -30,6 +27,15 @@ pub trait Disk: Send + Sync {
     /// Makes a folder's new and changed names durable.
     fn sync_folder(&self, folder: &str) -> io::Result<()>;
     fn free_bytes(&self) -> io::Result<u64>;
+
+    /// Fails if the folder has been deleted or replaced. Otherwise it keeps enough space in reserve to seal
+    /// `unsealed_bytes` and deliver the backlog.
+    fn tend(&self, _unsealed_bytes: u64) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Sets how long a write waits for space before it fails.
+    fn wait_for_space(&self, _patience: Duration) {}
 }
 
 pub(super) const DAMAGED: &str = "damaged";
@@ -69,133 +75,6 @@ pub(super) fn replace(disk: &dyn Disk, name: &str, bytes: &[u8]) -> io::Result<B
 
 fn folder_of(name: &str) -> &str {
     name.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-/// A real data folder.
-pub struct Folder {
-    root: PathBuf,
-    locks: Vec<File>,
-}
-
-impl Folder {
-    /// Takes the folder for this process alone, making it if need be.
-    pub(super) fn lock(root: &Path) -> anyhow::Result<Self> {
-        let describe = || format!("cannot use the data folder {}", root.display());
-        let mut folder = Self::to_read(root);
-        let is_new = !root.join("lock").exists();
-        create_private_folder(root).with_context(describe)?;
-        let lock = folder.open("lock", OpenOptions::new().write(true)).with_context(describe)?;
-        match lock.try_lock() {
-            Ok(()) => folder.locks.push(lock),
-            Err(TryLockError::WouldBlock) => {
-                bail!("{}: another adxflow is using it; stop that one, or set --data-dir", describe())
-            }
-            Err(TryLockError::Error(error)) => return Err(error).with_context(describe),
-        }
-        if is_new {
-            folder.sync_folder("..").with_context(describe)?;
-        }
-        Ok(folder)
-    }
-
-    /// Also keeps another folder's lock.
-    pub(super) fn along_with(mut self, other: Self) -> Self {
-        self.locks.extend(other.locks);
-        self
-    }
-
-    /// For looking, which is safe beside a running collector.
-    pub fn to_read(root: &Path) -> Self {
-        Self { root: root.to_owned(), locks: Vec::new() }
-    }
-
-    fn open(&self, name: &str, options: &mut OpenOptions) -> io::Result<File> {
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
-        self.in_its_folder(name, |path| options.create(true).open(path))
-    }
-
-    /// Folders are made when they get their first file.
-    fn in_its_folder<T>(&self, name: &str, mut make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<T> {
-        let path = self.path(name);
-        let made = match (make(&path), name.rsplit_once('/')) {
-            (Err(error), Some((folder, _))) if error.kind() == io::ErrorKind::NotFound => {
-                create_private_folder(&self.path(folder))
-                    .and_then(|()| self.sync_folder(""))
-                    .and_then(|()| make(&path))
-            }
-            (made, _) => made,
-        };
-        self.named(name, made)
-    }
-
-    fn named<T>(&self, name: &str, result: io::Result<T>) -> io::Result<T> {
-        result
-            .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", self.path(name).display())))
-    }
-}
-
-impl DiskFile for File {
-    fn sync(&mut self) -> io::Result<()> {
-        self.sync_data()
-    }
-}
-
-impl Disk for Folder {
-    fn overwrite(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
-        Ok(Box::new(self.open(name, OpenOptions::new().write(true))?))
-    }
-
-    fn append(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
-        Ok(Box::new(self.open(name, OpenOptions::new().append(true))?))
-    }
-
-    fn read(&self, name: &str) -> io::Result<Vec<u8>> {
-        self.named(name, fs::read(self.path(name)))
-    }
-
-    fn open_to_read(&self, name: &str) -> io::Result<File> {
-        self.named(name, File::open(self.path(name)))
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.root.join(name)
-    }
-
-    fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>> {
-        let Some(entries) = self.named(folder, if_present(fs::read_dir(self.path(folder))))? else {
-            return Ok(Vec::new());
-        };
-        let mut files = Vec::new();
-        for entry in entries {
-            let entry = entry?;
-            if let Some(metadata) = if_present(entry.metadata())?.filter(|metadata| metadata.is_file()) {
-                files.push((format!("{folder}/{}", entry.file_name().display()), metadata.len()));
-            }
-        }
-        files.sort();
-        Ok(files)
-    }
-
-    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        self.in_its_folder(to, |path| fs::rename(self.path(from), path))
-    }
-
-    fn remove(&self, name: &str) -> io::Result<()> {
-        self.named(name, if_present(fs::remove_file(self.path(name))).map(drop))
-    }
-
-    fn sync_folder(&self, folder: &str) -> io::Result<()> {
-        // Windows cannot open a folder, and journals its names itself.
-        if cfg!(windows) {
-            return Ok(());
-        }
-        self.named(folder, File::open(self.path(folder)).and_then(|folder| folder.sync_all()))
-    }
-
-    fn free_bytes(&self) -> io::Result<u64> {
-        fs4::available_space(&self.root)
-    }
 }
 
 pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -24,6 +24,8 @@ pub struct Frame {
     pub notes: Notes,
     /// Set if its rows are backdated.
     pub created_at: Option<Timestamp>,
+    /// Its rows are mostly nulls or repeats, which are quicker to compress than to write.
+    pub is_repetitive: bool,
 }
 
 /// What a frame holds besides rows.
@@ -65,6 +67,7 @@ impl Frame {
     }
 
     pub(super) fn encode(&self, is_compressed: bool, out: &mut Vec<u8>) -> io::Result<()> {
+        let is_compressed = is_compressed || self.is_repetitive;
         out.push(u8::from(is_compressed));
         let start = out.len();
         self.encode_plain(out)?;
@@ -96,7 +99,7 @@ impl Frame {
             letters: letters.map(|letters| (letters.count, letters.compressed.len())),
             ranges: self.notes.ranges.clone(),
         })?;
-        out.extend_from_slice(&(heading.len() as u32).to_le_bytes());
+        out.extend_from_slice(&u32::try_from(heading.len()).map_err(io::Error::other)?.to_le_bytes());
         out.extend_from_slice(&heading);
         letters.iter().for_each(|letters| out.extend_from_slice(&letters.compressed));
         let mut write_batch = |rows: &Rows| {
@@ -129,6 +132,7 @@ impl Frame {
         Ok(Self {
             number: heading.number,
             created_at: heading.created_at,
+            is_repetitive: false,
             batches,
             notes: Notes { letters: letters?, copies: copies?, ranges: heading.ranges },
         })

@@ -2,15 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::disk::{if_present, write_through};
+use super::disk::{if_present, set_aside, write_through};
 use super::position::JournalPosition;
 use super::records::Framing;
 use super::{Disk, DiskFile, Frame, Notes, State};
 use crate::flow::Destination;
+use crate::limits;
+use crate::panics::contain;
 
-const FOLDER: &str = "journal";
+pub(super) const FOLDER: &str = "journal";
 const VERSION: u32 = 1;
 /// Frames are gathered into writes of about this size.
 const WRITE_BYTES: usize = 256 << 10;
@@ -55,6 +58,8 @@ pub struct Journal {
     segments: BTreeMap<u64, Segment>,
     /// Segments from before this start that have not been replayed.
     unread: VecDeque<(u64, u64)>,
+    /// The first of those while it is being replayed, and where its frames are.
+    replaying: Option<(Vec<u8>, VecDeque<Range<usize>>)>,
     /// Finished segments. Writing over one is several times cheaper than growing a new file.
     spares: Vec<Segment>,
     active: Option<Active>,
@@ -83,6 +88,7 @@ impl Journal {
             is_compressed: false,
             segments,
             unread,
+            replaying: None,
             spares,
             active: None,
             next_segment,
@@ -92,30 +98,41 @@ impl Journal {
         })
     }
 
-    /// The next old segment's frames, less what `state` has taken over whole, or `None` after the last.
-    /// Every segment must be replayed before anything is appended.
+    /// The next few old frames, less what `state` has taken over whole, or `None` after the last. All must be
+    /// replayed before anything is appended.
     pub fn replay(&mut self, state: &State) -> io::Result<Option<Vec<Frame>>> {
-        let Some((number, salt)) = self.unread.pop_front() else { return Ok(None) };
+        let Some(&(number, salt)) = self.unread.front() else { return Ok(None) };
         let segment = self.segments.get_mut(&number).expect("unread segments are kept");
-        let file = self.disk.read(&segment.name)?;
-        let contents = framing(salt).read(&segment.name, &file)?;
-        contents.set_damage_aside(&*self.disk, &segment.name, &file);
-        // The others were synced before the next was started.
-        if let Some(last) = contents.payloads.last().filter(|_| self.unread.is_empty()) {
-            write_through(&*self.disk, &segment.name, &file[..last.end])?;
+        if self.replaying.is_none() {
+            let file = self.disk.read(&segment.name)?;
+            let contents = framing(salt).read(&segment.name, &file)?;
+            contents.set_damage_aside(&*self.disk, &segment.name, &file);
+            // The others were synced before the next was started.
+            if let Some(last) = contents.payloads.last().filter(|_| self.unread.len() == 1) {
+                write_through(&*self.disk, &segment.name, &file[..last.end])?;
+            }
+            self.replaying = Some((file, contents.payloads.into()));
         }
-
-        let mut frames = Vec::new();
-        for payload in contents.payloads {
-            let mut frame = Frame::decode(&file[payload])?;
+        let ((file, payloads), mut frames, mut bytes) =
+            (self.replaying.as_mut().expect("just read"), Vec::new(), 0);
+        // A compressed frame may be thousands of times as large in memory.
+        while let Some(payload) = payloads.pop_front_if(|_| bytes < limits::SLICE_BYTES) {
+            let Some(mut frame) = decode(&file[payload.clone()]) else {
+                set_aside(&*self.disk, &segment.name, payload.start, &file[payload]);
+                continue;
+            };
             self.next_frame = self.next_frame.max(frame.number + 1);
             drop_sealed(&mut frame, state);
             segment.pin(&frame);
             if !frame.batches.is_empty() || !frame.notes.is_empty() {
+                bytes += frame.memory_bytes();
                 frames.push(frame);
             }
         }
-        self.recycle();
+        if payloads.is_empty() {
+            (self.replaying, _) = (None, self.unread.pop_front());
+            self.recycle();
+        }
         Ok(Some(frames))
     }
 
@@ -126,8 +143,8 @@ impl Journal {
             let (Some((_, salt)), Some(file)) = (parse_name(&name), if_present(disk.read(&name))?) else {
                 continue;
             };
-            for payload in framing(salt).read(&name, &file)?.payloads {
-                let frame = Frame::decode(&file[payload])?;
+            let payloads = framing(salt).read(&name, &file)?.payloads;
+            for frame in payloads.into_iter().filter_map(|payload| decode(&file[payload])) {
                 for (destination, rows) in frame.batches {
                     let unsealed = rows.len() - state.sealed_rows(&destination, frame.number, rows.len());
                     *counts.entry(destination).or_default() += unsealed as u64;
@@ -217,6 +234,13 @@ impl Journal {
         self.spares.extend(finished.map(|(_, segment)| segment));
     }
 
+    /// The active segment counts only once it is full.
+    pub fn can_be_trimmed(&self) -> bool {
+        let is_finished =
+            |own: &Active| own.written >= self.segment_bytes && self.segments[&own.number].pins.is_empty();
+        !self.spares.is_empty() || self.active.as_ref().is_some_and(is_finished)
+    }
+
     /// Gives back the space that nothing needs, when there is no sign that it will be used again soon. A file that
     /// will not go stays a spare.
     pub fn trim(&mut self) {
@@ -253,6 +277,11 @@ impl Journal {
         });
         Some((*number, destinations.collect()))
     }
+}
+
+/// A frame that cannot be decoded is damage, although its checksum is right.
+fn decode(payload: &[u8]) -> Option<Frame> {
+    contain(|| Frame::decode(payload)).ok()?.ok()
 }
 
 fn drop_sealed(frame: &mut Frame, state: &State) {

@@ -15,7 +15,7 @@ use super::{Disk, DiskFile, State};
 use crate::limits;
 use crate::table::Schema;
 
-const NAME: &str = "manifest.log";
+pub(super) const NAME: &str = "manifest.log";
 const FRAMING: Framing = Framing { kind: "manifest", version: 1, salt: 0 };
 
 impl State {

@@ -14,12 +14,16 @@ use super::{
     Refusal, Seal, Shelf, State,
 };
 use crate::encode::Block;
-use crate::flow::{Destination, FileKey};
+use crate::flow::{Destination, FileKey, Letters, Scope, TargetId};
 use crate::table::{KnownSchema, Schema};
+
+/// Frames are numbered from 1.
+const NO_FRAME: u64 = 0;
 
 pub enum Change {
     Append(Arc<NewBlob>, Block),
-    /// The blob must have had a block.
+    /// Rows of the blob that could not be encoded.
+    Omit(BlobId, Letters),
     Seal(Arc<NewBlob>, Seal),
     /// Does nothing if a blob with its id is in the queue, or has lately left it.
     Adopt(ArrivedBlob),
@@ -47,13 +51,24 @@ pub struct Committed {
     pub released: Vec<(Pin, JournalPosition)>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Usage {
     /// Open blobs, and sealed ones until their verdict.
-    pub blob_bytes: u64,
-    /// Undelivered letters and refused blobs.
-    pub dead_bytes: u64,
+    pub blob_bytes: BTreeMap<Arc<TargetId>, u64>,
+    /// Undelivered letters by their owner, and refused blobs by their table.
+    pub dead_bytes: BTreeMap<Scope, u64>,
     pub evicted_copies: u64,
+}
+
+impl Usage {
+    fn count(&mut self, QueuedBlob { info, refusal, .. }: &QueuedBlob, is_added: bool) {
+        let total = match refusal {
+            Some(_) => self.dead_bytes.entry(Scope::Table(info.destination.clone())).or_default(),
+            None => self.blob_bytes.entry(info.destination.target.clone()).or_default(),
+        };
+        *total = if is_added { *total + info.bytes } else { *total - info.bytes };
+        self.dead_bytes.retain(|_, bytes| *bytes > 0);
+    }
 }
 
 pub struct Store {
@@ -65,8 +80,10 @@ pub struct Store {
     uncommitted: Committed,
     /// Files to delete once the manifest no longer lists them.
     garbage: Vec<String>,
-    queued_bytes: u64,
-    refused_bytes: u64,
+    /// Of the sealed blobs alone.
+    sealed: Usage,
+    /// For each open blob, the rows that could not be encoded.
+    omitted: BTreeMap<BlobId, u64>,
 }
 
 impl Store {
@@ -75,15 +92,13 @@ impl Store {
             sweep(&*disk, state, removed, is_suspect)
         })?;
         let shelf = |shelf, limit| DeadLetters::open(disk.clone(), shelf, limit, manifest.state.noted_frame);
-        let bytes = |is_refused: bool| {
-            let blobs = manifest.state.blobs.values().filter(|blob| blob.refusal.is_some() == is_refused);
-            blobs.map(|blob| blob.info.bytes).sum()
-        };
+        let mut sealed = Usage::default();
+        manifest.state.blobs.values().for_each(|blob| sealed.count(blob, true));
         Ok(Self {
             letters: shelf(Shelf::Undelivered, dead_letter_bytes)?,
             copies: shelf(Shelf::Copies, dead_letter_bytes / 4)?,
-            queued_bytes: bytes(false),
-            refused_bytes: bytes(true),
+            sealed,
+            omitted: BTreeMap::new(),
             disk,
             manifest,
             open: BTreeMap::new(),
@@ -107,11 +122,14 @@ impl Store {
     }
 
     pub fn usage(&self) -> Usage {
-        Usage {
-            blob_bytes: self.queued_bytes + self.open.values().map(|file| file.bytes).sum::<u64>(),
-            dead_bytes: self.refused_bytes + self.letters.bytes(),
-            evicted_copies: self.copies.evicted,
+        let mut usage = Usage { evicted_copies: self.copies.evicted, ..self.sealed.clone() };
+        for file in self.open.values() {
+            *usage.blob_bytes.entry(file.target.clone()).or_default() += file.bytes;
         }
+        for (owner, bytes) in self.letters.bytes_by_owner() {
+            *usage.dead_bytes.entry(owner.clone()).or_default() += bytes;
+        }
+        usage
     }
 
     /// Nothing counts until [`Store::commit`].
@@ -121,6 +139,10 @@ impl Store {
                 MapEntry::Occupied(file) => file.into_mut().append(block),
                 MapEntry::Vacant(place) => place.insert(BlobFile::create(&*self.disk, &blob)?).append(block),
             },
+            Change::Omit(id, letters) => {
+                *self.omitted.entry(id).or_default() += letters.count;
+                self.letters.add(NO_FRAME, &letters)
+            }
             Change::Seal(blob, seal) => self.seal(&blob, seal),
             Change::Adopt(blob) => self.adopt(blob),
             Change::Note { frame, notes } => {
@@ -130,28 +152,19 @@ impl Store {
                 self.manifest.add(Entry::Noted { frame, ranges: notes.ranges })
             }
             Change::Stage(id, stage) => self.manifest.add(Entry::Stage { id, stage }),
-            Change::Refuse(id, refusal) => {
-                let bytes = self.uncount(id);
-                self.refused_bytes += bytes;
-                self.manifest.add(Entry::Refused { id, refusal: Some(refusal) })
-            }
-            Change::Revive(id) => {
-                let bytes = self.uncount(id);
-                self.queued_bytes += bytes;
-                self.manifest.add(Entry::Refused { id, refusal: None })
-            }
+            Change::Refuse(id, refusal) => self.move_blob(id, Entry::Refused { id, refusal: Some(refusal) }),
+            Change::Revive(id) => self.move_blob(id, Entry::Refused { id, refusal: None }),
             Change::RemoveLetters(name, file) => {
                 self.letters.remove(&name)?;
                 self.manifest.add(Entry::Forgotten { file })
             }
             Change::Remove(id) => {
-                self.uncount(id);
                 let info = self.manifest.state.blobs.get(&id).map(|blob| blob.info.clone());
                 self.garbage.extend(info.as_ref().map(|info| info.file_name()));
                 if info.is_some_and(|info| info.is_adopted) {
                     self.manifest.add(Entry::Passed { id, time: jiff::Timestamp::now() })?;
                 }
-                self.manifest.add(Entry::Removed { id })
+                self.move_blob(id, Entry::Removed { id })
             }
             Change::Schema(destination, schema) => self.manifest.add(Entry::Schema { destination, schema }),
             Change::Trouble(destination, message) => {
@@ -160,17 +173,25 @@ impl Store {
         }
     }
 
-    /// Takes a blob's size out of the total that it is in, and returns it.
-    fn uncount(&mut self, id: BlobId) -> u64 {
-        let Some(blob) = self.manifest.state.blobs.get(&id) else { return 0 };
-        *if blob.refusal.is_some() { &mut self.refused_bytes } else { &mut self.queued_bytes } -=
-            blob.info.bytes;
-        blob.info.bytes
+    /// Adds an entry that changes which total the blob's size is in.
+    fn move_blob(&mut self, id: BlobId, entry: Entry) -> io::Result<()> {
+        self.manifest.state.blobs.get(&id).into_iter().for_each(|blob| self.sealed.count(blob, false));
+        self.manifest.add(entry)?;
+        self.manifest.state.blobs.get(&id).into_iter().for_each(|blob| self.sealed.count(blob, true));
+        Ok(())
     }
 
-    fn seal(&mut self, blob: &NewBlob, seal: Seal) -> io::Result<()> {
-        let file = self.open.remove(&blob.id).expect("no blob is empty");
-        self.list(Arc::new(file.finish(&*self.disk, blob, &seal)?), blob.encoder.schema(), seal)
+    fn seal(&mut self, blob: &NewBlob, mut seal: Seal) -> io::Result<()> {
+        seal.rows -= self.omitted.remove(&blob.id).unwrap_or(0);
+        if let Some(file) = self.open.remove(&blob.id) {
+            return self.list(Arc::new(file.finish(&*self.disk, blob, &seal)?), blob.encoder.schema(), seal);
+        }
+        // All its rows are dead letters, which leaves only their places to be noted.
+        if let Some(position) = seal.position {
+            self.uncommitted.released.push((Pin::Rows(blob.destination.clone()), position));
+            self.manifest.add(Entry::Position { destination: blob.destination.clone(), position })?;
+        }
+        self.manifest.add(Entry::Noted { frame: NO_FRAME, ranges: seal.ranges })
     }
 
     fn adopt(&mut self, ArrivedBlob { partial, info, schema }: ArrivedBlob) -> io::Result<()> {
@@ -184,14 +205,11 @@ impl Store {
     /// Puts a synced file in the queue.
     fn list(&mut self, info: Arc<BlobInfo>, schema: &Arc<Schema>, seal: Seal) -> io::Result<()> {
         let (id, destination) = (info.id, info.destination.clone());
-        self.queued_bytes += info.bytes;
         let columns = self.manifest.number_columns(schema)?;
-        self.manifest.add(Entry::Sealed {
-            blob: info,
-            columns,
-            position: seal.position,
-            ranges: seal.ranges,
-        })?;
+        self.move_blob(
+            id,
+            Entry::Sealed { blob: info, columns, position: seal.position, ranges: seal.ranges },
+        )?;
         self.uncommitted.sealed.push(self.manifest.state.blobs[&id].clone());
         self.uncommitted.released.extend(seal.position.map(|position| (Pin::Rows(destination), position)));
         Ok(())

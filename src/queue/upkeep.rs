@@ -48,7 +48,8 @@ pub fn lock(data_dir: &Path, path: Option<&Path>) -> anyhow::Result<Folder> {
         .and_then(|text| text.strip_prefix("adxflow queue path 1\n"))
         .map_or(data_dir, Path::new);
     let current = path.unwrap_or(data_dir);
-    let is_same = |a: &Path, b: &Path| a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b));
+    let is_same =
+        |a: &Path, b: &Path| a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b));
     if !is_same(previous, current) {
         let old = Folder::to_read(previous);
         let describe = || format!("cannot read the queue in {}", previous.display());

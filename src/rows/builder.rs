@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::column_cells::ColumnCells;
 use super::row_sources::RowSources;
-use crate::event::{Datatype, Event, Field, Kind, Slot, Value, WellKnown};
+use super::weight::{RowBounds, Weighed};
+use crate::event::{Datatype, Event, Field, Kind, Names, Slot, Value, WellKnown};
 use crate::flow::Chunk;
 use crate::layout::system_fields::PIPE;
 use crate::layout::{FieldColumns, Growth, Layout, MESSAGE, Match};
@@ -49,6 +50,17 @@ impl RowInput<'_> {
         self.is_detected && self.form == Form::Parsed && self.event.datatype != Datatype::Json
     }
 
+    fn field_at(&mut self, path: &str) -> Option<Field> {
+        path.rmatch_indices('.').find_map(|(dot, _)| {
+            let slot = self.scanner.names().find(Slot::ROOT, &path.as_bytes()[..dot])?;
+            self.scanner.member_at(
+                self.source,
+                self.event.fields[self.event.position(slot)?],
+                &path[dot + 1..],
+            )
+        })
+    }
+
     /// An object that a function has edited gets its text only here, when a column takes it.
     #[inline]
     fn written(&mut self, cell: Cell) -> Cell {
@@ -67,6 +79,8 @@ pub(super) struct TableBuilder {
     /// A column for each time that two fields tied for it.
     pub ties: Vec<usize>,
     pub receive_times: u64,
+    weighed: Weighed,
+    pub bounds: RowBounds,
     keeps_leftovers: bool,
     /// See [`Layout::sufficient_columns`].
     sufficient: Option<Box<[usize]>>,
@@ -86,6 +100,8 @@ impl TableBuilder {
             keeps_leftovers: layout(&table).keeps_leftovers(),
             sufficient: layout(&table).sufficient_columns(),
             system: Vec::new(),
+            weighed: Weighed::default(),
+            bounds: RowBounds::of(layout(&table)),
             table,
             rows: RowSources::default(),
             leftovers: Vec::new(),
@@ -105,8 +121,19 @@ impl TableBuilder {
         self.leftovers.clear();
         self.rows.clear();
         self.ties.clear();
+        self.weighed = Weighed::default();
         self.system.clear();
         (self.is_disordered, self.receive_times) = (false, 0);
+    }
+
+    /// The memory that its rows will take.
+    pub fn weigh(&mut self, names: &Names) -> usize {
+        self.weighed.update(
+            self.rows.len(),
+            &self.columns,
+            &self.leftovers,
+            self.keeps_leftovers.then_some(names),
+        )
     }
 
     /// Adds a row, unless it would hold nothing but a time, or lose an unparsed record.
@@ -157,6 +184,15 @@ impl TableBuilder {
         };
         if let Some(column) = text_column {
             supply(&mut self.columns[column], row, || input.event.raw_field());
+        }
+        for (path, column) in &layout.item_columns {
+            if self.columns[*column].in_row(row).is_none()
+                && let Some(Field { slot, value }) = input.field_at(path)
+            {
+                // The overflow column has the whole array, and so any item that does not fit.
+                let slot = if layout.overflow.is_some() { Slot::ROOT } else { slot };
+                self.columns[*column].push(input.written(Cell { row, slot, value }));
+            }
         }
         // An envelope's fields do not show that a guess at the record's format suits the table.
         let envelope = if input.is_guess() { &input.event.envelope[..] } else { &[] };

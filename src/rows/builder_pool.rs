@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::builder::TableBuilder;
+use crate::event::Names;
 use crate::plan::TablePlan;
 
 #[derive(Default)]
@@ -46,6 +47,10 @@ impl BuilderPool {
                 visit(&mut self.all[*index]);
             }
         }
+    }
+
+    pub fn weigh(&mut self, names: &Names) -> usize {
+        self.used.iter().map(|index| self.all[*index].weigh(names)).sum()
     }
 
     pub fn clear(&mut self) {

@@ -13,9 +13,12 @@ pub mod pending;
 mod placer;
 mod preview;
 mod row_sources;
+mod scale;
+mod slice;
 mod table_choice;
 mod transform;
 mod walker;
+mod weight;
 mod whole_event;
 mod worker;
 
@@ -24,4 +27,5 @@ mod tests;
 
 pub use output::Output;
 pub use preview::Previewer;
-pub use worker::{Unplaced, Worker};
+pub use slice::Slicer;
+pub use worker::{Setback, Unplaced, Worker};

@@ -1,10 +1,12 @@
-//! What comes of a chunk.
+//! What comes of a slice of a chunk.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::row_sources::RowSource;
+use super::scale::Scale;
+use super::slice::Window;
 use crate::event::{Event, Text};
 use crate::flow::{
     Chunk, Destination, Fingerprint, Header, Letter, LetterWriter, Letters, LineCounter, NewHeader, Part,
@@ -15,6 +17,9 @@ use crate::metrics::{Notice, shown};
 use crate::pipeline::Editor;
 use crate::plan::{Plan, TargetPlan};
 use crate::table::Rows;
+
+/// Letters are compressed as they are written.
+const LETTER_BYTES_PER_WEIGHT: usize = 4;
 
 #[derive(Debug, Default)]
 pub struct Output {
@@ -31,12 +36,15 @@ pub struct Output {
     /// One for each part of the chunk.
     pub tallies: Vec<Tally>,
     pub notices: Vec<(Notice, u64)>,
+    /// The reason of each letter whose record has met a bug.
+    pub panics: Vec<String>,
 }
 
 /// Gathers an [`Output`].
 pub(super) struct Collector<'a> {
     pub plan: &'a Plan,
     pub chunk: &'a Chunk,
+    pub scale: Scale,
     pub batches: Vec<(Arc<Destination>, Rows)>,
     tallies: Vec<Tally>,
     /// The part and the start of the last record that an event came of, and whether it counts as accepted.
@@ -51,10 +59,11 @@ pub(super) struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(plan: &'a Plan, chunk: &'a Chunk) -> Self {
+    pub fn new(plan: &'a Plan, chunk: &'a Chunk, window: &Window) -> Self {
         Self {
             plan,
             chunk,
+            scale: Scale::new(window),
             batches: Vec::new(),
             tallies: vec![Tally::default(); chunk.parts.len()],
             new_headers: Vec::new(),
@@ -178,7 +187,7 @@ impl<'a> Collector<'a> {
             return;
         }
         let letter = self.letter(source, text, destination, reason);
-        self.letters.write(&letter);
+        self.scale.add(self.letters.write(&letter) / LETTER_BYTES_PER_WEIGHT);
     }
 
     /// Rejects a record for its fault, whatever its targets.
@@ -196,7 +205,7 @@ impl<'a> Collector<'a> {
         column: &str,
         reason: &str,
     ) {
-        if self.discards(source, Some(destination), reason) {
+        if self.scale.has_failed() || self.discards(source, Some(destination), reason) {
             return;
         }
         let letter = Letter {
@@ -204,7 +213,7 @@ impl<'a> Collector<'a> {
             column: Some(column.into()),
             ..self.letter(source, text, Some(destination), reason)
         };
-        self.copies.write(&letter);
+        self.scale.add(self.copies.write(&letter) / LETTER_BYTES_PER_WEIGHT);
     }
 
     /// A letter that concerns only targets with `dont_send_logs` is counted and not kept.
@@ -264,8 +273,6 @@ impl<'a> Collector<'a> {
     }
 
     pub fn finish(mut self) -> Output {
-        self.note(Notice::InvalidUtf8, self.chunk.repairs);
-        self.note(Notice::Title, self.chunk.parts.iter().map(|part| part.titles as u64).sum());
         let is_dry = |table: &Destination| self.plan.target(table).is_some_and(|own| own.properties.is_dry());
         let unsent: Vec<_> = self.batches.extract_if(.., |(table, _)| is_dry(table)).collect();
         for (table, rows) in unsent {
@@ -281,6 +288,7 @@ impl<'a> Collector<'a> {
             invalid_rows: self.invalid_rows,
             tallies: self.tallies,
             notices,
+            panics: Vec::new(),
         }
     }
 }

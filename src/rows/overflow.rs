@@ -60,7 +60,7 @@ impl Overflow<'_> {
                 json.truncate(start);
             }
             nulls.append(json.len() > start);
-            offsets.push(json.len() as i32);
+            offsets.push(i32::try_from(json.len()).expect("a column's offsets fit"));
         }
         let is_filled = !json.is_empty();
         is_filled.then(|| {

@@ -18,9 +18,6 @@ static EVENTS: LazyLock<Arc<Schema>> = LazyLock::new(|| schema("['adxflow.pendin
 /// Version 1, which is only read: each record as it came, before any pipeline.
 static RAW_RECORDS: LazyLock<Arc<Schema>> = LazyLock::new(|| schema("record"));
 
-/// A column of a batch cannot reach twice this.
-const MAX_BYTES: usize = 1 << 30;
-
 fn schema(first: &str) -> Arc<Schema> {
     let columns = format!("{first}:string,received:long,line:long,source:string,origin:dynamic");
     Arc::new(columns.parse().expect("a valid schema"))
@@ -51,10 +48,7 @@ pub(super) struct PendingBuilder {
 }
 
 impl PendingBuilder {
-    pub fn is_full(&self) -> bool {
-        self.events.values_slice().len().max(self.origins.values_slice().len()) > MAX_BYTES
-    }
-
+    /// Returns the bytes that it adds.
     pub fn add(
         &mut self,
         event: &[u8],
@@ -62,7 +56,7 @@ impl PendingBuilder {
         part: &Part,
         line: u64,
         stored: (Syntax, Provenance),
-    ) {
+    ) -> usize {
         let (syntax, provenance) = stored;
         self.events.append_value(event);
         self.received.append_value(part.received);
@@ -79,7 +73,8 @@ impl PendingBuilder {
             let json = serde_json::to_vec(&context).expect("plain data");
             (part.origin.clone(), context, json)
         });
-        self.origins.append_value(json);
+        self.origins.append_value(&json);
+        event.len() + json.len() + rules.name.len()
     }
 
     pub fn finish(self) -> Rows {

@@ -10,6 +10,7 @@ use super::event_text::{EventReader, EventWriter};
 use super::output::{Collector, Output};
 use super::pending::PendingBuilder;
 use super::row_sources::RowSource;
+use super::slice::{Extent, Refusal, Window};
 use super::table_choice::TableChoice;
 use super::transform::{Bound, Sink, form_of};
 use super::walker::{Visitor, Walker, fault_of};
@@ -17,12 +18,12 @@ use crate::config::ParserKind;
 use crate::event::{Edits, Event, Kind, Value};
 use crate::flow::{Chunk, Destination, Part};
 use crate::metrics::{Notice, shown};
-use crate::parse::json::Scanner;
+use crate::panics::fail_point;
 use crate::parse::{Form, event_time};
 use crate::pipeline::Editor;
 use crate::plan::{Named, Plan, Widening};
 
-/// Lasts for one chunk.
+/// Lasts for one slice.
 pub(super) struct Placer<'a> {
     builders: &'a mut BuilderPool,
     collector: Collector<'a>,
@@ -35,13 +36,15 @@ pub(super) struct Placer<'a> {
     pending: BTreeMap<Arc<Destination>, PendingBuilder>,
     draft: Vec<u8>,
     kept_as_text: u64,
+    /// The length of the values of the event in hand, if they need not come from its text.
+    made_bytes: usize,
 }
 
 impl<'a> Placer<'a> {
-    pub fn new(builders: &'a mut BuilderPool, plan: &'a Plan, chunk: &'a Chunk) -> Self {
+    pub fn new(builders: &'a mut BuilderPool, plan: &'a Plan, chunk: &'a Chunk, window: &Window) -> Self {
         Self {
             builders,
-            collector: Collector::new(plan, chunk),
+            collector: Collector::new(plan, chunk, window),
             choices: Vec::new(),
             chosen_for: None,
             routed: Vec::new(),
@@ -49,6 +52,7 @@ impl<'a> Placer<'a> {
             pending: BTreeMap::new(),
             draft: Vec::new(),
             kept_as_text: 0,
+            made_bytes: 0,
         }
     }
 
@@ -69,25 +73,29 @@ impl<'a> Placer<'a> {
 
     /// For records that meet no function, and so go to every target just as they are parsed.
     pub fn place_records(&mut self, walker: &mut Walker) {
-        for part in 0..self.collector.chunk.parts.len() {
+        walker.each_part(self.collector.chunk, |walker, part| {
             self.choose_tables(part);
             let choices = std::mem::take(&mut self.choices);
-            walker.walk(part, &mut AsParsed { placer: self, choices: &choices });
+            let is_full = walker.walk(part, &mut AsParsed { placer: self, choices: &choices });
             self.choices = choices;
-        }
+            is_full
+        });
     }
 
     /// For a chunk that has a pending event in each part.
-    pub fn place_pending(&mut self, Walker { reader, event, cache }: &mut Walker, may_redirect: bool) {
+    pub fn place_pending(&mut self, walker: &mut Walker, may_redirect: bool) {
         let chunk = self.collector.chunk;
-        for part in 0..chunk.parts.len() {
+        walker.each_part(chunk, |Walker { reader, event, cache, window }, part| {
             self.choose_tables(part);
+            window.begin_record();
             let (mut editor, mut is_accepted) = (Editor::new(chunk, part, reader, cache), true);
             for index in 0..self.choices.len() {
-                is_accepted &= self.place_stored(&mut editor, event, self.choices[index], may_redirect);
+                let (usual, refusal) = (self.choices[index], window.refusal.as_ref());
+                is_accepted &= self.place_stored(&mut editor, event, usual, may_redirect, refusal);
             }
             self.collector.count_record(part, is_accepted);
-        }
+            window.end_record(event, Sink::is_full(self, &mut editor), &editor)
+        });
     }
 
     fn place_stored(
@@ -96,11 +104,17 @@ impl<'a> Placer<'a> {
         event: &mut Event,
         usual: TableChoice<'a>,
         may_redirect: bool,
+        refusal: Option<&Refusal>,
     ) -> bool {
         let (chunk, part) = (self.collector.chunk, editor.origin.part);
         let (at, end) = (chunk.envelope(part).end, chunk.parts[part].end);
         let store = &mut editor.reader.scanner.store;
-        let reason = match (EventReader { source: &chunk.text[..end], at, store }).read(event) {
+        let may_be_read = refusal.is_none_or(|refusal| refusal.extent == Extent::Parsed);
+        let read =
+            may_be_read.then(|| EventReader { source: &chunk.text[..end], at, store }.read(event)).flatten();
+        self.made_bytes = end - at;
+        let reason = match read {
+            Some(_) if let Some(refusal) = refusal => refusal.reason.clone(),
             Some(None) => return self.place(editor, event, form_of(event), &usual),
             Some(Some(name)) => match usual.routed_to(name) {
                 TableChoice { table: Named::Unknown, .. } if may_redirect => {
@@ -157,6 +171,9 @@ impl<'a> Placer<'a> {
                     is_added = builder.add(&mut input, routing);
                 }
                 if is_added {
+                    let other_bytes = chunk.parts[part].envelope_len + self.made_bytes;
+                    let estimate = builder.bounds.estimate(input.event, other_bytes, input.scanner.names());
+                    self.collector.scale.add_estimate(estimate);
                     let is_unparsed = input.form != Form::Parsed;
                     self.kept_as_text +=
                         u64::from(is_unparsed && chunk.rules.parser.kind != ParserKind::None);
@@ -171,7 +188,8 @@ impl<'a> Placer<'a> {
                 let stored = masked.as_ref().unwrap_or(event);
                 // A text that a mask could not be applied to must not wait on disk.
                 if !stored.edits.is_text_withheld {
-                    return self.put_aside(editor, stored, &choice.target.pending, table);
+                    self.put_aside(editor, stored, &choice.target.pending, table);
+                    return true;
                 }
                 None
             }
@@ -198,7 +216,6 @@ impl<'a> Placer<'a> {
         Event { fields: event.fields.clone(), ..copy }
     }
 
-    /// Returns `false` if the event became a dead letter instead.
     #[inline(never)]
     fn put_aside(
         &mut self,
@@ -206,36 +223,43 @@ impl<'a> Placer<'a> {
         event: &Event,
         destination: &Arc<Destination>,
         table: Option<&str>,
-    ) -> bool {
+    ) {
         let (chunk, source) = (self.collector.chunk, RowSource::of(event, editor.origin.part));
         let builder = self.pending.entry(destination.clone()).or_default();
-        if builder.is_full() {
-            let reason = "its table's schema is not known, and its chunk has made too much to wait for that";
-            self.collector.reject(source, editor.text(), Some(destination), reason);
-            return false;
-        }
         let (names, text) = (editor.names(), editor.text());
         let time = event_time(event, names, text, &mut editor.datetimes.borrow_mut());
         self.draft.clear();
         EventWriter { names, text, out: &mut self.draft }.write(event, time, table);
         let line = self.collector.line(source);
         let stored = (self.collector.syntax(source, text), self.collector.provenance(source, text, line));
-        builder.add(&self.draft, &chunk.rules, &chunk.parts[editor.origin.part], line, stored);
-        true
+        let bytes = builder.add(&self.draft, &chunk.rules, &chunk.parts[editor.origin.part], line, stored);
+        self.collector.scale.add(bytes);
     }
 
-    pub fn finish(mut self, scanner: &Scanner) -> Result<Output, Vec<Widening>> {
+    /// `None` if the slice has failed by its weight.
+    pub fn finish(mut self, walker: &Walker) -> Option<Result<Output, Vec<Widening>>> {
+        let scanner = &walker.reader.scanner;
+        self.collector.scale.finish(|| self.builders.weigh(scanner.names()));
+        if walker.has_failed() || self.collector.scale.has_failed() {
+            return None;
+        }
         let (text, mut widenings) = (scanner.text(&self.collector.chunk.text), Vec::new());
         self.builders.each_used(|builder| {
+            fail_point("convert", || {
+                (0..builder.rows.len()).map(|row| text.bytes(builder.rows.get(row as u32).raw))
+            });
             widenings.extend(builder.finish(text, scanner.names(), &mut self.collector).err());
         });
+        if self.collector.scale.has_failed() {
+            return None;
+        }
         if !widenings.is_empty() {
-            return Err(widenings);
+            return Some(Err(widenings));
         }
         let pending = self.pending.into_iter().map(|(destination, events)| (destination, events.finish()));
         self.collector.batches.extend(pending);
         self.collector.note(Notice::KeptAsText, self.kept_as_text);
-        Ok(self.collector.finish())
+        Some(Ok(self.collector.finish()))
     }
 }
 
@@ -244,8 +268,14 @@ impl<'a> Sink<'a> for Placer<'a> {
         &mut self.collector
     }
 
+    #[inline]
+    fn is_full(&mut self, editor: &mut Editor) -> bool {
+        self.collector.scale.check(editor, |names| self.builders.weigh(names))
+    }
+
     fn take(&mut self, editor: &mut Editor, event: &mut Event, Bound { target, route }: Bound) -> bool {
         self.choose_tables(editor.origin.part);
+        self.made_bytes = event.fields.iter().map(|field| field.value.written_len()).sum();
         let usual =
             || *self.choices.iter().find(|choice| choice.index == target).expect("a target of the part");
         let choice = match route.and_then(|route| Some((route, self.collector.plan.program.table_of(route)?)))
@@ -269,6 +299,11 @@ struct AsParsed<'p, 'a> {
 impl<'a> Visitor<'a> for AsParsed<'_, 'a> {
     fn collector(&mut self) -> &mut Collector<'a> {
         &mut self.placer.collector
+    }
+
+    #[inline]
+    fn is_full(&mut self, editor: &mut Editor) -> bool {
+        Sink::is_full(self.placer, editor)
     }
 
     #[inline]

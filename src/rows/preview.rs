@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use super::output::{Collector, Output};
+use super::slice::{Failure, Slicer};
 use super::transform::{Bound, Sink, Transformer};
 use crate::config::ParserKind;
 use crate::event::{Event, Value, write_json_string};
 use crate::flow::Chunk;
+use crate::panics::contain;
 use crate::pipeline::{Editor, States};
 use crate::plan::Plan;
 use crate::table::time::write_epoch_seconds;
@@ -15,22 +17,38 @@ use crate::table::time::write_epoch_seconds;
 pub struct Previewer(Transformer);
 
 impl Previewer {
-    /// Appends a line for each event. The output has no rows, and a letter for each record that did not parse.
+    /// Gives `take` each slice, and a line for each of its events. The output has no rows, and a letter for each
+    /// record that did not parse.
     pub fn write(
         &mut self,
         plan: &Plan,
         chunk: &mut Chunk,
         states: &mut States,
-        lines: &mut Vec<u8>,
-    ) -> Output {
-        self.0.walker.start_chunk(chunk);
-        let mut printer =
-            Printer { collector: Collector::new(plan, chunk), lines, last: None, last_line: 0..0 };
-        self.0.run(plan.program.take_turn(states, &chunk.rules), false, &mut printer);
-        if self.0.walker.has_outgrown_its_limit() {
-            *self = Self::default();
+        mut take: impl FnMut(Output, Vec<u8>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        chunk.repair_text();
+        let mut slicer = Slicer::default();
+        while slicer.next_slice().is_some() {
+            slicer.turn.renew(plan.program.take_turn(states, &chunk.rules));
+            self.0.walker.start_slice(slicer.window(plan, chunk));
+            let (mut lines, collector) = (Vec::new(), Collector::new(plan, chunk, &self.0.walker.window));
+            let mut printer = Printer { collector, lines: &mut lines, last: None, last_line: 0..0 };
+            let printed = contain(|| self.0.run(&mut slicer.turn, false, &mut printer));
+            slicer.turn.end();
+            let failure = printed.err().map(Failure::Panic);
+            if let Some(failure) = failure.or(self.0.walker.has_failed().then_some(Failure::Overweight)) {
+                slicer.narrow(&self.0.walker.window, failure, plan);
+                *self = Self::default();
+                continue;
+            }
+            let mut output = printer.collector.finish();
+            slicer.advance(&self.0.walker.window, chunk, &mut output);
+            take(output, lines)?;
+            if self.0.walker.has_outgrown_its_limit() {
+                *self = Self::default();
+            }
         }
-        printer.collector.finish()
+        Ok(())
     }
 }
 
@@ -47,6 +65,10 @@ impl<'a> Sink<'a> for Printer<'a> {
         &mut self.collector
     }
 
+    fn is_full(&mut self, editor: &mut Editor) -> bool {
+        self.collector.scale.check(editor, |_| self.lines.len())
+    }
+
     fn take(&mut self, editor: &mut Editor, event: &mut Event, Bound { target, .. }: Bound) -> bool {
         let earlier = self.last.replace((event.raw, target)).filter(|(record, _)| *record == event.raw);
         if earlier.is_none() && event.edits.fault.is_some() {
@@ -55,6 +77,7 @@ impl<'a> Sink<'a> for Printer<'a> {
         let start = self.lines.len();
         self.collector.plan.program.apply_field_format(target, editor, event);
         self.write_event(editor, event);
+        self.collector.scale.add_estimate(self.lines.len() - start);
         // An event that several targets get alike is shown once.
         if earlier.is_some_and(|(_, before)| before < target)
             && self.lines[self.last_line.clone()] == self.lines[start..]

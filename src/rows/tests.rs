@@ -21,6 +21,17 @@ fn plan(properties: &str) -> Plan {
     Plan::compile(&Config::load(None, &[set]).unwrap()).unwrap()
 }
 
+fn only_slice(plan: &mut Plan, chunk: &mut Chunk) -> Output {
+    let mut slices = Vec::new();
+    let keep = |slice| {
+        slices.push(slice);
+        Ok(())
+    };
+    Worker::default().process_alone(plan, chunk, None, keep).unwrap();
+    assert_eq!(slices.len(), 1);
+    slices.remove(0)
+}
+
 fn run(properties: &str, input: &str) -> Run {
     let mut plan = plan(properties);
     assert!(
@@ -28,7 +39,7 @@ fn run(properties: &str, input: &str) -> Run {
     );
     let mut chunk = Chunk::new(Arc::default(), Arc::default(), input.into());
     chunk.parts[0].received = 0;
-    let output = Worker::default().process_alone(&mut plan, &mut chunk, None).unwrap();
+    let output = only_slice(&mut plan, &mut chunk);
     Run { plan, output }
 }
 
@@ -146,7 +157,7 @@ fn a_whole_number_that_an_inferred_real_would_round_overflows() {
     let Run { mut plan, .. } = run("", r#"{"n":0.5}"#);
     let later = r#"{"n":9007199254740992} {"n":-9007199254740993} {"n":0.1234567890123456789}"#;
     let mut chunk = Chunk::new(Arc::default(), Arc::default(), later.into());
-    let output = Worker::default().process_alone(&mut plan, &mut chunk, None).unwrap();
+    let output = only_slice(&mut plan, &mut chunk);
     let rows = Run { plan, output }.rows("events");
     assert_eq!(rows[0]["n"].as_f64(), Some(9007199254740992.0));
     assert_eq!(
@@ -169,14 +180,24 @@ fn pending_events_become_the_rows_they_would_have_been() {
     let mut waiting = plan("");
     let mut chunk = Chunk::new(Arc::default(), Arc::default(), input.into());
     chunk.parts[0].received = 0;
-    let stored = Worker::default().process_alone(&mut waiting, &mut chunk, None).unwrap().batches;
+    let stored = only_slice(&mut waiting, &mut chunk).batches;
     assert_eq!(stored[0].0.table, None);
 
     let direct = run("schema: 'n:long,_time:long'", input);
     let mut plan = direct.plan.clone();
     let mut chunks = pending::release(&stored[0].1, &plan, false).unwrap();
-    let released =
-        Run { output: Worker::default().process_alone(&mut plan, &mut chunks[0], None).unwrap(), plan };
+    let released = Run { output: only_slice(&mut plan, &mut chunks[0]), plan };
     assert_eq!(released.rows("events"), direct.rows("events"));
     assert_eq!(reasons(&released.output.letters), reasons(&direct.output.letters));
+}
+
+#[test]
+fn a_column_reads_an_item_of_an_array() {
+    let properties = "schema: 'first:long,tag:string', columns: {first: 'order.items[0].id', tag: tags.1}";
+    let input = r#"{"order":{"items":[{"id":7},{"id":8}]},"tags":["a","b"]} {"order":{"items":[{"id":"x"}]},"tags":["c","d"]}"#;
+    let run = run(properties, input);
+    let cells = |row: &Value| (row["first"].as_u64(), row["tag"].as_str().map(str::to_owned));
+    let rows: Vec<_> = run.rows("events").as_array().unwrap().iter().map(cells).collect();
+    assert_eq!(rows, [(Some(7), Some("b".to_owned())), (None, Some("d".to_owned()))]);
+    assert_eq!(run.output.copies.count, 1);
 }

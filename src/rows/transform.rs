@@ -5,6 +5,7 @@ use super::output::Collector;
 use super::walker::{Visitor, Walker, fault_of};
 use crate::event::{Datatype, Event, EventList};
 use crate::flow::{NewHeader, Treatment};
+use crate::panics::fail_point;
 use crate::parse::Form;
 use crate::pipeline::{Editor, Entrance, Turn};
 
@@ -18,6 +19,9 @@ pub(super) struct Bound {
 /// Takes transformed events in the order of their records.
 pub(super) trait Sink<'a> {
     fn collector(&mut self) -> &mut Collector<'a>;
+    /// As [`super::scale::Scale::check`].
+    fn is_full(&mut self, editor: &mut Editor) -> bool;
+
     /// Returns `false` if the event became a dead letter.
     fn take(&mut self, editor: &mut Editor, event: &mut Event, bound: Bound) -> bool;
 }
@@ -34,13 +38,14 @@ pub(super) struct Transformer {
 }
 
 impl Transformer {
-    /// Gives `sink` the events of its chunk. With `may_repeat`, [`Transformer::repeat`] can give them again.
-    pub fn run<'a>(&mut self, turn: Turn, may_repeat: bool, sink: &mut impl Sink<'a>) {
+    /// Gives `sink` the events of the slice. With `may_repeat`, [`Transformer::repeat`] can give them again.
+    pub fn run<'a>(&mut self, turn: &mut Turn, may_repeat: bool, sink: &mut impl Sink<'a>) {
         let (program, chunk) = (&sink.collector().plan.program, sink.collector().chunk);
         // Events that pause fall behind the others, so all are gathered and put in order again.
         let is_gathered = program.has_state_for(&chunk.rules);
         self.events.clear();
         self.records.clear();
+        self.records.resize(self.walker.window.start.part, 0);
         let mut pass = Pass {
             sink,
             entrance: program.entrance(&chunk.rules.name),
@@ -48,9 +53,13 @@ impl Transformer {
             is_gathered,
             records: 0,
         };
-        for part in 0..chunk.parts.len() {
-            self.walker.walk(part, &mut pass);
+        self.walker.each_part(chunk, |walker, part| {
+            let is_full = walker.walk(part, &mut pass);
             self.records.push(std::mem::take(&mut pass.records));
+            is_full
+        });
+        if self.walker.has_failed() {
+            return;
         }
         self.new_headers.clone_from(&pass.sink.collector().new_headers);
         if is_gathered {
@@ -60,12 +69,16 @@ impl Transformer {
             };
             program.resume_paused(chunk, &self.new_headers, turn, reader, cache, &mut exit);
         }
-        if is_gathered { self.repeat(sink) } else { sink.collector().count_filtered(&self.records) }
+        match is_gathered {
+            true if self.walker.has_failed() => {}
+            true => self.repeat(sink),
+            false => sink.collector().count_filtered(&self.records),
+        }
     }
 
     /// Gives `sink` the events that the last run has kept. No function runs.
     pub fn repeat<'a>(&mut self, sink: &mut impl Sink<'a>) {
-        let (chunk, Walker { reader, event, cache }) = (sink.collector().chunk, &mut self.walker);
+        let (chunk, Walker { reader, event, cache, .. }) = (sink.collector().chunk, &mut self.walker);
         sink.collector().new_headers.clone_from(&self.new_headers);
         for of_one_part in self.events.in_order(|_| true).chunk_by(|(_, (a, _)), (_, (b, _))| a == b) {
             let (_, (part, _)) = of_one_part[0];
@@ -74,13 +87,12 @@ impl Transformer {
                 self.events.load(*number, event);
                 editor.return_to(event, &self.new_headers);
                 hand_over(sink, &mut editor, event, *bound);
+                if sink.is_full(&mut editor) && editor.is_overweight() {
+                    return;
+                }
             }
         }
         sink.collector().count_filtered(&self.records);
-    }
-
-    pub fn free_events(&mut self) {
-        self.events = EventList::default();
     }
 }
 
@@ -124,10 +136,16 @@ impl<'a, S: Sink<'a>> Pass<'a, '_, S> {
             self.sink.collector().plan.program.apply_unmet_masks(editor, event);
         }
         if let Some(kept) = &mut self.kept {
+            let before = kept.used_bytes();
             kept.push((editor.origin.part, bound), event);
+            self.sink.collector().scale.add((kept.used_bytes() - before) / 4);
         }
         if !self.is_gathered {
             hand_over(self.sink, editor, event, bound);
+        }
+        if event.edits.is_unrolled {
+            // One record's events can be too many, and `unroll` stops when they are.
+            self.sink.is_full(editor);
         }
     }
 }
@@ -137,7 +155,13 @@ impl<'a, S: Sink<'a>> Visitor<'a> for Pass<'a, '_, S> {
         self.sink.collector()
     }
 
+    #[inline]
+    fn is_full(&mut self, editor: &mut Editor) -> bool {
+        self.sink.is_full(editor)
+    }
+
     fn visit(&mut self, editor: &mut Editor, event: &mut Event, form: Form) {
+        fail_point("transform", || [editor.text().bytes(event.raw)]);
         let (program, chunk) = (&self.sink.collector().plan.program, editor.chunk);
         self.records += 1;
         if form == Form::Malformed {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::Intake;
 use crate::event::Event;
-use crate::flow::{Ack, Chunk, Input, Pressure};
+use crate::flow::{Ack, Chunk, Coverage, Input, Pressure};
+use crate::panics::contain;
 use crate::parse::{Reader, Records};
 use crate::plan::Plan;
 use crate::rows::Worker;
@@ -22,8 +23,13 @@ impl Intake {
             return false;
         }
         let mut plan = Plan::clone(&self.plan.borrow());
-        let output = Worker::default().process_alone(&mut plan, chunk, None);
-        output.is_ok_and(|output| output.batches.iter().any(|(destination, _)| full.contains(destination)))
+        let mut is_for_one = false;
+        _ = Worker::default().process_alone(&mut plan, chunk, None, |output| {
+            is_for_one = output.batches.iter().any(|(table, _)| full.pressure_on(table).is_some());
+            anyhow::ensure!(!is_for_one, "the rest makes no difference");
+            Ok(())
+        });
+        is_for_one
     }
 
     /// Waits until the chunk is for no full table. Like the test for that, it must not run on the engine's arbiter.
@@ -40,13 +46,11 @@ impl Intake {
         let pressure = self.gate.pressure().or(is_for_a_full_table.then_some(Pressure::TableFull));
         let room = match pressure {
             Some(pressure) => Err(pressure),
-            None => tokio::time::timeout(BUSY_AFTER, self.parser.room(chunk.text.capacity()))
-                .await
-                .or(Err(Pressure::Busy)),
+            None => tokio::time::timeout(BUSY_AFTER, self.room_for(&chunk)).await.or(Err(Pressure::Busy)),
         };
         match room {
             Ok(permit) => {
-                self.parser.send_with(Input::Chunk { chunk, ack, ranges: Vec::new() }, permit);
+                self.parser.send_with(Input::Chunk { chunk, ack, coverage: Coverage::default() }, permit);
                 Ok(())
             }
             Err(pressure) => Err(self.count_dropped(&chunk, pressure)),
@@ -60,7 +64,8 @@ impl Intake {
                 return 1;
             }
             let mut records = Records::new(chunk, part);
-            std::iter::from_fn(|| records.read(&mut reader, &mut event)).count() as u64
+            let count = || std::iter::from_fn(|| records.read(&mut reader, &mut event)).count() as u64;
+            contain(count).unwrap_or(1)
         };
         let records: u64 = (0..chunk.parts.len()).map(records_in).sum();
         let mut totals = self.metrics.totals();

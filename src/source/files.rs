@@ -125,7 +125,8 @@ impl FileReader {
                 .reusing(self.intake.buffers.clone())
                 .with_checksums();
         while (framer.has_ended() || self.may_read(runtime))
-            && let Some(mut piece) = framer.next_piece_before(resume.next_change(framer.offset()))?
+            && let Some(mut piece) = framer
+                .next_piece_between(resume.checkpoint(framer.offset()), resume.next_change(framer.offset()))?
         {
             if let Some(ranges) = resume.address(&mut piece) {
                 self.wait_for_its_tables(&mut piece.chunk, runtime);

@@ -5,8 +5,9 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use super::edges::Edges;
-use crate::flow::{Bookmark, Buffers, Chunk, Origin, SourceRules, Stretch};
+use crate::flow::{Bookmark, Buffers, Checkpoint, Chunk, Origin, SourceRules, Stretch};
 use crate::limits;
+use crate::panics::contain;
 use crate::parse::Framing;
 use crate::parse::json::{self, Boundary};
 
@@ -135,16 +136,26 @@ impl<R: Read> Framer<R> {
     }
 
     pub fn next_piece(&mut self) -> io::Result<Option<Piece>> {
-        self.next_piece_before(u64::MAX)
+        self.next_piece_between(None, u64::MAX)
     }
 
-    /// The piece does not run past `stop`, an offset at which the stream was cut before.
-    pub fn next_piece_before(&mut self, stop: u64) -> io::Result<Option<Piece>> {
+    /// The piece reaches the `checkpoint` that an earlier run left in it, and does not run past `stop`, an offset at
+    /// which the stream was cut before.
+    pub fn next_piece_between(
+        &mut self,
+        checkpoint: Option<&Checkpoint>,
+        stop: u64,
+    ) -> io::Result<Option<Piece>> {
+        contain(|| self.read_piece(checkpoint, stop)).map_err(io::Error::other)?
+    }
+
+    fn read_piece(&mut self, checkpoint: Option<&Checkpoint>, stop: u64) -> io::Result<Option<Piece>> {
         if self.is_done {
             return self.error.take().map_or(Ok(None), Err);
         }
         let to_stop = usize::try_from(stop - self.offset).unwrap_or(usize::MAX);
-        let mut wanted = self.piece_bytes.max(2 * self.filled).min(MAX_BUFFER_BYTES);
+        let least = checkpoint.map_or(self.piece_bytes, |own| own.cursor.offset + limits::CHUNK_BYTES);
+        let mut wanted = least.max(2 * self.filled).min(MAX_BUFFER_BYTES);
         loop {
             self.fill(wanted);
             if let Some(piece) = self.whole_records(to_stop) {

@@ -37,7 +37,10 @@ pub use pipe::Pipe;
 use tokio::sync::watch;
 
 use crate::config::Backpressure;
-use crate::flow::{Ack, Budget, Buffers, Chunk, FileKey, FileRange, Gate, Input, Mailbox, Progress, Refresh};
+use crate::flow::{
+    Ack, Budget, Buffers, Chunk, Coverage, FileKey, Gate, Input, Mailbox, Permit, Progress, Refresh,
+};
+use crate::limits;
 use crate::metrics::Metrics;
 use crate::plan::Plan;
 use crate::queue::{ArrivedBlob, Disk};
@@ -46,6 +49,8 @@ use crate::queue::{ArrivedBlob, Disk};
 #[derive(Clone)]
 pub struct Intake {
     pub parser: Mailbox<Input>,
+    /// Room for one more chunk, so that a source whose chunks are slow cannot keep the others from the parser.
+    pub own_room: Budget,
     pub gate: Gate,
     pub backpressure: Backpressure,
     pub metrics: Metrics,
@@ -62,9 +67,23 @@ pub struct Intake {
 }
 
 impl Intake {
+    /// The same as one source sees it.
+    pub fn for_source(&self, name: &str) -> Self {
+        Self { gate: self.gate.for_source(name), own_room: Budget::new(limits::CHUNK_BYTES), ..self.clone() }
+    }
+
     /// Waits for room in the engine, but not at the gate: that is for the source to do first.
-    pub async fn submit(&self, chunk: Chunk, ack: Option<Ack>, ranges: Vec<FileRange>) {
+    pub async fn submit(&self, chunk: Chunk, ack: Option<Ack>, coverage: impl Into<Coverage>) {
+        let permit = self.room_for(&chunk).await;
+        self.parser.send_with(Input::Chunk { chunk, ack, coverage: coverage.into() }, permit);
+    }
+
+    async fn room_for(&self, chunk: &Chunk) -> Permit {
         let bytes = chunk.text.capacity();
-        self.parser.send(Input::Chunk { chunk, ack, ranges }, bytes).await;
+        tokio::select! {
+            biased;
+            permit = self.parser.room(bytes) => permit,
+            permit = self.own_room.take(bytes), if bytes <= 2 * limits::CHUNK_BYTES => permit,
+        }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Piece, decode};
-use crate::flow::{FileKey, FileRange, FileStamp, Progress, Stretch};
+use crate::flow::{Checkpoint, Coverage, FileKey, FileRange, FileStamp, Progress, Stretch};
 use crate::path_text;
 use crate::plan::{Plan, TargetPlan};
 
@@ -101,23 +101,25 @@ impl Resume {
         self.0.iter().flatten().map(|target| target.progress.at(offset).1).min().unwrap_or(u64::MAX)
     }
 
+    /// How much an earlier run took in of the piece that starts at `offset`.
+    pub fn checkpoint(&self, offset: u64) -> Option<&Checkpoint> {
+        self.0.iter().flatten().find_map(|target| target.progress.checkpoints.get(&offset))
+    }
+
     /// Addresses the piece to the targets that need it, and returns what it will add to their progress. `None` if
     /// no target does.
-    pub fn address(&self, piece: &mut Piece) -> Option<Vec<FileRange>> {
+    pub fn address(&self, piece: &mut Piece) -> Option<Coverage> {
         let needs = |target: &FileRange| !target.progress.at(piece.stretch.start).0;
         let mut needy =
             (0..self.0.len()).filter(|index| self.0[*index].as_ref().is_none_or(needs)).peekable();
         needy.peek()?;
         piece.chunk.parts[0].targets = needy.collect();
-        let (stretches, end) = match piece.is_unfinished {
-            true => (Vec::new(), piece.is_last.then_some(piece.stretch.start)),
-            false => (vec![piece.stretch], piece.is_last.then_some(piece.stretch.end)),
+        let (stretch, end) = match piece.is_unfinished {
+            true => (None, piece.is_last.then_some(piece.stretch.start)),
+            false => (Some(piece.stretch), piece.is_last.then_some(piece.stretch.end)),
         };
-        let range = |target: &FileRange| {
-            let progress = Progress { stretches: stretches.clone(), end, ..target.progress.clone() };
-            FileRange { file: target.file.clone(), progress }
-        };
-        Some(self.0.iter().flatten().filter(|target| needs(target)).map(range).collect())
+        let needy = self.0.iter().flatten().filter(|target| needs(target));
+        Some(Coverage::of_stretch(needy, piece.stretch.start, stretch, end))
     }
 }
 

@@ -19,17 +19,26 @@ const BATCH_ROWS: usize = 512;
 /// The same stored data always gives the same chunks.
 pub type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
 
+pub struct Rereading {
+    /// It was asked for.
+    pub is_replay: bool,
+    /// No chunk spans two row groups.
+    pub by_row_group: bool,
+}
+
 /// Whether [`blob`] can read it.
 pub fn is_readable(disk: &dyn Disk, blob: &QueuedBlob) -> bool {
-    is_json(blob) || parquet_rows(disk, blob).is_ok()
+    is_json(blob) || parquet_rows(disk, blob, true).is_ok()
 }
 
 fn is_json(blob: &QueuedBlob) -> bool {
     blob.info.format.ends_with("json")
 }
 
-fn parquet_rows(disk: &dyn Disk, blob: &QueuedBlob) -> Result<Reader> {
-    Ok(Reader::new(disk.open_to_read(&blob.info.file_name())?, blob.schema.clone(), BATCH_ROWS)?)
+/// A row group is never much larger than the batchers' share of memory, however large its rows are.
+fn parquet_rows(disk: &dyn Disk, blob: &QueuedBlob, by_row_group: bool) -> Result<Reader> {
+    let reader = Reader::new(disk.open_to_read(&blob.info.file_name())?, blob.schema.clone(), BATCH_ROWS)?;
+    Ok(if by_row_group { reader } else { reader.across_row_groups() })
 }
 
 /// Whether [`source_without_config`] has anything to look for.
@@ -39,7 +48,7 @@ pub fn may_lack_config(blob: &QueuedBlob, plan: &Plan) -> bool {
 
 /// A source whose records the blob holds as they came, and whose config this run has not been given.
 pub fn source_without_config(disk: &dyn Disk, blob: &QueuedBlob, plan: &Plan) -> Result<Option<String>> {
-    for rows in parquet_rows(disk, blob)? {
+    for rows in parquet_rows(disk, blob, true)? {
         let chunks = pending::release(&rows?, plan, false)?;
         if let Some(chunk) = chunks.iter().find(|chunk| plan.lacks_config_for(&chunk.rules.name)) {
             return Ok(Some(chunk.rules.name.clone()));
@@ -54,7 +63,7 @@ pub fn blob(
     blob: &QueuedBlob,
     plan: Arc<Plan>,
     targets: TargetSet,
-    is_replay: bool,
+    Rereading { is_replay, by_row_group }: Rereading,
 ) -> Result<Chunks> {
     let table = blob.info.destination.table.clone();
     let origin = Arc::new(Origin {
@@ -68,7 +77,7 @@ pub fn blob(
         let each = |chunks: Result<Vec<Chunk>>| {
             chunks.map_or_else(|error| vec![Err(error)], |chunks| chunks.into_iter().map(Ok).collect())
         };
-        Box::new(parquet_rows(disk, blob)?.map(release).flat_map(each))
+        Box::new(parquet_rows(disk, blob, by_row_group)?.map(release).flat_map(each))
     } else if is_json(blob) {
         let mut framer = Framer::new(
             decode(disk.open_to_read(&blob.info.file_name())?)?,
@@ -79,7 +88,7 @@ pub fn blob(
         Box::new(std::iter::from_fn(move || framer.next_piece().transpose()).map(|piece| Ok(piece?.chunk)))
     } else {
         Box::new(
-            parquet_rows(disk, blob)?
+            parquet_rows(disk, blob, by_row_group)?
                 .map(move |rows| Ok(Chunk::new(Arc::default(), origin.clone(), json_lines(&rows?)))),
         )
     };
@@ -123,7 +132,10 @@ pub fn letters(letters: &Letters, plan: &Plan) -> Result<Chunk> {
         let part = &mut chunk.parts[0];
         part.targets = target.map_or(TargetSet::ALL, |target| TargetSet::from_iter([target]));
         (part.first_line, part.is_oversized) = (letter.line.unwrap_or(1), is_incomplete);
-        (part.header, part.is_one_record) = (letter.syntax.header, letter.syntax.is_one_record);
+        // Each letter has a copy of its own, which may be far longer than its record.
+        let earlier = all.as_ref().and_then(|all| all.parts.last()?.header.clone());
+        let header = if earlier == letter.syntax.header { earlier } else { letter.syntax.header };
+        (part.header, part.is_one_record) = (header, letter.syntax.is_one_record);
         part.received = ticks_of(letter.time);
         match &mut all {
             Some(all) => all.append(chunk),

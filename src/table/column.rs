@@ -206,6 +206,7 @@ impl Conversion<'_> {
             }
             offsets[cell.row as usize + 1] = bytes.len() as i32;
         }
+        assert!(i32::try_from(bytes.len()).is_ok(), "a column's offsets do not fit");
         if cells.len() < self.rows {
             // A row with no cell ends where the row before it does.
             let mut end = 0;

@@ -119,6 +119,12 @@ pub enum Datum<'a> {
 }
 
 impl<'a> Cells<'a> {
+    /// The values of a `string` column.
+    pub fn texts(self) -> impl Iterator<Item = &'a [u8]> {
+        let array = if let Values::String(array) = self.values { Some(array) } else { None };
+        array.into_iter().flatten().flatten()
+    }
+
     fn new(kind: KustoType, array: Option<&'a ArrayRef>, len: usize) -> Self {
         let Some(array) = array else { return Self { len, nulls: None, values: Values::AllNull } };
         let longs = || &array.as_primitive::<Int64Type>().values()[..];

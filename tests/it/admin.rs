@@ -12,7 +12,11 @@ pub struct Watched {
 
 impl Watched {
     pub fn start(sandbox: &Sandbox, more: &[&str]) -> Self {
-        let running = sandbox.start(&[&["run", "--admin", "0"], more].concat());
+        Self::start_with(sandbox, more, &[])
+    }
+
+    pub fn start_with(sandbox: &Sandbox, more: &[&str], variables: &[(&str, &str)]) -> Self {
+        let running = sandbox.start_with(&[&["run", "--admin", "0"], more].concat(), variables);
         running.address();
         let output = running.output();
         let admin = output.split_once("metrics are at http://").unwrap().1.lines().next().unwrap().to_owned();

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use adxflow::config::Config;
-use adxflow::pipeline::Turn;
 use adxflow::plan::{Catalog, KnownSchemas, Plan};
-use adxflow::rows::Worker;
+use adxflow::rows::{Slicer, Worker};
 use adxflow::source::Framer;
 use serde_json::{Value, json};
 
@@ -39,7 +38,7 @@ fn assert_no_growth(parser: &str, functions: Value, header: &str, lines: &[&str]
             Framer::new(text.as_bytes(), plan.sources["input"].clone(), Arc::default(), text.len());
         let counted = allocation_counter::measure(|| {
             let mut chunk = framer.next_piece().unwrap().unwrap().chunk;
-            let output = worker.process(&plan, &mut chunk, Turn::default()).unwrap();
+            let output = worker.process(&plan, &mut chunk, &mut Slicer::default()).unwrap();
             assert_eq!((output.tallies[0].accepted, output.first_problem), (events, None), "{lines:?}");
         });
         counted.count_total

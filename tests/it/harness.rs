@@ -219,6 +219,14 @@ impl Running {
         assert!(sent.unwrap().success());
     }
 
+    /// The most memory that it has had so far, in bytes.
+    #[cfg(target_os = "linux")]
+    pub fn peak_memory(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        1024 * line.trim_end_matches("kB").trim().parse::<u64>().unwrap()
+    }
+
     pub fn id(&self) -> u32 {
         self.child.id()
     }
@@ -300,6 +308,12 @@ pub fn post(address: &str, path: &str, headers: &[&str], body: impl AsRef<[u8]>)
 /// An address at which nothing listens yet.
 pub fn free_address() -> String {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+}
+
+/// Text that does not compress.
+pub fn noise(seed: u64, len: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    std::iter::repeat_with(|| random.alphanumeric()).take(len).collect()
 }
 
 /// Lines of `{"n":…}`.

@@ -8,6 +8,8 @@ mod commands;
 #[cfg(unix)]
 mod credentials;
 mod damage;
+#[cfg(target_os = "linux")]
+mod disk;
 mod faults;
 mod field_format;
 mod files;
@@ -21,6 +23,8 @@ mod ingestion;
 #[cfg(all(unix, feature = "kafka"))]
 mod kafka;
 mod large_records;
+#[cfg(target_os = "linux")]
+mod large_rows;
 mod layout;
 mod listeners;
 mod local;
@@ -33,6 +37,8 @@ mod origin;
 mod parsing;
 mod pending;
 mod pipelines;
+#[cfg(debug_assertions)]
+mod poison;
 mod protocols;
 mod proxy;
 mod queue;
@@ -42,6 +48,7 @@ mod reload;
 mod replay;
 mod reports;
 mod sampling;
+mod shares;
 mod simulation;
 mod streaming;
 mod tables;

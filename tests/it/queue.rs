@@ -5,13 +5,11 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::faults::{Answer, Call, Fault, FaultyCluster};
-use crate::harness::{Sandbox, eventually, numbered, numbers, post};
+use crate::harness::{Sandbox, eventually, noise, numbered, numbers, post};
 
 /// One event of 100 KB that does not compress.
 fn bulky(n: u64, table: &str) -> String {
-    let mut random = fastrand::Rng::with_seed(n);
-    let text: String = std::iter::repeat_with(|| random.alphanumeric()).take(100_000).collect();
-    json!({"n": n, "text": text, "SystemS3": table}).to_string()
+    json!({"n": n, "text": noise(n, 100_000), "SystemS3": table}).to_string()
 }
 
 fn take_down(cluster: &FaultyCluster) {

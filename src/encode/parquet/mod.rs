@@ -67,13 +67,13 @@ impl Encoder {
     /// The encoder's schema must be each batch's own or extend it.
     pub fn encode(&self, batches: &[Rows]) -> Result<RowGroups> {
         match takes_fast_path(&self.settings) {
-            true => self.finish(Draft::new(self.settings.codec), batches.to_vec()),
+            true => self.finish(Draft::new(self.settings.codec), batches),
             false => arrow::encode(&self.settings, &self.schema, &self.descriptor, batches),
         }
     }
 
     /// The same after the rows of a draft that has this encoder's settings.
-    pub fn finish(&self, draft: Draft, batches: Vec<Rows>) -> Result<RowGroups> {
+    pub fn finish(&self, draft: Draft, batches: &[Rows]) -> Result<RowGroups> {
         draft.finish(&self.schema, &self.descriptor, batches)
     }
 

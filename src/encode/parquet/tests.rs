@@ -58,8 +58,7 @@ fn either_writer_gives_back_every_type_in_every_codec_and_at_every_dictionary_wi
             written.extend(batches);
         }
         let file = Bytes::from(writer.finish().unwrap());
-        let read: Vec<Rows> = Reader::new(file, schema.clone(), 1000).unwrap().map(Result::unwrap).collect();
-        assert!(lines(&read) == lines(&written), "{options:?} with {compression}");
+        assert!(lines(&read(&file, &schema)) == lines(&written), "{options:?} with {compression}");
     }
 }
 
@@ -72,20 +71,23 @@ fn a_draft_reads_back_whole_as_its_table_widens_and_its_dictionaries_give_out() 
     for (schema, distinct) in [(&narrow, 3), (&schema, 300), (&schema, 1_000_000), (&schema, 2)] {
         let count = if distinct > 300 { 60 } else { 4 };
         let batches: Vec<Rows> = (0..count).map(|_| random_rows(schema, &mut random, distinct)).collect();
-        draft.add(schema, batches.clone()).unwrap();
+        assert!(draft.try_add(schema, &batches).unwrap());
         written.extend(batches);
     }
     let encoder = Encoder::new(schema.clone(), Settings::default()).unwrap();
     let mut writer = encoder.start_file(Vec::new()).unwrap();
-    writer.append(encoder.finish(draft, Vec::new()).unwrap()).unwrap();
+    writer.append(encoder.finish(draft, &[]).unwrap()).unwrap();
     let file = Bytes::from(writer.finish().unwrap());
 
     let pages = SerializedFileReader::new(file.clone()).unwrap();
     let pages = pages.get_row_group(0).unwrap().get_column_page_reader(schema.position("s").unwrap());
     let encodings: Vec<Encoding> = pages.unwrap().map(|page| page.unwrap().encoding()).collect();
     assert_eq!(encodings[1..3], [Encoding::RLE_DICTIONARY, Encoding::PLAIN]);
-    let read: Vec<Rows> = Reader::new(file, schema.clone(), 1000).unwrap().map(Result::unwrap).collect();
-    assert!(lines(&read) == lines(&written));
+    assert!(lines(&read(&file, &schema)) == lines(&written));
+}
+
+fn read(file: &Bytes, schema: &Arc<Schema>) -> Vec<Rows> {
+    Reader::new(file.clone(), schema.clone(), 1000).unwrap().map(Result::unwrap).collect()
 }
 
 #[test]

@@ -35,6 +35,17 @@ impl Scanner {
         self.members(source, nested).iter().copied().enumerate().rfind(|(_, member)| member.slot == slot)
     }
 
+    /// The field at a dotted path. A name that has the dots wins over a nested one.
+    pub fn member_at(&mut self, source: &[u8], mut parent: Field, mut path: &str) -> Option<Field> {
+        loop {
+            if let Some((_, found)) = self.member(source, parent, path) {
+                return Some(found);
+            }
+            let (first, rest) = path.split_once('.')?;
+            (parent, path) = (self.member(source, parent, first)?.1, rest);
+        }
+    }
+
     #[inline]
     fn opened(&mut self, slot: Slot, is_object: bool) -> &mut Opened {
         let by_slot = if is_object { &mut self.objects } else { &mut self.arrays };

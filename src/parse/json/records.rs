@@ -20,7 +20,7 @@ pub struct Record {
 pub struct Records<'a> {
     text: &'a [u8],
     start: usize,
-    pub(super) at: usize,
+    pub(in crate::parse) at: usize,
     /// Inside a top-level array, whose commas and brackets belong to no record.
     pub(in crate::parse) in_list: bool,
 }
@@ -57,6 +57,12 @@ impl<'a> Records<'a> {
     #[inline(always)]
     fn trimmed_since(&self, start: usize) -> Range<usize> {
         start..self.at - self.text[start..self.at].iter().rev().take_while(|byte| is_space(**byte)).count()
+    }
+
+    /// Takes the next record as if it were malformed.
+    pub fn pass_over(&mut self) -> Option<Range<usize>> {
+        let start = self.skip_separators(&mut Scratch::default(), true)?;
+        Some(self.bad(start, Problem::NotAnObject.at(self.text, start)).span)
     }
 
     /// Steps over the next record of a text that may go on, without looking at its names.

@@ -16,7 +16,13 @@ pub fn unroll(field: Name, editor: &mut Editor, event: &mut Event, next: Next) {
         }
         // Otherwise each copy might scan the array's parent again, with all the items in it.
         editor.set(event, field, Some(Value::NULL));
+        let shared: usize =
+            event.fields.iter().map(|field| size_of::<Field>() + field.value.written_len()).sum();
+        editor.cache.copied_bytes += items.len() * shared;
         for item in items.iter().map(|item| item.value) {
+            if editor.is_overweight() {
+                return;
+            }
             editor.with_copy_unless(false, event, |editor, copy| {
                 // Its text is the item, or each row would carry all the others.
                 let text = if item.kind == Kind::Null { Value::NULL } else { editor.written(item) };

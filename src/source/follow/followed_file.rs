@@ -1,5 +1,6 @@
 //! One followed text, through whatever files hold it as it is renamed, copied and compressed.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::listing::{Found, folder_id, id_of, stamp_of};
-use crate::flow::{Bookmark, FileId, FileKey, FileStamp};
+use crate::flow::{Bookmark, Checkpoint, FileId, FileKey, FileStamp};
 use crate::plan::Plan;
 use crate::source::resume::key_for;
 
@@ -47,6 +48,8 @@ pub struct Position {
     pub generation: u64,
     /// The furthest that a target had got at the start.
     pub ahead: Option<Bookmark>,
+    /// As [`crate::flow::Progress::checkpoints`], until that piece is sent.
+    pub checkpoints: BTreeMap<u64, Checkpoint>,
     /// Since the start.
     pub has_moved: bool,
 }
@@ -54,7 +57,14 @@ pub struct Position {
 impl Position {
     pub fn new(plan: &Plan, name: &str) -> Self {
         let targets = plan.targets.iter().map(|target| (key_for(target, name).map(Arc::new), 0)).collect();
-        Self { targets, other_keys: Vec::new(), generation: 0, ahead: None, has_moved: false }
+        Self {
+            targets,
+            other_keys: Vec::new(),
+            generation: 0,
+            ahead: None,
+            checkpoints: BTreeMap::new(),
+            has_moved: false,
+        }
     }
 
     /// The next offset at which one more target needs the text.

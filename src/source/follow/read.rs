@@ -10,8 +10,8 @@ use super::listing::stamp_of;
 use super::submitter::Submitter;
 use super::text::Text;
 use crate::flow::Origin;
+use crate::path_text;
 use crate::source::Framer;
-use crate::{panics, path_text};
 
 /// How long a writer may go on with a file that has been rotated or deleted.
 pub const SETTLE_TIME: Duration = Duration::from_secs(5);
@@ -92,8 +92,9 @@ impl FollowedFile {
                 .resuming(&self.bookmark, edges)
                 .final_if(silence == Silence::Final);
         loop {
-            let stop = self.position.next_change(framer.offset());
-            let piece = match panics::contain(|| framer.next_piece_before(stop)).map_err(io::Error::other)? {
+            let (checkpoint, stop) =
+                (self.position.checkpoints.get(&framer.offset()), self.position.next_change(framer.offset()));
+            let piece = match framer.next_piece_between(checkpoint, stop) {
                 Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
                 Ok(piece) => piece,
                 // It is in the middle of a record that is too long to keep.
@@ -108,8 +109,7 @@ impl FollowedFile {
                 self.unread = if framer.has_rest() { Unread::Rest(silence) } else { Unread::Nothing };
                 return Ok(false);
             };
-            self.bookmark = framer.bookmark();
-            submitter.send(self, piece);
+            submitter.send(self, piece, framer.bookmark());
             // A compressed file would have to be decoded from its start again.
             if !is_compressed || !submitter.may_read() {
                 self.unread = Unread::Unknown;

@@ -9,7 +9,7 @@ use super::followed_file::{FollowedFile, Position, Unread};
 use super::listing::{Found, folder_id};
 use super::rotation::{Relatives, Verdict};
 use super::text::Text;
-use crate::flow::{FileId, FileKey, Mark, Progress};
+use crate::flow::{FileId, FileKey, Mark, Progress, least_checkpoint};
 use crate::path_text;
 use crate::plan::Plan;
 use crate::source::expiry::Known;
@@ -44,6 +44,13 @@ fn recall_one(mut position: Position, marks: &[(&Arc<FileKey>, &Progress, &Mark)
     let bookmarks = || own.iter().map(|found| found.map(|(.., mark)| &mark.bookmark));
     position.ahead = bookmarks().flatten().max_by_key(|bookmark| bookmark.offset).cloned();
     position.generation = latest.generation;
+    for start in own.iter().flatten().flat_map(|(_, progress, _)| progress.checkpoints.keys()) {
+        let needy =
+            own.iter().zip(&position.targets).filter(|(_, (key, taken))| key.is_some() && taken <= start);
+        let least =
+            least_checkpoint(needy.map(|(found, _)| found.and_then(|own| own.1.checkpoints.get(start))));
+        position.checkpoints.extend(least.map(|least| (*start, least)));
+    }
 
     let [first_path, real_path] = [&mark.first_path, &mark.real_path].map(|path| path_text::restore(path));
     let present = Found::at(real_path.clone()).map(|file| file.id).filter(|id| id.is_like(&mark.id));

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::followed_file::{FollowedFile, Position};
 use super::listing::Found;
-use crate::flow::{Ack, Bookmark, Chunk, FileRange, Mark, Progress, SourceRules};
+use crate::flow::{Ack, Bookmark, Chunk, Coverage, FileRange, Mark, Progress, SourceRules};
 use crate::path_text;
 use crate::plan::Plan;
 use crate::source::expiry::{self, Known};
@@ -66,8 +66,16 @@ impl Submitter {
         }
     }
 
-    /// The followed file's bookmark is at the end of the piece.
-    pub fn send(&self, followed: &mut FollowedFile, Piece { mut chunk, stretch, is_last, .. }: Piece) {
+    /// Moves the followed file's bookmark to the `end` of the piece.
+    pub fn send(
+        &self,
+        followed: &mut FollowedFile,
+        Piece { mut chunk, stretch, is_last, .. }: Piece,
+        end: Bookmark,
+    ) {
+        let (checkpoint, before) =
+            (followed.position.checkpoints.remove(&stretch.start), marks(followed, false));
+        followed.bookmark = end;
         let targets = &followed.position.targets;
         let mut needy = (0..targets.len()).filter(|index| targets[*index].1 <= stretch.start).peekable();
         match needy.peek() {
@@ -76,7 +84,10 @@ impl Submitter {
         }
         followed.position.has_moved = true;
         self.runtime.block_on(self.stop.run_until_cancelled(self.intake.room_in_tables(&mut chunk)));
-        self.submit(chunk, marks(followed, is_last));
+        self.submit(
+            chunk,
+            Coverage { ranges: marks(followed, is_last), before, start: stretch.start, checkpoint },
+        );
     }
 
     /// Stores which file holds each text, so that it is found again even if nothing has been read of it.
@@ -98,17 +109,17 @@ impl Submitter {
     }
 
     pub fn store(&self, ranges: Vec<FileRange>) {
-        self.submit(self.empty_chunk(), ranges);
+        self.submit(self.empty_chunk(), ranges.into());
     }
 
     fn empty_chunk(&self) -> Chunk {
         Chunk::new(self.rules.clone(), Arc::default(), Vec::new())
     }
 
-    fn submit(&self, chunk: Chunk, ranges: Vec<FileRange>) {
-        if !chunk.text.is_empty() || !ranges.is_empty() {
+    fn submit(&self, chunk: Chunk, coverage: Coverage) {
+        if !chunk.text.is_empty() || !coverage.ranges.is_empty() {
             // An acknowledgement is what keeps a chunk from skipping the journal.
-            self.runtime.block_on(self.intake.submit(chunk, Some(Ack::new().0), ranges));
+            self.runtime.block_on(self.intake.submit(chunk, Some(Ack::new().0), coverage));
         }
     }
 }
@@ -130,6 +141,7 @@ fn marks(followed: &mut FollowedFile, is_at_the_end: bool) -> Vec<FileRange> {
         end: is_at_the_end.then_some(offset),
         mark: Some(Arc::new(mark)),
         gone_since: followed.gone_since,
+        checkpoints: followed.position.checkpoints.clone(),
         ..Progress::default()
     };
     let mut ranges = Vec::new();

@@ -3,7 +3,7 @@
 //! An offset is stored for librdkafka to commit only when its chunk and all before it are on disk. Before a
 //! partition is given up, everything that was read is brought there and committed.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use tokio::sync::oneshot::{self, error::TryRecvError};
 
 use super::batch::{Batch, Layout};
 use super::context::{Change, Context};
-use crate::flow::{Ack, Destination, Tally};
+use crate::flow::{Ack, FullTables, Tally};
 use crate::source::setting::Setting;
 
 /// How long a message waits for others to fill its chunk, and so the longest wait in a poll.
@@ -37,7 +37,7 @@ pub struct Member<'a> {
     /// Off for good once any rows may have been dropped by `dont_send_logs`.
     commits: bool,
     /// The tables that were full when the last chunk had rows for one of them.
-    held_by: Option<BTreeSet<Arc<Destination>>>,
+    held_by: Option<FullTables>,
     /// The partitions that have been paused, while the queue has no room.
     paused: Option<TopicPartitionList>,
 }

@@ -81,8 +81,8 @@ impl Proxy {
         }
         let destination = find()?;
         self.access_control.wait_for_room().await?;
-        if intake.gate.full_tables().contains(&destination) {
-            return Err(Refusal::Pressure(Pressure::TableFull));
+        if let Some(pressure) = intake.gate.full_tables().pressure_on(&destination) {
+            return Err(Refusal::Pressure(pressure));
         }
         // A full disk would end the process at its next write.
         if intake.disk.free_bytes().is_ok_and(|free| free / 2 < offer.bytes) {

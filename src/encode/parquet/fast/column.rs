@@ -6,8 +6,8 @@ use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::dictionary::Dictionary;
-use super::page::{OpenPage, Page};
+use super::dictionary::{Dictionary, DictionarySize};
+use super::page::{OpenPage, Page, PageSize};
 use crate::config::Compression;
 use crate::encode::codec::Codec;
 use crate::encode::parquet::chunk::{ColumnChunk, PAGE_BYTES};
@@ -21,25 +21,43 @@ pub struct ColumnWriter {
     open: OpenPage,
     pages: Vec<Page>,
     codec: Codec,
+    /// What [`ColumnWriter::go_back`] leaves of the open page and the dictionary.
+    remembered: (PageSize, DictionarySize),
 }
 
 impl ColumnWriter {
     /// Starts with `nulls` rows that have no value.
     pub fn new(codec: Codec, nulls: usize) -> Self {
         let open = OpenPage::of_nulls(nulls);
-        Self { dictionary: Dictionary::default(), is_plain: false, open, pages: Vec::new(), codec }
+        let (dictionary, remembered) = Default::default();
+        Self { dictionary, is_plain: false, open, pages: Vec::new(), codec, remembered }
     }
 
     pub fn encoded_bytes(&self) -> usize {
         self.pages.iter().map(|page| page.bytes.len()).sum()
     }
 
-    /// `is_last` says that no more will follow.
+    pub fn remember(&mut self) {
+        self.remembered = (self.open.size(), self.dictionary.size());
+    }
+
+    /// Undoes an [`ColumnWriter::add`] that was not the last, however far it got. No more can be added then.
+    pub fn go_back(&mut self) {
+        self.open.truncate(self.remembered.0);
+        self.dictionary.freeze_at(self.remembered.1);
+    }
+
+    pub fn close_full_page(&mut self) -> Result<()> {
+        if self.open.value_bytes() >= PAGE_BYTES { self.close_page() } else { Ok(()) }
+    }
+
+    /// `is_last` says that no more will follow. Otherwise the values all stay in the open page.
     pub fn add(&mut self, batches: &[Cells], is_last: bool) -> Result<()> {
         let mut indexes = Vec::new();
         if !self.is_plain && self.dictionary.add(batches, is_last, &mut indexes).is_none() {
             if !self.dictionary.is_empty() {
                 self.close_page()?;
+                self.remembered.0 = PageSize::default();
             }
             self.is_plain = true;
         }
@@ -52,8 +70,8 @@ impl ColumnWriter {
                     self.open.add_indexes(indexes.split_off(..cells.present()).expect("one for each value"))
                 }
             }
-            if self.open.value_bytes() >= PAGE_BYTES {
-                self.close_page()?;
+            if is_last {
+                self.close_full_page()?;
             }
         }
         Ok(())

@@ -47,7 +47,22 @@ struct Slot {
     index: u16,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct DictionarySize {
+    len: usize,
+    page_len: usize,
+}
+
 impl Dictionary {
+    pub fn size(&self) -> DictionarySize {
+        DictionarySize { len: self.len, page_len: self.page_len }
+    }
+
+    /// Leaves only the entries that it had at that size, and no means to add more.
+    pub fn freeze_at(&mut self, DictionarySize { len, page_len }: DictionarySize) {
+        *self = Self { page: self.page[..page_len].to_vec(), page_len, len, ..Self::default() };
+    }
+
     pub fn page(&self) -> &[u8] {
         &self.page[..self.page_len]
     }
@@ -63,14 +78,14 @@ impl Dictionary {
     /// Gives `indexes` one for each value. `None` if the values repeat too little, which the first few hundred usually
     /// show. It then has only the entries that it had before, and takes no more.
     pub fn add(&mut self, batches: &[Cells], is_last: bool, indexes: &mut Vec<u16>) -> Option<()> {
-        let (values, len, page_len) = (batches.iter().map(Cells::present).sum(), self.len, self.page_len);
+        let (values, before) = (batches.iter().map(Cells::present).sum(), self.size());
         let is_all = is_last && self.values == 0 && values > 0;
         indexes.reserve(values);
         if self.look_up(batches, values, indexes).is_some() && (!is_all || 5 * self.len < 3 * values) {
             self.values += values;
             return Some(());
         }
-        *self = Self { page: self.page[..page_len].to_vec(), page_len, len, ..Self::default() };
+        self.freeze_at(before);
         None
     }
 

@@ -48,7 +48,31 @@ pub struct OpenPage {
     indexes: Vec<u16>,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct PageSize {
+    rows: usize,
+    value_bytes: usize,
+    flags: usize,
+    indexes: usize,
+}
+
 impl OpenPage {
+    pub fn size(&self) -> PageSize {
+        PageSize {
+            rows: self.rows(),
+            value_bytes: self.values.len(),
+            flags: self.flags.len(),
+            indexes: self.indexes.len(),
+        }
+    }
+
+    pub fn truncate(&mut self, size: PageSize) {
+        self.validity.truncate(size.rows);
+        self.values.truncate(size.value_bytes);
+        self.flags.truncate(size.flags);
+        self.indexes.truncate(size.indexes);
+    }
+
     pub fn of_nulls(rows: usize) -> Self {
         let mut validity = NullBufferBuilder::new(0);
         validity.append_n_nulls(rows);
