@@ -130,7 +130,7 @@ impl<'a> Rules<'a> {
     fn post(&mut self, ticket: Ticket, now: Timestamp) -> Step {
         (self.state, self.is_resumed, self.overdue) = (State::Posting, false, Duration::ZERO);
         self.backoff.restart_polls();
-        self.attempts.push(Attempt { ticket: ticket.clone(), at: now });
+        self.attempts.push(Attempt { ticket: ticket.clone(), at: now, is_presumed: false });
         self.attempts.drain(..self.attempts.len().saturating_sub(limits::WATCHED_ATTEMPTS));
         Step::from(Action::Post(ticket)).recording(self.stage())
     }

@@ -39,6 +39,9 @@ pub struct Attempt {
     pub ticket: Ticket,
     /// When it was posted.
     pub at: Timestamp,
+    /// A later post was told that the service has the blob, but it may have it from an attempt before this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_presumed: bool,
 }
 
 impl Stage {

@@ -53,7 +53,7 @@ fn poll(ticket: Ticket) -> Action {
 }
 
 fn sent(ticket: Ticket, second: i64) -> Attempts {
-    Attempts { latest: Attempt { ticket, at: at(second) }, earlier: Vec::new() }
+    Attempts { latest: Attempt { ticket, at: at(second), is_presumed: false }, earlier: Vec::new() }
 }
 
 fn posting() -> Rules<'static> {

@@ -87,6 +87,12 @@ impl Rules<'_> {
         let is_duplicate = |status: &Status| *status == Status::Duplicate;
         let latest = statuses.iter().rposition(|status| !is_duplicate(status)).unwrap_or(statuses.len() - 1);
         self.attempts.truncate(latest + 1);
+        self.latest().is_presumed |= latest > 0 && latest + 1 < statuses.len();
+        // The copy that the service had may be the one that has failed, so no post is known to have arrived.
+        if self.latest().is_presumed && statuses[..latest].iter().any(|own| matches!(own, Status::Failed(_)))
+        {
+            (self.is_queued, self.latest().is_presumed) = (false, false);
+        }
         let status = statuses.swap_remove(latest);
         let mut is_open = statuses[..latest].iter().map(|status| {
             matches!(status, Status::Pending | Status::Missing | Status::Expired | Status::Unreported { .. })

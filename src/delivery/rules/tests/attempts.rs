@@ -78,3 +78,16 @@ fn already_in_this_batch_leaves_the_verdict_to_the_other_attempt() {
     let step = posted_twice().advance(Event::Polled(statuses), at(700));
     assert_eq!((step.record, step.action), (Some(Stage::Sealed), Action::Prepare));
 }
+
+#[test]
+fn a_duplicate_is_no_proof_of_a_later_post_once_an_earlier_one_has_failed() {
+    let third = Ticket { key: Uuid::from_u128(3), ..row() };
+    let attempt = |ticket| Attempt { ticket, at: at(600), is_presumed: false };
+    let stage =
+        Stage::Queued(Attempts { latest: attempt(third), earlier: vec![attempt(row()), attempt(second())] });
+    let (mut rules, _) = Rules::start(&BLOB, stage, &SETTINGS);
+    rules.advance(Event::Polled(vec![Status::Pending, Status::Pending, Status::Duplicate]), at(601));
+    let failed = Status::Failed(Failure { cause: FailureCause::Rejected, reason: "no".into() });
+    rules.advance(Event::Polled(vec![failed, Status::Pending]), at(602));
+    assert_eq!(rules.advance(polled(Status::Pending), at(1200)).action, Action::Prepare);
+}
