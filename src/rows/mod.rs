@@ -20,6 +20,7 @@ mod transform;
 mod walker;
 mod weight;
 mod whole_event;
+mod window;
 mod worker;
 
 #[cfg(test)]

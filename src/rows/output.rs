@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::row_sources::RowSource;
 use super::scale::Scale;
-use super::slice::Window;
+use super::window::Window;
 use crate::event::{Event, Text};
 use crate::flow::{
     Chunk, Destination, Fingerprint, Header, Letter, LetterWriter, Letters, LineCounter, NewHeader, Part,

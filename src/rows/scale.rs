@@ -3,7 +3,7 @@
 //! Weighing every row would slow the usual chunk, which is nowhere near the limit. So each event adds an estimate that
 //! is never too low, and the rows are weighed only when the estimates say that the slice may be full.
 
-use super::slice::Window;
+use super::window::Window;
 use crate::event::Names;
 use crate::pipeline::Editor;
 

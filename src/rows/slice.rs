@@ -5,6 +5,7 @@
 //! room or becomes a dead letter.
 
 use super::output::Output;
+use super::window::{Extent, Refusal, Window};
 use crate::flow::{Checkpoint, Chunk, Cursor};
 use crate::limits;
 use crate::metrics::Notice;
@@ -16,41 +17,6 @@ use crate::plan::Plan;
 pub(super) enum Failure {
     Overweight,
     Panic(Panic),
-}
-
-/// A record that becomes a dead letter before any function meets it.
-#[derive(Clone)]
-pub(super) struct Refusal {
-    pub reason: String,
-    pub extent: Extent,
-    is_for_a_panic: bool,
-}
-
-/// How the end of a refused record is found. Each way runs less of the code that may have panicked.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Extent {
-    Parsed,
-    Guessed,
-    RestOfPart,
-}
-
-/// The records that a slice may have, and how far the walk over them has come.
-#[derive(Clone, Default)]
-pub(super) struct Window {
-    pub start: Cursor,
-    pub most_records: usize,
-    /// Of its only record.
-    pub refusal: Option<Refusal>,
-    /// The weights at which it takes no more records, and at which it has failed.
-    pub full_at: usize,
-    pub failed_at: usize,
-    /// With the one in hand.
-    pub records: usize,
-    pub last_record_bytes: usize,
-    /// Whether the record in hand is to blame for a failure.
-    pub is_in_record: bool,
-    /// Absent at the end of the chunk.
-    pub end: Option<Cursor>,
 }
 
 /// It goes with a chunk from its first slice to its last.

@@ -1,7 +1,7 @@
 //! Reads a chunk's records one by one, and refuses those that are past a limit. Every pass over a chunk starts here.
 
 use super::output::Collector;
-use super::slice::{Extent, Refusal, Window};
+use super::window::{Extent, Refusal, Window};
 use crate::event::{Edits, Event, Kind, Value};
 use crate::flow::{Chunk, Cursor};
 use crate::limits;
@@ -126,20 +126,6 @@ impl Walker {
                 return true;
             }
         }
-    }
-}
-
-impl Window {
-    #[inline(always)]
-    pub fn begin_record(&mut self) {
-        (self.records, self.is_in_record) = (self.records + 1, true);
-    }
-
-    /// Returns whether the slice ends here.
-    #[inline(always)]
-    pub fn end_record(&mut self, event: &Event, is_full: bool, editor: &Editor) -> bool {
-        (self.last_record_bytes, self.is_in_record) = (event.raw.len(), is_full && editor.is_overweight());
-        is_full || self.records == self.most_records
     }
 }
 
