@@ -107,6 +107,9 @@ pub struct ParsingFlags {
     /// The zone of times that name none, such as Europe/Paris or `local` [default: UTC]
     #[arg(long, value_name = "ZONE", env = "ADXFLOW_TIMEZONE")]
     timezone: Option<String>,
+    /// The order of day, month and year in dates such as 01/03/2026
+    #[arg(long, value_name = "ORDER", env = "ADXFLOW_DATE_ORDER")]
+    date_order: Option<crate::config::DateOrder>,
     /// Join lines into events, each starting with a line that matches this regular expression
     #[arg(long, value_name = "PATTERN", env = "ADXFLOW_MULTILINE")]
     multiline: Option<String>,
@@ -120,6 +123,7 @@ impl ParsingFlags {
         if !matches!(source.kind, SourceKind::Proxy(_)) {
             source.parser = self.parser.clone().or(source.parser.take());
             source.timezone = self.timezone.clone().or(source.timezone.take());
+            source.date_order = self.date_order.or(source.date_order);
             if let Some(start) = &self.multiline {
                 source.multiline.get_or_insert_default().start.clone_from(start);
             }

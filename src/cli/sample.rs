@@ -23,7 +23,7 @@ pub fn read(
         for input in inputs {
             let describe = || format!("cannot read {input}");
             let rules = plan.sources[&source.name].clone();
-            let origin = Arc::new(input.origin());
+            let origin = Arc::new(input.origin().backdated(source.creation_time_pattern()));
             let mut next_piece: Box<dyn FnMut() -> io::Result<Option<Piece>>> = match input.clone() {
                 InputPath::File { .. } => {
                     let text = input.open().and_then(decode).with_context(describe)?.take(bytes);

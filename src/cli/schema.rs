@@ -74,6 +74,9 @@ fn starter_config(args: &Args, source: &Source, schema: &Schema) -> Result<Strin
             input[key] = json!(value);
         }
     }
+    if let Some(order) = source.date_order {
+        input["date_order"] = json!(order);
+    }
     input["properties"] = json!({"paths": args.inputs});
     let properties =
         json!({"endpoint": LOCAL, "database": "logs", "table": args.table, "schema": schema.to_string()});

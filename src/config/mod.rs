@@ -1,6 +1,7 @@
 //! The config as plain data: a YAML file, with flags and variables laid over it.
 
 mod credentials;
+mod date_order;
 pub mod describe;
 mod encoding;
 mod error;
@@ -44,6 +45,7 @@ use self::error::distinct;
 use self::node::on;
 
 pub use credentials::{AuthMethod, CertificateFiles, CredentialKeys, Credentials, UserSignIn};
+pub use date_order::DateOrder;
 pub use encoding::{Compression, DataPageVersion, Format, ParquetOptions, ParquetVersion, TimestampUnit};
 pub use error::Error;
 pub use field_format::FieldFormat;

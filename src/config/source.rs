@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::node::{Content, Node};
 use super::{
-    Access, DEFAULT_PARSER, Error, KafkaSource, Listen, Multiline, Network, SocketSource, TimePattern, Tls,
-    on,
+    Access, DEFAULT_PARSER, DateOrder, Error, KafkaSource, Listen, Multiline, Network, SocketSource,
+    TimePattern, Tls, on,
 };
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -30,6 +30,8 @@ pub struct Source {
     pub pipelines: Vec<String>,
     /// For times that name no zone: an IANA name, or `local`. UTC if unset.
     pub timezone: Option<String>,
+    /// For dates such as `01/03/2026`, which are otherwise not read.
+    pub date_order: Option<DateOrder>,
     /// Joins lines into events, such as stack traces.
     pub multiline: Option<Multiline>,
     /// The keys of its type.
@@ -224,6 +226,7 @@ impl Source {
             parser: None,
             pipelines: Vec::new(),
             timezone: None,
+            date_order: None,
             multiline: None,
             kind,
             fingerprint: 0,
@@ -248,10 +251,11 @@ impl Source {
         if matches!(self.kind, SourceKind::Proxy(_))
             && (self.parser.as_ref().is_some_and(|parser| parser != DEFAULT_PARSER)
                 || self.timezone.is_some()
+                || self.date_order.is_some()
                 || !self.pipelines.is_empty())
         {
             return Err(
-                "its blobs were parsed by their senders: remove `parser`, `timezone` and `pipelines`".into(),
+                "its blobs were parsed by their senders: remove `parser`, `timezone`, `date_order` and `pipelines`".into(),
             );
         }
         if self.multiline.is_some() && !self.kind.takes_lines() {

@@ -93,6 +93,13 @@ impl TimePattern {
         self.find(&std::path::absolute(file).ok()?.to_string_lossy())
     }
 
+    /// The latest that a file can be from whose path has this time, so that a date with no year is the nearest to it.
+    pub fn written_by(&self, time: Timestamp) -> Option<Timestamp> {
+        let has_month = self.format.iter().any(|token| matches!(token, Token::Field('M', _)));
+        // Readers allow a week more, which makes the end of a year that is all the path gives.
+        time.checked_add(SignedDuration::from_hours(24 * if has_month { 183 } else { 358 })).ok()
+    }
+
     /// The first from the left. A time with no offset is in UTC.
     pub fn find(&self, path: &str) -> Option<Timestamp> {
         path.char_indices().find_map(|(start, _)| {

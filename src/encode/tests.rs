@@ -10,7 +10,8 @@ pub const SCHEMA: &str =
 fn cell_text(kind: KustoType, number: u32) -> String {
     match kind {
         KustoType::Bool => number.is_multiple_of(2).to_string(),
-        KustoType::Int | KustoType::Long | KustoType::Datetime => (i64::from(number) - 3).to_string(),
+        KustoType::Int | KustoType::Long => (i64::from(number) - 3).to_string(),
+        KustoType::Datetime => jiff::Timestamp::from_second(i64::from(number) - 3).unwrap().to_string(),
         KustoType::Real | KustoType::Decimal => format!("{number}.25"),
         KustoType::Timespan => format!("{number}ms"),
         KustoType::Guid => format!("{number:032x}"),
@@ -38,9 +39,14 @@ pub fn random_rows(schema: &Arc<Schema>, random: &mut fastrand::Rng, distinct: u
             }
         }
         let (text, mut misfits) = (Text { source: &source, ..Text::default() }, Vec::new());
-        let array =
-            Conversion { text, rows, zone: None, received: None, is_inferred: false, misfits: &mut misfits }
-                .column(column.kind, &cells);
+        let array = Conversion {
+            text,
+            rows,
+            datetimes: &mut Default::default(),
+            is_inferred: false,
+            misfits: &mut misfits,
+        }
+        .column(column.kind, &cells);
         assert!(misfits.is_empty());
         array
     };

@@ -63,10 +63,15 @@ impl Planner {
         // A reload has come between. The chunk stays with its own config, and its columns agree with all others.
         let (mut kept, mut own) = (self.kept.lock().await, Plan::clone(used));
         let present = self.plan();
-        for Widening { table, columns } in widenings {
+        for Widening { table, columns, time_column } in widenings {
             let known = present.known_schema(table).or(kept.get(table));
-            for columns in known.map(|known| known.schema.columns()).into_iter().chain([&columns[..]]) {
-                let widening = Widening { table: table.clone(), columns: columns.to_vec() };
+            let earlier = known.map(|known| (known.schema.columns(), &known.time_column));
+            for (columns, time_column) in earlier.into_iter().chain([(&columns[..], time_column)]) {
+                let widening = Widening {
+                    table: table.clone(),
+                    columns: columns.to_vec(),
+                    time_column: time_column.clone(),
+                };
                 own.widen(&[widening]).unwrap_or_else(|error| fatal(error));
             }
             if let (None, Some(schema)) = (present.known_schema(table), own.known_schema(table))

@@ -7,6 +7,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::json::{append_short, write_json_string};
+use super::time_names::TimeName;
 
 /// The number of a field name, or of a path to a nested field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,54 +61,11 @@ impl<T> BySlot<T> {
 pub struct WellKnown(u8);
 
 impl WellKnown {
-    const NAMES: [&str; 11] = [
-        "SystemS3",
-        "_time",
-        "@timestamp",
-        "timestamp",
-        "time",
-        "ts",
-        "rt",
-        "devTime",
-        "date",
-        "tz",
-        "Timestamp",
-    ];
+    const NAMES: [&str; 2] = ["SystemS3", "time"];
     /// Names the event's table.
     pub const TABLE: WellKnown = WellKnown(0);
-    /// May hold the event's time, in order of preference.
-    pub const TIMES: [WellKnown; 6] =
-        [WellKnown(1), WellKnown(2), WellKnown(3), WellKnown(4), WellKnown(5), WellKnown(10)];
-    pub const CEF_TIME: WellKnown = WellKnown(6);
-    pub const LEEF_TIME: WellKnown = WellKnown(7);
-    /// The parts of a time that is spread over several fields.
-    pub const DATE: WellKnown = WellKnown(8);
-    pub const CLOCK: WellKnown = WellKnown(4);
-    pub const OFFSET: WellKnown = WellKnown(9);
-    /// Stands for every other name.
-    const OTHER: WellKnown = WellKnown(Self::NAMES.len() as u8);
-}
-
-/// Where each [`WellKnown`] field is among some fields.
-pub struct WellKnownPositions([u32; WellKnown::NAMES.len() + 1]);
-
-impl WellKnownPositions {
-    /// One pass, where a search for each would take several.
-    #[inline]
-    pub fn find(names: &Names, slots: impl Iterator<Item = Slot>) -> Self {
-        let mut positions = [u32::MAX; _];
-        for (slot, position) in slots.zip(0..) {
-            positions[usize::from(names.meanings[slot.index()].0)] = position;
-        }
-        Self(positions)
-    }
-
-    #[inline]
-    pub fn of(&self, field: WellKnown) -> Option<usize> {
-        Some(self.0[usize::from(field.0)])
-            .filter(|position| *position != u32::MAX)
-            .map(|position| position as usize)
-    }
+    /// In an envelope, it is the event's time.
+    pub const CLOCK: WellKnown = WellKnown(1);
 }
 
 struct NameEntry {
@@ -125,7 +83,8 @@ pub struct Names {
     keys: Vec<u8>,
     pub longest_key: usize,
     /// By slot.
-    meanings: Vec<WellKnown>,
+    time_names: Vec<TimeName>,
+    best_time_name: Option<Slot>,
     well_known: [Option<Slot>; WellKnown::NAMES.len()],
 }
 
@@ -137,7 +96,8 @@ impl Default for Names {
             hasher: RandomState::default(),
             keys: Vec::new(),
             longest_key: 0,
-            meanings: vec![WellKnown::OTHER],
+            time_names: vec![TimeName::NONE],
+            best_time_name: None,
             well_known: Default::default(),
         }
     }
@@ -179,12 +139,15 @@ impl Names {
             let entry = &entries[slot.index()];
             hasher.hash_one((entry.parent, entry.name.as_bytes()))
         });
-        self.meanings.push(WellKnown::OTHER);
+        let time_name = if parent == Slot::ROOT { TimeName::of(name) } else { TimeName::NONE };
+        self.time_names.push(time_name);
+        if time_name.is_exact() && self.best_time_name.is_none_or(|best| time_name < self.time_name(best)) {
+            self.best_time_name = Some(slot);
+        }
         if parent == Slot::ROOT
             && let Some(known) = WellKnown::NAMES.iter().position(|known| known.as_bytes() == name)
         {
             self.well_known[known] = Some(slot);
-            self.meanings[slot.index()] = WellKnown(known as u8);
         }
         slot
     }
@@ -238,6 +201,17 @@ impl Names {
     /// `None` until an event has had the field, which spares most streams the search for it.
     pub fn well_known(&self, field: WellKnown) -> Option<Slot> {
         self.well_known[usize::from(field.0)]
+    }
+
+    #[inline(always)]
+    pub fn time_name(&self, slot: Slot) -> TimeName {
+        self.time_names[slot.index()]
+    }
+
+    /// Of all the names that events have had, the one with the best claim to hold their time, if none can tie with it.
+    #[inline]
+    pub fn best_time_name(&self) -> Option<Slot> {
+        self.best_time_name
     }
 
     pub fn memory_bytes(&self) -> usize {

@@ -52,11 +52,36 @@ pub struct Event {
     pub raw: Value,
     pub fields: Vec<Field>,
     pub datatype: Datatype,
-    /// The time in a place that the format keeps for it, such as a syslog header.
+    /// The time that the config, the protocol or the format gives it, ahead of any in its fields.
     pub stamp: Option<Value>,
+    pub hints: Hints,
     /// Those of `fields` that came beside the record, under their own names.
     pub envelope: Vec<Field>,
     pub edits: Edits,
+}
+
+/// What a parser has seen of a record besides its fields.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hints {
+    /// The time in a syslog header or at the start of a line, which one in the fields may beat. An instant here is
+    /// the time that the event had before a function took its fields away.
+    pub header_time: Option<Value>,
+    /// Its times are in the source's zone, though its format has UTC as a rule.
+    pub is_local_time: bool,
+    /// Its layout has the year first in a date such as `17/06/09`.
+    pub is_year_first: bool,
+    pub wording: Wording,
+}
+
+/// How much of a record is pairs, and how much is words.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Wording {
+    #[default]
+    Fields,
+    /// A line of text that also holds pairs. One of its fields is the whole line.
+    Line,
+    /// The same, but the pairs are part of a sentence or of markup.
+    Prose,
 }
 
 /// What pipelines have done to an event besides changing its fields.
@@ -75,6 +100,8 @@ pub struct Edits {
     /// `text` is one item of an array in the record.
     pub is_unrolled: bool,
     pub is_raw_removed: bool,
+    /// A function has set `_time`.
+    pub is_time_set: bool,
     /// A `parser` function has taken `_raw` apart.
     pub is_extracted: bool,
     /// Another function has made a field from `_raw`.
@@ -89,6 +116,12 @@ pub struct Edits {
 }
 
 impl Event {
+    /// Forgets what was known of the last record besides its fields.
+    #[inline]
+    pub fn clear_time(&mut self) {
+        (self.stamp, self.hints) = (None, Hints::default());
+    }
+
     /// The record as it may be shown or stored.
     #[inline]
     pub fn text(&self) -> Value {

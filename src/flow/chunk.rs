@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::header::{Header, NewHeader};
 use super::{Ack, Checkpoint, Coverage, Cursor, Joining, Origin};
-use crate::config::{self, Parser};
+use crate::config::{self, DateOrder, Parser};
 use crate::ticks::ticks_of;
 
 /// What a source hands to the engine.
@@ -29,6 +29,7 @@ pub struct SourceRules {
     pub name: String,
     /// For times that name no zone. `None` is UTC.
     pub zone: Option<TimeZone>,
+    pub date_order: Option<DateOrder>,
     pub parser: Arc<Parser>,
     pub joining: Option<Arc<Joining>>,
     pub treatment: Treatment,
@@ -55,6 +56,8 @@ pub struct Syntax {
     pub parser: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timezone: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date_order: Option<DateOrder>,
     /// See [`Part::envelope_len`].
     #[serde(skip_serializing_if = "String::is_empty")]
     pub envelope: String,
@@ -69,7 +72,13 @@ impl Syntax {
     /// Stands in for the rules of a source that is gone.
     pub fn rules(&self, source: &str, parser: Parser) -> SourceRules {
         let zone = self.timezone.as_deref().and_then(|name| config::time_zone(name).ok()?);
-        SourceRules { name: source.to_owned(), zone, parser: Arc::new(parser), ..SourceRules::default() }
+        SourceRules {
+            name: source.to_owned(),
+            zone,
+            date_order: self.date_order,
+            parser: Arc::new(parser),
+            ..SourceRules::default()
+        }
     }
 }
 

@@ -23,6 +23,9 @@ pub struct Header {
     /// The built-in parser whose format the names show.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format: Option<String>,
+    /// Its times are not in UTC, as the Extended Log File Format otherwise has them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_local_time: bool,
 }
 
 /// A header that takes over inside a part, after its place in the chunk.

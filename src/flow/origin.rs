@@ -2,6 +2,7 @@
 //! until an expression or a column reads it.
 
 use std::net::IpAddr;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
 use super::kafka_messages::KafkaMessages;
+use crate::config::TimePattern;
 
 /// The tables that a sender may name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +49,9 @@ pub struct Provenance {
     pub sender: Option<IpAddr>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// The latest that a file's records can be from. It gives the year to times that have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_by: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kafka: Option<serde_json::Value>,
     /// The mask rules and stateful functions that are not to run on it again.
@@ -58,6 +63,23 @@ impl Origin {
     pub fn of_file(path: String) -> Self {
         let provenance = Provenance { path: Some(path.clone()), ..Provenance::default() };
         Self { name: path, provenance, ..Self::default() }
+    }
+
+    /// A time of modification from before 1990 is one that an image or an archive has blanked.
+    pub fn modified_at(mut self, time: Option<Timestamp>) -> Self {
+        const EARLIEST: Timestamp = Timestamp::constant(631_152_000, 0);
+        self.provenance.written_by = time.filter(|time| *time >= EARLIEST);
+        self
+    }
+
+    /// The time in its path backdates its rows, and beats its age.
+    pub fn backdated(mut self, pattern: Option<&TimePattern>) -> Self {
+        if let Some(pattern) = pattern
+            && let Some(time) = pattern.find_in(Path::new(&self.name))
+        {
+            (self.created_at, self.provenance.written_by) = (Some(time), pattern.written_by(time));
+        }
+        self
     }
 
     /// `what` is what the peer sent, such as "a request".

@@ -75,6 +75,8 @@ pub struct Layout {
     pub marks: Vec<(usize, usize)>,
     /// Take the event's time unless a field fills them.
     pub times: Vec<usize>,
+    /// An inferred table's, which takes the event's time whatever field has its name.
+    pub time_column: Option<usize>,
     /// A row needs a cell in one of these, or it would hold nothing but a time.
     pub content: Vec<usize>,
     pub cell_limit: Option<usize>,
@@ -146,22 +148,29 @@ impl Layout {
             Format::Raw => Some(0),
             _ => find(&|column| column.name == RAW && takes_text(column)).pop(),
         };
-        let message =
-            || find(&|column| column.name.eq_ignore_ascii_case(MESSAGE) && takes_text(column)).pop();
+        let is_inferred = growth == Growth::Inferred;
+        let message = || {
+            let all = find(&|column| column.name.eq_ignore_ascii_case(MESSAGE) && takes_text(column));
+            // A column that comes later must not take the text over.
+            if is_inferred { all.first() } else { all.last() }.copied()
+        };
         let is_datetime_named = |column: &Column, names: &[&str]| {
             column.kind == KustoType::Datetime && names.contains(&&column.name[..])
         };
-        let times =
+        let time_column = find(&|column| Some(&column.name) == known.time_column.as_ref()).pop();
+        let mut times =
             find(&|column| column.name == TIME || is_datetime_named(column, &["TimeGenerated", "Timestamp"]));
+        times.retain(|column| Some(*column) != time_column);
         let mut content = find(&|column| {
             let time_names = ["TimeGenerated", "Timestamp", "timestamp", "time", "ts"];
             column.name != TIME && !is_datetime_named(column, &time_names)
         });
-        if content.is_empty() {
+        if content.is_empty() || is_inferred {
+            // All that an event holds has a column here, so even a time alone is no sign of the wrong table.
             content = find(&|_| true);
+            content.sort_by_key(|column| Some(*column) == time_column);
         }
         let unparsed = raw.or_else(message);
-        let is_inferred = growth == Growth::Inferred;
         let malformed = unparsed.filter(|column| !(is_inferred && shape.columns[*column].name == MESSAGE));
         let marks = Datatype::default().marks().into_iter().enumerate().filter(|_| !is_inferred);
         let marks = marks.filter_map(|(mark, (name, _))| Some((*exact.get(name)?, mark))).collect();
@@ -176,6 +185,7 @@ impl Layout {
             malformed,
             marks,
             times,
+            time_column,
             content,
             cell_limit,
             settings,

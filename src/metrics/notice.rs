@@ -23,6 +23,8 @@ pub enum Notice {
         column: String,
     },
     UnknownTable(String),
+    /// A time had this in the place of its zone, and it names none or several.
+    ZoneLabel(String),
     /// Names past [`limits::REPORTED_NAMES`].
     OtherNames,
     InvalidUtf8,
@@ -34,6 +36,8 @@ pub enum Notice {
     Title,
     /// An event with no time of its own was given the time it arrived.
     ReceiveTime,
+    /// A date could be day-first or month-first, and was not read.
+    DateOrder,
     /// `dont_send_logs` dropped a row of this table.
     UnsentRow(String),
     UnstoredLetter,
@@ -56,6 +60,13 @@ impl Notice {
             Self::UnknownTable(name) => {
                 ("events name a table that is not known or not allowed:", Some(&name[..]))
             }
+            Self::ZoneLabel(label) => {
+                ("times were read in the source's `timezone`, since no one zone goes by", Some(&label[..]))
+            }
+            Self::DateOrder => (
+                "dates that could be day-first or month-first were not read: set `date_order` (--date-order)",
+                None,
+            ),
             Self::UnsentRow(table) => ("`dont_send_logs` is on, so no rows are sent to", Some(&table[..])),
             Self::UnstoredLetter => ("`dont_send_logs` is on, so dead letters are not stored", None),
             Self::OtherNames => ("more fields or tables went unmatched than can be listed", None),
@@ -83,6 +94,8 @@ impl Notice {
             Self::KeptAsText => "kept_as_text",
             Self::Title => "title",
             Self::ReceiveTime => "receive_time",
+            Self::ZoneLabel(_) => "zone_label",
+            Self::DateOrder => "date_order",
             Self::UnsentRow(_) => "unsent_row",
             Self::UnstoredLetter => "unstored_letter",
         }

@@ -169,6 +169,7 @@ impl Parsing<'_> {
         } else {
             self.split_at_spaces(span, Spacing::Elff, limits::TABLE_COLUMNS + 1)?;
         }
+        self.event.hints.is_local_time = header.is_some_and(|header| header.is_local_time);
         self.name_row(first, header).map(|()| Datatype::Elff)
     }
 

@@ -7,18 +7,22 @@ use super::byte_search::find;
 use super::cef_signature::Signature;
 use super::fault::Fault;
 use super::kv::key_at;
-use super::parsing::{Parsing, skip_spaces};
-use super::syslog::Proof;
-use crate::event::{Datatype, Field};
+use super::line_start::{LineStart, is_prose};
+use super::parsing::{Parsing, skip_spaces, untyped};
+use super::rfc3164::after_iso_time;
+use super::syslog::{HeaderField, Proof};
+use crate::event::{Datatype, Field, Wording};
 
 const NOT_PAIRS: Fault = Fault::Not("mostly key=value pairs");
+/// So many pairs are data, whatever words stand before them.
+const MANY_PAIRS: usize = 8;
 
 impl Parsing<'_> {
     pub(super) fn detect(&mut self, span: Range<usize>) -> Datatype {
         if let Some(start) = self.syslog_header(span.clone(), Proof::Firm) {
             let header = self.first..self.event.fields.len();
             let mut found = self.payload(start..span.end);
-            if found.is_none() && self.event.stamp.is_none() {
+            if found.is_none() && !self.has_usual_header() {
                 // The words before the pairs are likely the rest of a header in some vendor's own style.
                 found = self.attempt(|parsing| parsing.mostly_pairs(start..span.end)).ok();
             }
@@ -37,7 +41,46 @@ impl Parsing<'_> {
             return Datatype::Clf;
         }
         let found = self.payload(span.clone());
-        found.or_else(|| self.attempt(|parsing| parsing.mostly_pairs(span)).ok()).unwrap_or_default()
+        match found {
+            Some(datatype) if opens_with_data => datatype,
+            _ => self.line(span, found),
+        }
+    }
+
+    #[inline]
+    fn has_usual_header(&self) -> bool {
+        self.event.hints.header_time.is_some_and(|time| {
+            let time = &self.source[time.start as usize..time.end as usize];
+            time.first().is_some_and(u8::is_ascii_alphabetic) || after_iso_time(time).is_some()
+        })
+    }
+
+    /// A line that starts with words. Its time and level are read, and any pairs unless a format is `found`.
+    #[inline(never)]
+    fn line(&mut self, span: Range<usize>, found: Option<Datatype>) -> Datatype {
+        let (text, first) = (&self.source[span.clone()], self.event.fields.len());
+        let start = LineStart::read(text);
+        let within = |part: &Range<usize>| span.start + part.start..span.start + part.end;
+        self.event.hints.header_time = start.as_ref().map(|start| untyped(within(&start.time)));
+        self.event.hints.is_year_first = start.as_ref().is_some_and(|start| start.is_spark(text));
+        if let Some(datatype) = found {
+            return datatype;
+        }
+        let pairs = self.attempt(|parsing| parsing.mostly_pairs(span.clone()));
+        if pairs.is_ok() {
+            let is_sentence =
+                self.event.fields.len() - first <= MANY_PAIRS && has_sentence(text, start.as_ref());
+            self.event.hints.wording =
+                if is_sentence || text[0] == b'<' { Wording::Prose } else { Wording::Line };
+        }
+        if let Some(level) = start.and_then(|start| start.level) {
+            self.push_text(HeaderField::Level, within(&level));
+            self.event.fields[first..].rotate_right(1);
+            if self.event.fields[first + 1..].iter().any(|pair| pair.slot == self.event.fields[first].slot) {
+                self.event.fields.remove(first);
+            }
+        }
+        pairs.unwrap_or_default()
     }
 
     /// The formats that may stand behind a syslog header.
@@ -82,4 +125,13 @@ impl Parsing<'_> {
         }
         Ok(Datatype::Kv)
     }
+}
+
+/// Whether a word of a sentence stands before a line's first pair, or at its end.
+fn has_sentence(line: &[u8], start: Option<&LineStart>) -> bool {
+    let body = &line[start.map_or(0, |start| start.end)..];
+    let before = &body[..memchr::memchr(b'=', body).unwrap_or(0)];
+    let is_word = |word: &[u8]| is_prose(word.strip_suffix(b",").or(word.strip_suffix(b".")).unwrap_or(word));
+    let words = |text| <[u8]>::rsplit(text, u8::is_ascii_whitespace);
+    words(before).skip(1).chain(words(body).next()).any(is_word)
 }

@@ -18,7 +18,9 @@ pub(super) fn directive(
 ) -> Option<Header> {
     let line = || &text[start..line_end(text, start)];
     match text.get(start)? {
-        b'#' if let Some(list) = list_after(b"#Fields", line()) => Some(fields(parser, list)),
+        b'#' if let Some(list) = list_after(b"#Fields", line()) => {
+            Some(Header { is_local_time: says_local_time(&text[..start]), ..fields(parser, list) })
+        }
         b'#' => {
             let types = list_after(b"#types", line())?.split('\t').map(zeek_type).collect();
             Some(Header { types, ..current?.clone() })
@@ -61,6 +63,14 @@ fn fields(parser: &Parser, list: impl AsRef<str>) -> Header {
     let spelt = |name: &&str| if parser.follow_header { snake_case(name) } else { (*name).to_owned() };
     let names = distinct_names(written.iter().map(spelt));
     Header { names, delimiter, is_directive: delimiter.is_some(), format, ..Header::default() }
+}
+
+/// Whether the directives at the end of `text` have Windows Firewall's `#Time Format: Local`.
+fn says_local_time(text: &[u8]) -> bool {
+    const DIRECTIVES: usize = 5;
+    let lines = text.trim_ascii_end().rsplit(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+    let mut directives = lines.take(DIRECTIVES).take_while(|line| line.starts_with(b"#"));
+    directives.any(|line| line.eq_ignore_ascii_case(b"#Time Format: Local"))
 }
 
 /// A line of names, of which the format knows most.

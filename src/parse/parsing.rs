@@ -69,10 +69,10 @@ impl Parsing<'_> {
     /// Takes back what `read` has added if it fails.
     #[inline(always)]
     pub fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
-        let (len, stamp) = (self.event.fields.len(), self.event.stamp);
+        let (len, stamp, hints) = (self.event.fields.len(), self.event.stamp, self.event.hints);
         read(self).inspect_err(|_| {
             self.event.fields.truncate(len);
-            self.event.stamp = stamp;
+            (self.event.stamp, self.event.hints) = (stamp, hints);
         })
     }
 

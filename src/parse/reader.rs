@@ -62,7 +62,12 @@ impl Reader {
         }
         let copy = self.scanner.store.scratch.lend_copy(text);
         let read = self.read(parser, &copy.bytes, 0..text.len(), found);
-        let values = found.fields.iter_mut().map(|field| &mut field.value).chain(&mut found.stamp);
+        let values = found
+            .fields
+            .iter_mut()
+            .map(|field| &mut field.value)
+            .chain(&mut found.stamp)
+            .chain(&mut found.hints.header_time);
         self.scanner.store.scratch.return_copy(copy, values);
         read
     }

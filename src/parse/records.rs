@@ -128,7 +128,7 @@ impl<'a> Records<'a> {
     /// Makes `event` the next record.
     #[inline]
     pub fn read(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
-        event.stamp = None;
+        event.clear_time();
         match self.splitting {
             Splitting::Json => {}
             Splitting::Rows => return self.read_row(reader, event),
@@ -259,7 +259,7 @@ impl Reader {
         self.scanner.start_text();
         self.scanner.store.scratch.spellings.get_or_insert_default().clear();
         event.fields.clear();
-        event.stamp = None;
+        event.clear_time();
         let (span, own_header) = (0..text.len(), header.map(|header| &**header));
         match Splitting::of(parser, own_header) {
             _ if text.trim_ascii().is_empty() => Ok(Datatype::Uncategorized),
@@ -278,7 +278,7 @@ impl Reader {
             Ok(_) => Form::Parsed,
             Err(fault) => {
                 event.fields.clear();
-                event.stamp = None;
+                event.clear_time();
                 self.fault = Some(fault);
                 Form::Malformed
             }

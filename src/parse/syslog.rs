@@ -2,17 +2,16 @@
 
 use std::ops::Range;
 
-use super::byte_search::{Marks, WINDOW, find};
-use super::cef_signature::Signature;
+use super::byte_search::{Marks, WINDOW};
 use super::fault::Fault;
 use super::lines::BOM;
 use super::parsing::{Parsing, skip_spaces, untyped};
+use super::rfc3164::{Rfc3164, after_iso_time, starts_payload};
 use super::structured_data;
 use crate::event::{Datatype, Field, Kind, Slot, Value, padded};
 use crate::table::leading_digits;
-use crate::table::time::LogTime;
 
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 12] = [
     "pri",
     "facility",
     "severity",
@@ -23,6 +22,8 @@ const NAMES: [&str; 10] = [
     "msgid",
     "structuredData",
     "message",
+    "node",
+    "level",
 ];
 const MAX_PRIORITY: u32 = 191;
 /// By priority: the two digits of its facility and the one of its severity.
@@ -34,9 +35,6 @@ const PRIORITY_DIGITS: [[u8; 3]; MAX_PRIORITY as usize + 1] = {
     }
     digits
 };
-/// What an application's own log has where syslog has the host.
-const LEVELS: [&str; 10] =
-    ["TRACE", "DEBUG", "INFO", "NOTICE", "WARN", "WARNING", "ERROR", "SEVERE", "CRITICAL", "FATAL"];
 
 /// By its place in [`NAMES`].
 #[derive(Clone, Copy)]
@@ -51,6 +49,8 @@ pub(super) enum HeaderField {
     Msgid,
     StructuredData,
     Message,
+    Node,
+    Level,
 }
 
 /// What it takes for the start of a line to count as a header.
@@ -113,11 +113,15 @@ impl Parsing<'_> {
         if after_priority.is_none() && proof == Proof::Firm && !header.is_convincing(text) {
             return None;
         }
-        self.timestamp(header.time);
+        if !header.time.is_empty() {
+            self.timestamp(header.time);
+        }
         for (name, span) in [
             (HeaderField::Host, header.host),
             (HeaderField::Appname, header.app),
             (HeaderField::Procid, header.pid),
+            (HeaderField::Node, header.node),
+            (HeaderField::Level, header.level),
         ] {
             if !span.is_empty() {
                 self.push_text(name, span);
@@ -191,12 +195,12 @@ impl Parsing<'_> {
 
     #[inline(always)]
     fn timestamp(&mut self, span: Range<usize>) {
-        self.event.stamp = Some(untyped(span.clone()));
+        self.event.hints.header_time = Some(untyped(span.clone()));
         self.push_named(HeaderField::Timestamp, untyped(span));
     }
 
     #[inline(always)]
-    fn push_text(&mut self, name: HeaderField, span: Range<usize>) {
+    pub(super) fn push_text(&mut self, name: HeaderField, span: Range<usize>) {
         self.push_named(name, Value::new(Kind::Text, span.start, span.end));
     }
 
@@ -213,127 +217,7 @@ impl Parsing<'_> {
     }
 }
 
-/// The parts of a header after its priority. Those that it lacks are empty.
-#[derive(Default)]
-struct Rfc3164 {
-    time: Range<usize>,
-    host: Range<usize>,
-    app: Range<usize>,
-    pid: Range<usize>,
-    end: usize,
-}
-
-impl Rfc3164 {
-    fn read(text: &[u8], mut at: usize, has_priority: bool) -> Option<Self> {
-        let mut header = Self::default();
-        let time_len = |at: usize| {
-            let spelt = LogTime::read_month_first(&text[at..]).map(|(_, rest)| text.len() - at - rest.len());
-            spelt.or_else(|| iso_time_len(&text[at..]))
-        };
-        if has_priority {
-            at = skip_spaces(text, at);
-            // Cisco puts a sequence number and the host first, and marks a clock that is not in step.
-            for _ in 0..2 {
-                let end = word_end(text, at);
-                if text[at..end].ends_with(b":") && iso_time_len(&text[at..]).is_none() {
-                    if at + digits(text, at) + 1 < end {
-                        header.host = at..end - 1;
-                    }
-                    at = skip_spaces(text, end);
-                }
-            }
-            at += usize::from(matches!(text.get(at), Some(b'*' | b'.')));
-        }
-        header.time = at..at + time_len(at)?;
-        at = match text[header.time.end..] {
-            [] | [b' ', ..] => skip_spaces(text, header.time.end),
-            [b':', ..] => skip_spaces(text, header.time.end + 1),
-            _ => return None,
-        };
-
-        let end = word_end(text, at);
-        let is_word = end > at && text.get(end).is_none_or(|next| *next == b' ');
-        let is_tag = text[at..end].ends_with(b":") && !text[at..end].ends_with(b"::");
-        if header.host.is_empty() && is_word && !is_tag && !starts_payload(&text[at..]) {
-            header.host = at..end;
-            at = skip_spaces(text, end);
-            if text[at..].starts_with(b": ") {
-                at = skip_spaces(text, at + 1);
-            }
-        }
-        header.end = header.read_tag(text, at).map_or(at, |end| skip_spaces(text, end));
-        Some(header)
-    }
-
-    /// `app:` or `app[pid]:`. Cisco's `%ASA-6-302021:` is left to the message, where queries look for it.
-    fn read_tag(&mut self, text: &[u8], start: usize) -> Option<usize> {
-        if text[start..].starts_with(b"%") || starts_payload(&text[start..]) {
-            return None;
-        }
-        let app_end = find(text, start..text.len(), [b' ', b':', b'[', b'=', b',', b'"']);
-        let (mut pid, mut end) = (0..0, app_end);
-        if text.get(app_end) == Some(&b'[') {
-            pid = app_end + 1..find(text, app_end..text.len(), [b']', b' ']);
-            end = pid.end + 1;
-            text.get(pid.end).filter(|close| **close == b']')?;
-        }
-        end += match &text[end..] {
-            _ if app_end == start => return None,
-            [b':'] | [b':', b' ', ..] => 1,
-            [b':', rest @ ..] if !pid.is_empty() || starts_payload(rest) => 1,
-            [] | [b' ', ..] if !pid.is_empty() => 0,
-            _ => return None,
-        };
-        (self.app, self.pid) = (start..app_end, pid);
-        Some(end)
-    }
-
-    fn is_convincing(&self, text: &[u8]) -> bool {
-        let (host, time) = (&text[self.host.clone()], &text[self.time.clone()]);
-        let has_payload = || starts_payload(&text[self.end..]);
-        if LEVELS.iter().any(|level| host.eq_ignore_ascii_case(level.as_bytes())) {
-            return false;
-        }
-        if time[0].is_ascii_alphabetic() {
-            return !host.is_empty() || !self.app.is_empty() || has_payload();
-        }
-        !host.is_empty() && (!self.app.is_empty() && time.get(10) == Some(&b'T') || has_payload())
-    }
-}
-
-#[inline(always)]
-fn starts_payload(text: &[u8]) -> bool {
-    text.starts_with(b"{") || Signature::starts(text)
-}
-
-#[inline]
-fn word_end(text: &[u8], start: usize) -> usize {
-    find(text, start..text.len(), [b' ', b'[', b'=', b',', b'"', b'|'])
-}
-
 #[inline]
 fn digits(text: &[u8], start: usize) -> usize {
     text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count()
-}
-
-/// What follows the `2026-03-01T10:00:00` at the start of `text`.
-#[inline(always)]
-fn after_iso_time(text: &[u8]) -> Option<&[u8]> {
-    let (
-        [b'1' | b'2', _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, b'0'..=b'9'],
-        rest,
-    ) = text.split_first_chunk::<19>()?
-    else {
-        return None;
-    };
-    Some(rest)
-}
-
-/// The length of such a time, with any fraction and zone.
-#[inline]
-fn iso_time_len(text: &[u8]) -> Option<usize> {
-    let rest = after_iso_time(text)?;
-    let len =
-        rest.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'+' | b'-' | b':' | b'Z')).count();
-    Some(text.len() - rest.len() + len - usize::from(rest[..len].ends_with(b":")))
 }

@@ -6,7 +6,7 @@ use super::*;
 use crate::config::{Config, Override, Parser, Scope};
 use crate::event::{Datatype, Event, Field};
 use crate::flow::{Chunk, SourceRules};
-use crate::table::time::{DatetimeReader, write_datetime};
+use crate::table::time::{Arrival, DatetimeReader, write_datetime};
 
 mod damage;
 mod formats;
@@ -59,8 +59,8 @@ struct Seen {
 
 fn see(reader: &mut Reader, chunks: &[Chunk], arrival: &str) -> Vec<Seen> {
     let (mut event, mut seen, mut datetimes) = (Event::default(), Vec::new(), DatetimeReader::new(None));
-    let arrival = datetimes.read(arrival.as_bytes()).unwrap();
-    datetimes.arrived_at(arrival);
+    let arrival = Arrival { received: datetimes.read(arrival.as_bytes()).unwrap(), written_by: None };
+    datetimes = DatetimeReader::for_source(None, None, arrival);
     for (chunk, part) in chunks.iter().flat_map(|chunk| (0..chunk.parts.len()).map(move |part| (chunk, part)))
     {
         reader.scanner.start_text();
@@ -185,6 +185,7 @@ fn auto_tells_each_format_from_prose() {
     for (datatype, line) in lines {
         let seen = one("auto", line);
         assert_eq!(seen.datatype, datatype, "in {line}");
-        assert_eq!(seen.fields == json!({}), datatype == Datatype::Uncategorized, "in {line}");
+        let has_only_a_level = seen.fields.as_object().unwrap().keys().all(|name| name == "level");
+        assert_eq!(has_only_a_level, datatype == Datatype::Uncategorized, "in {line}");
     }
 }

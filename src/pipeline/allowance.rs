@@ -37,7 +37,7 @@ impl Editor<'_> {
         let (nothing, fault) = (self.add(Kind::Decoded, b""), self.add_text(reason));
         event.fields.clear();
         event.envelope.clear();
-        event.stamp = None;
+        event.clear_time();
         event.edits = Edits {
             text: Some(nothing),
             fault: Some(fault),

@@ -14,7 +14,7 @@ use crate::config::Parser;
 use crate::event::{Event, EventList, Field, Kind, Names, Slot, Store, Text, Value, sift_fields};
 use crate::flow::{Chunk, Fingerprint, Header, NewHeader, Part};
 use crate::limits;
-use crate::parse::{OriginReader, Reader, event_time};
+use crate::parse::{OriginReader, Reader, datetime_reader, event_time};
 use crate::table::time::DatetimeReader;
 
 /// What one worker has worked out for one program, and its spare buffers.
@@ -95,8 +95,6 @@ pub struct Editor<'a> {
 impl<'a> Editor<'a> {
     pub fn new(chunk: &'a Chunk, index: usize, reader: &'a mut Reader, cache: &'a mut Cache) -> Self {
         let Part { end, received, .. } = chunk.parts[index];
-        let mut datetimes = DatetimeReader::new(chunk.rules.zone.clone());
-        datetimes.arrived_at(received);
         let part = (chunk.start_of(index), OnceCell::new());
         Self {
             chunk,
@@ -104,7 +102,7 @@ impl<'a> Editor<'a> {
             origin: OriginReader::new(index),
             reader,
             cache,
-            datetimes: RefCell::new(datetimes),
+            datetimes: RefCell::new(datetime_reader(chunk, index)),
             parser: &chunk.rules.parser,
             header: chunk.parts[index].header.clone(),
             passed: &chunk.parts[index].origin.provenance.passed,
@@ -174,6 +172,9 @@ impl<'a> Editor<'a> {
 
     /// `_raw` and `_time` are fields only where the record had them. Otherwise they stay the event's text and time.
     pub(super) fn set_slot(&mut self, event: &mut Event, slot: Slot, value: Option<Value>) {
+        if slot == self.slot(Name::TIME) {
+            event.edits.is_time_set = value.is_some();
+        }
         let own = event.position(slot).map(|position| &mut event.fields[position]);
         match (own, value) {
             (Some(own), Some(value)) => own.value = value,
@@ -201,6 +202,7 @@ impl<'a> Editor<'a> {
         let [raw, time] = [Name::RAW, Name::TIME].map(|name| self.slot(name));
         self.index(event);
         for field in fields {
+            event.edits.is_time_set |= field.slot == time;
             match self.cache.index.position(event, field.slot) {
                 Some(position) if overwrites => event.fields[position].value = field.value,
                 Some(_) => {}
@@ -313,7 +315,7 @@ impl<'a> Editor<'a> {
     pub(super) fn with_event<T>(&mut self, work: impl FnOnce(&mut Self, &mut Event) -> T) -> T {
         let mut event = self.cache.events.pop().unwrap_or_default();
         event.fields.clear();
-        event.stamp = None;
+        event.clear_time();
         let result = work(self, &mut event);
         self.cache.events.push(event);
         result
@@ -383,6 +385,14 @@ impl<'a> Editor<'a> {
     #[inline]
     pub fn is_overweight(&self) -> bool {
         self.weight() >= self.cache.weight_limit
+    }
+
+    /// Call it before fields are taken away, so that the event's time does not go with them.
+    pub(super) fn keep_time(&self, event: &mut Event) {
+        if event.hints.header_time.is_none() && !event.edits.is_time_set {
+            let time = event_time(event, self.names(), self.text(), &mut self.datetimes.borrow_mut());
+            event.hints.header_time = time.map(Value::instant);
+        }
     }
 
     pub fn time(&self, event: &Event) -> i64 {

@@ -198,7 +198,7 @@ impl Editor<'_> {
     #[inline(always)]
     pub(super) fn assign(&mut self, event: &mut Event, name: Name, value: Option<Value>) {
         match (self.indexed(event, name), value) {
-            (Some(position), Some(value)) => event.fields[position].value = value,
+            (Some(position), Some(value)) if name != Name::TIME => event.fields[position].value = value,
             (None, None) if !name.is_supplied() && !self.is_path(name) => {}
             (None, Some(value)) if !name.is_supplied() && !self.is_path(name) => {
                 self.cache.index.push(event, Field { slot: self.slot(name), value })

@@ -28,6 +28,8 @@ use crate::table::{Column, KnownSchema, Schema};
 pub struct Widening {
     pub table: Arc<Destination>,
     pub columns: Vec<Column>,
+    /// If it has none yet.
+    pub time_column: Option<String>,
 }
 
 /// Never changes. The router publishes a new one when a schema is learnt or widened.
@@ -146,9 +148,9 @@ impl Plan {
     }
 
     pub fn widen(&mut self, widenings: &[Widening]) -> anyhow::Result<()> {
-        for Widening { table, columns } in widenings {
+        for Widening { table, columns, time_column } in widenings {
             if let (Some(target), Some(name)) = (self.target_index(&table.target), &table.table) {
-                Arc::make_mut(&mut self.targets[target]).widen(name, columns)?;
+                Arc::make_mut(&mut self.targets[target]).widen(name, columns, time_column.as_deref())?;
             }
         }
         Ok(())
@@ -186,6 +188,7 @@ fn rules(source: &config::Source, config: &Config) -> Result<SourceRules, config
     Ok(SourceRules {
         name: source.name.clone(),
         zone,
+        date_order: source.date_order,
         parser: Arc::new(parser),
         joining,
         ..SourceRules::default()

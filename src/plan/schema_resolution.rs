@@ -169,14 +169,18 @@ impl TargetPlan {
             }
             OnCluster::Missing => (inferred.cloned().unwrap_or_default(), true),
         };
-        Some(KnownSchema { is_inferred, ..KnownSchema::fixed(schema) })
+        let mut known = KnownSchema { is_inferred, ..KnownSchema::fixed(schema) };
+        known.keep_time_column(kept.and_then(|kept| kept.time_column.as_deref()));
+        Some(known)
     }
 
     /// Appends the columns that a growing table does not have yet.
-    pub(super) fn widen(&mut self, name: &str, columns: &[Column]) -> Result<()> {
+    pub(super) fn widen(&mut self, name: &str, columns: &[Column], time_column: Option<&str>) -> Result<()> {
         let Some(table) = self.tables.get(name) else { return Ok(()) };
         let Some(layout) = table.layout.as_ref().filter(|layout| layout.grows()) else { return Ok(()) };
-        let known = KnownSchema { schema: Arc::new(layout.schema().with(columns)?), ..layout.known.clone() };
+        let mut known =
+            KnownSchema { schema: Arc::new(layout.schema().with(columns)?), ..layout.known.clone() };
+        known.keep_time_column(time_column);
         let widened =
             TablePlan { is_widened: true, ..table.lay_out(known, &self.properties, &self.system_fields)? };
         self.tables.insert(name.to_owned(), Arc::new(widened));

@@ -7,6 +7,7 @@ use super::column_cells::ColumnCells;
 use super::lost_values::{Loss, check_sizes, past_limit};
 use super::output::Collector;
 use super::overflow::{self, Overflow};
+use super::{datetimes, inferred};
 use crate::encode::Alteration;
 use crate::event::{Kind, Names, Slot, Text, split_repeat};
 use crate::layout::{Growth, Layout};
@@ -32,6 +33,7 @@ impl TableBuilder {
             collector.note(Notice::Tie { table: table.destination.clone(), column }, ties.len() as u64);
         }
         collector.note(Notice::ReceiveTime, self.receive_times);
+        datetimes::note(self.doubts, collector);
         collector.batches.push((table.destination.clone(), batch));
         Ok(())
     }
@@ -45,26 +47,37 @@ impl TableBuilder {
         let table = self.table.clone();
         let layout = layout(&table);
         let columns = &layout.shape.columns;
-        let widening = |columns| Widening { table: table.destination.clone(), columns };
+        let widening = |columns| Widening { table: table.destination.clone(), columns, time_column: None };
         if layout.grows() {
             // A null needs no column.
             self.leftovers.retain(|cell| cell.value.kind != Kind::Null);
-            let columns = new_columns(layout, &self.leftovers, text, names);
-            if !columns.is_empty() {
-                return Err(widening(columns));
+            let mut columns = new_columns(layout, &self.leftovers, text, names);
+            let time_column =
+                (layout.growth == Growth::Inferred && layout.time_column.is_none()).then(|| {
+                    inferred::choose_time_column(
+                        layout,
+                        &mut columns,
+                        self.first_time_field.map(|slot| names.path(slot)),
+                    )
+                });
+            if !columns.is_empty() || time_column.is_some() {
+                return Err(Widening { time_column, ..widening(columns) });
             }
         }
 
-        let (rows, zone) = (self.rows.len(), collector.chunk.rules.zone.as_ref());
-        let received = collector.chunk.parts.iter().map(|part| part.received).max();
+        let (rows, chunk, mut reader) =
+            (self.rows.len(), collector.chunk, datetimes::reader(collector.chunk));
         // No escape is more than six times as long as its character.
         let cell_limit = layout.cell_limit.filter(|limit| 6 * self.rows.longest() > *limit);
         let (mut arrays, mut losses, mut misfits) = (Vec::new(), Vec::new(), Vec::new());
         let mut convert = |index: usize, cells: &[Cell], misfits: &mut Vec<Cell>| {
             let column = &columns[index];
             let is_inferred = layout.growth == Growth::Inferred;
+            let dated = (column.kind == KustoType::Datetime)
+                .then(|| datetimes::read_by_file(cells, &self.rows, chunk, text));
+            let cells = dated.as_deref().unwrap_or(cells);
             let within_limit = cell_limit.map(|limit| check_sizes(column, cells, text, limit, &mut losses));
-            Conversion { text, rows, zone, received, is_inferred, misfits }
+            Conversion { text, rows, datetimes: &mut reader, is_inferred, misfits }
                 .column(column.kind, within_limit.as_deref().unwrap_or(cells))
         };
         let mut misfit_columns = Vec::new();
@@ -73,12 +86,16 @@ impl TableBuilder {
             arrays.push(if is_overflow { None } else { convert(index, cells, &mut misfits) });
             misfit_columns.resize(misfits.len(), index);
         }
+        self.doubts.add(reader.doubts);
         // What the engine supplied is no field of the event.
         let misfits = misfits.iter().zip(misfit_columns).filter(|(cell, _)| cell.slot != Slot::ROOT);
         let describe = |cell: &Cell, column: usize| {
             let Column { name, kind } = &columns[column];
             let value = shown(&String::from_utf8_lossy(text.bytes(cell.value)));
-            format!("`{value}` does not fit {name}:{kind}")
+            format!(
+                "`{value}` does not fit {name}:{kind}{}",
+                datetimes::advice(*kind, text.bytes(cell.value))
+            )
         };
         if layout.settings.parquet.log_invalid_rows {
             for (cell, column) in misfits.clone() {

@@ -5,17 +5,18 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::column_cells::ColumnCells;
+use super::inferred;
 use super::row_sources::RowSources;
 use super::weight::{RowBounds, Weighed};
-use crate::event::{Datatype, Event, Field, Kind, Names, Slot, Value, WellKnown};
+use crate::event::{Datatype, Event, Field, Kind, Names, Slot, Value, WellKnown, Wording};
 use crate::flow::Chunk;
 use crate::layout::system_fields::PIPE;
 use crate::layout::{FieldColumns, Growth, Layout, MESSAGE, Match};
 use crate::parse::json::Scanner;
-use crate::parse::{Form, OriginReader, event_time};
+use crate::parse::{Form, OriginReader, find_time};
 use crate::plan::TablePlan;
 use crate::table::Cell;
-use crate::table::time::DatetimeReader;
+use crate::table::time::{DatetimeReader, Doubts};
 
 /// What can be done with a field without a look at its [`FieldColumns`].
 #[derive(Clone, Copy)]
@@ -45,6 +46,21 @@ pub(super) struct RowInput<'a> {
 }
 
 impl RowInput<'_> {
+    /// The event's time and the value that it was read from, or else the time of its arrival.
+    #[inline]
+    fn time(&mut self, receive_times: &mut u64, doubts: &mut Doubts) -> (i64, Value) {
+        let time =
+            find_time(self.event, self.scanner.names(), self.scanner.text(self.source), self.datetimes);
+        if !self.datetimes.doubts.is_empty() {
+            doubts.add(std::mem::take(&mut self.datetimes.doubts));
+        }
+        *receive_times += u64::from(time.is_none());
+        time.map_or_else(
+            || (self.chunk.parts[self.origin.part].received, Value::NULL),
+            |time| (time.ticks, time.value),
+        )
+    }
+
     #[inline]
     pub fn is_guess(&self) -> bool {
         self.is_detected && self.form == Form::Parsed && self.event.datatype != Datatype::Json
@@ -81,6 +97,10 @@ pub(super) struct TableBuilder {
     pub receive_times: u64,
     weighed: Weighed,
     pub bounds: RowBounds,
+    pub doubts: Doubts,
+    /// For an inferred table that has no time column yet: the field with the first event's time.
+    pub first_time_field: Option<Slot>,
+    is_inferred: bool,
     keeps_leftovers: bool,
     /// See [`Layout::sufficient_columns`].
     sufficient: Option<Box<[usize]>>,
@@ -102,12 +122,15 @@ impl TableBuilder {
             system: Vec::new(),
             weighed: Weighed::default(),
             bounds: RowBounds::of(layout(&table)),
+            is_inferred: layout(&table).growth == Growth::Inferred,
             table,
             rows: RowSources::default(),
             leftovers: Vec::new(),
             is_disordered: false,
             ties: Vec::new(),
             receive_times: 0,
+            doubts: Doubts::default(),
+            first_time_field: None,
             fast_paths: Vec::new(),
             columns_by_slot: Vec::new(),
             nested: Vec::new(),
@@ -123,7 +146,7 @@ impl TableBuilder {
         self.ties.clear();
         self.weighed = Weighed::default();
         self.system.clear();
-        (self.is_disordered, self.receive_times) = (false, 0);
+        (self.is_disordered, self.receive_times, self.doubts) = (false, 0, Doubts::default());
     }
 
     /// The memory that its rows will take.
@@ -156,22 +179,56 @@ impl TableBuilder {
             self.columns[*column].in_row(row).is_some_and(|cell| cell.value.kind != Kind::Null)
         };
         let is_whole = input.form == Form::Parsed
+            && input.event.hints.wording == Wording::Fields
             && (input.event.envelope.is_empty() || !input.is_guess())
             && self.sufficient.as_ref().is_some_and(|columns| columns.iter().all(has_value));
         if !is_whole && !self.complete(row, first_leftover, input) {
             return false;
         }
+        if self.is_inferred {
+            self.fill_time_column(row, input);
+        }
         self.rows.push(input.event, input.origin.part);
         true
+    }
+
+    #[inline(never)]
+    fn fill_time_column(&mut self, row: u32, input: &mut RowInput) {
+        let (names, text) = (input.scanner.names(), input.scanner.text(input.source));
+        let Some(column) = layout(&self.table).time_column else {
+            if row == 0 {
+                self.first_time_field = inferred::time_field(input.event, names, text, input.datetimes);
+            }
+            return;
+        };
+        let time = input.time(&mut self.receive_times, &mut self.doubts);
+        let text = input.scanner.text(input.source);
+        self.leftovers.extend(inferred::fill_time(
+            &mut self.columns[column],
+            row,
+            time,
+            text,
+            input.datetimes,
+        ));
     }
 
     /// Supplies what the event's fields do not, or else takes the row back and returns `false`.
     #[inline(never)]
     fn complete(&mut self, row: u32, first_leftover: usize, input: &mut RowInput) -> bool {
         let layout = layout(&self.table);
-        let gets_column =
-            input.form == Form::Text && layout.unparsed.is_none() && layout.growth == Growth::Inferred;
-        let text_column = match input.form {
+        let is_text = input.form == Form::Parsed && layout.grows() && {
+            let (names, text) = (input.scanner.names(), input.scanner.text(input.source));
+            inferred::is_text(
+                input.event,
+                (&mut self.leftovers, first_leftover),
+                self.is_inferred,
+                names,
+                text,
+            )
+        };
+        let form = if is_text { Form::Text } else { input.form };
+        let gets_column = form == Form::Text && layout.unparsed.is_none() && self.is_inferred;
+        let text_column = match form {
             Form::Parsed => layout.raw,
             Form::Malformed => layout.malformed,
             Form::Text if gets_column => {
@@ -229,13 +286,9 @@ impl TableBuilder {
         let mut time = None;
         for column in &layout.times {
             supply(&mut self.columns[*column], row, || {
-                Value::instant(*time.get_or_insert_with(|| {
-                    let (names, text) = (input.scanner.names(), input.scanner.text(input.source));
-                    event_time(input.event, names, text, input.datetimes).unwrap_or_else(|| {
-                        self.receive_times += 1;
-                        input.chunk.parts[input.origin.part].received
-                    })
-                }))
+                // An inferred table's time column counts them.
+                let counts = if self.is_inferred { &mut 0 } else { &mut self.receive_times };
+                Value::instant(*time.get_or_insert_with(|| input.time(counts, &mut self.doubts).0))
             });
         }
         if !layout.system.is_empty() {

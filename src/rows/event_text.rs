@@ -1,7 +1,7 @@
 //! The text in which a pending event is stored. JSON would lose what placing depends on, such as whether a value was
 //! quoted. `docs/storage.md` gives the format.
 
-use crate::event::{Datatype, Edits, Event, Field, Kind, Names, Slot, Store, Text, Value};
+use crate::event::{Datatype, Edits, Event, Field, Kind, Names, Slot, Store, Text, Value, Wording};
 
 const KINDS: [(u8, Kind); 15] = [
     (b'0', Kind::Null),
@@ -31,6 +31,9 @@ const FAULT: u8 = b'W';
 const RAW_IS_REMOVED: u8 = b'M';
 const RAW_IS_EXTRACTED: u8 = b'X';
 const RAW_IS_USED: u8 = b'U';
+const TIME_IS_SET: u8 = b'C';
+const IS_LINE: u8 = b'L';
+const IS_PROSE: u8 = b'O';
 const FIELD: u8 = b'F';
 const ENVELOPE_FIELD: u8 = b'E';
 
@@ -58,8 +61,14 @@ impl EventWriter<'_> {
         if let Some(table) = table {
             self.counted(TABLE, table.as_bytes());
         }
-        let flags =
-            [(RAW_IS_REMOVED, is_raw_removed), (RAW_IS_EXTRACTED, is_extracted), (RAW_IS_USED, is_raw_used)];
+        let flags = [
+            (RAW_IS_REMOVED, is_raw_removed),
+            (RAW_IS_EXTRACTED, is_extracted),
+            (RAW_IS_USED, is_raw_used),
+            (TIME_IS_SET, event.edits.is_time_set),
+            (IS_LINE, event.hints.wording == Wording::Line),
+            (IS_PROSE, event.hints.wording == Wording::Prose),
+        ];
         self.out.extend(flags.into_iter().filter_map(|(entry, is_set)| is_set.then_some(entry)));
         for field in &event.fields {
             let is_enclosed = event.envelope.iter().any(|own| own.value == field.value);
@@ -116,7 +125,8 @@ impl<'a> EventReader<'a, '_> {
     pub fn read(&mut self, event: &mut Event) -> Option<Option<&'a str>> {
         event.fields.clear();
         event.envelope.clear();
-        (event.stamp, event.edits) = (None, Edits::default());
+        event.clear_time();
+        event.edits = Edits::default();
         let mut table = None;
         while let Some(entry) = self.letter() {
             match entry {
@@ -133,6 +143,9 @@ impl<'a> EventReader<'a, '_> {
                 RAW_IS_REMOVED => event.edits.is_raw_removed = true,
                 RAW_IS_EXTRACTED => event.edits.is_extracted = true,
                 RAW_IS_USED => event.edits.is_raw_used = true,
+                TIME_IS_SET => event.edits.is_time_set = true,
+                IS_LINE => event.hints.wording = Wording::Line,
+                IS_PROSE => event.hints.wording = Wording::Prose,
                 FIELD | ENVELOPE_FIELD => {
                     let field = self.field(Slot::ROOT)?;
                     event.fields.push(field);

@@ -144,6 +144,7 @@ impl<'a> Collector<'a> {
         Syntax {
             parser: chunk.rules.parser.name.clone(),
             timezone: chunk.rules.zone.as_ref().map(|zone| zone.iana_name().unwrap_or("local").to_owned()),
+            date_order: chunk.rules.date_order,
             envelope: String::from_utf8_lossy(envelope).into_owned(),
             header,
             is_one_record: chunk.parts[part].is_one_record || chunk.rules.joining.is_some(),

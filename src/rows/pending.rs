@@ -141,7 +141,7 @@ pub fn release(rows: &Rows, plan: &Plan, may_redirect: bool) -> Result<Vec<Chunk
         let part = &mut chunk.parts[0];
         (part.received, part.first_line, part.header) = (received, line as u64, syntax.header);
         part.is_one_record = syntax.is_one_record;
-        let run = Some((source, syntax.parser, syntax.timezone, parser_type));
+        let run = Some((source, syntax.parser, syntax.timezone, syntax.date_order, parser_type));
         match chunks.last_mut() {
             Some(last) if run == last_run => last.append(chunk),
             _ => chunks.push(chunk),

@@ -78,6 +78,7 @@ impl<'a> Sink<'a> for Printer<'a> {
         self.collector.plan.program.apply_field_format(target, editor, event);
         self.write_event(editor, event);
         self.collector.scale.add_estimate(self.lines.len() - start);
+        super::datetimes::note(std::mem::take(&mut editor.datetimes.get_mut().doubts), &mut self.collector);
         // An event that several targets get alike is shown once.
         if earlier.is_some_and(|(_, before)| before < target)
             && self.lines[self.last_line.clone()] == self.lines[start..]

@@ -108,15 +108,15 @@ fn a_value_that_does_not_fit_goes_to_the_overflow_column_or_else_to_a_copy() {
 
 #[test]
 fn the_record_and_its_time_fill_their_columns_unless_a_field_does() {
-    let input = "{\"time\":\"soon\",\"ts\":1.5}\n{\"_raw\":\"own\",\"TimeGenerated\":2}\nplain";
+    let input = "{\"time\":\"soon\",\"ts\":\"1970-01-01T00:00:01.5Z\"}\n{\"_raw\":\"own\",\"TimeGenerated\":\"1970-01-01T00:00:02Z\"}\nplain";
     let run = run("schema: '_raw:string,_time:real,TimeGenerated:datetime'", input);
     let expected = json!([
-        {"_raw": "{\"time\":\"soon\",\"ts\":1.5}", "_time": 1.5, "TimeGenerated": "1970-01-01T00:00:01.5000000Z"},
-        {"_raw": "own", "_time": 0.0, "TimeGenerated": "1970-01-01T00:00:02.0000000Z"},
+        {"_raw": "{\"time\":\"soon\",\"ts\":\"1970-01-01T00:00:01.5Z\"}", "_time": 1.5, "TimeGenerated": "1970-01-01T00:00:01.5000000Z"},
+        {"_raw": "own", "_time": 2.0, "TimeGenerated": "1970-01-01T00:00:02.0000000Z"},
         {"_raw": "plain", "_time": 0.0, "TimeGenerated": "1970-01-01T00:00:00.0000000Z"},
     ]);
     assert_eq!(run.rows("events"), expected);
-    assert!(run.output.notices.contains(&(Notice::ReceiveTime, 2)));
+    assert!(run.output.notices.contains(&(Notice::ReceiveTime, 1)));
 }
 
 #[test]
@@ -138,7 +138,14 @@ fn an_event_names_its_table_or_falls_to_the_catch_all() {
     let input = r#"{"SystemS3":"A","n":1} {"SystemS3":"B","n":2} {"n":3} {"SystemS3":"no such]table","n":4}"#;
     let run = run("schema: 'n:long', tables: [{table: A}, {name: B, schema: 'n:long'}]", input);
     let rows = ["A", "B", "events"].map(|table| run.rows(table));
-    assert_eq!(rows, [json!([{"n": 1}]), json!([{"n": 2}]), json!([{"n": 3}, {"n": 4}])]);
+    assert_eq!(
+        rows,
+        [
+            json!([{"Timestamp": "1970-01-01T00:00:00.0000000Z", "n": 1}]),
+            json!([{"n": 2}]),
+            json!([{"n": 3}, {"n": 4}])
+        ]
+    );
     assert!(run.output.notices.contains(&(Notice::UnknownTable("no such]table".into()), 1)));
 }
 
@@ -171,7 +178,10 @@ fn a_whole_number_that_an_inferred_real_would_round_overflows() {
 fn fields_past_the_column_limit_overflow() {
     let fields: serde_json::Map<_, _> = (0..502).map(|index| (format!("f{index}"), json!(index))).collect();
     let row = &run("", &Value::Object(fields).to_string()).rows("events")[0];
-    assert_eq!((&row["f499"], &row["AdditionalFields"]), (&json!(499), &json!({"f500": 500, "f501": 501})));
+    assert_eq!(
+        (&row["f498"], &row["AdditionalFields"]),
+        (&json!(498), &json!({"f499": 499, "f500": 500, "f501": 501}))
+    );
 }
 
 #[test]

@@ -67,8 +67,7 @@ impl TableBuilder {
         let array = Conversion {
             text,
             rows,
-            zone: None,
-            received: None,
+            datetimes: &mut Default::default(),
             is_inferred: false,
             misfits: &mut Vec::new(),
         }

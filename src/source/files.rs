@@ -17,7 +17,6 @@ use super::resume::Resume;
 use super::{Framer, Intake, Piece, Pipe, decode, expiry};
 use crate::config::{Backpressure, TimePattern};
 use crate::flow::{Ack, Chunk, FileRange, Origin, SourceRules};
-use crate::path_text;
 
 pub struct FileReader {
     pub intake: Intake,
@@ -56,13 +55,12 @@ impl FileReader {
     }
 
     fn origin(&self, origin: Origin) -> io::Result<Arc<Origin>> {
-        let created_at =
-            self.creation_time.as_ref().and_then(|pattern| pattern.find_in(Path::new(&origin.name)));
+        let origin = origin.backdated(self.creation_time.as_ref());
         // The start has checked this, but not for a source that a reload adds.
-        if self.creation_time.is_some() && created_at.is_none() {
+        if self.creation_time.is_some() && origin.created_at.is_none() {
             return Err(io::Error::other("the creation time pattern finds no time in its path"));
         }
-        Ok(Arc::new(Origin { created_at, ..origin }))
+        Ok(Arc::new(origin))
     }
 
     /// Waits at the gate before reading, since a stream cannot be read again. Returns `false` if told to stop.
@@ -118,8 +116,10 @@ impl FileReader {
             self.progress.inc(bytes);
             return Ok(());
         }
-        let (origin, text) =
-            (self.origin(Origin::of_file(path_text::show(path)))?, decode(self.progress.wrap_read(file))?);
+        let (origin, text) = (
+            self.origin(InputPath::File { path: path.to_owned(), bytes }.origin())?,
+            decode(self.progress.wrap_read(file))?,
+        );
         let mut framer =
             Framer::new(text, self.rules.clone(), origin, bytes.try_into().unwrap_or(usize::MAX))
                 .reusing(self.intake.buffers.clone())

@@ -35,7 +35,11 @@ impl InputPath {
     pub fn origin(&self) -> Origin {
         match self {
             Self::Stdin => Origin { name: self.to_string(), ..Origin::default() },
-            _ => Origin::of_file(self.to_string()),
+            Self::Stream(_) => Origin::of_file(self.to_string()),
+            Self::File { path, .. } => {
+                let modified = path.metadata().and_then(|metadata| metadata.modified()).ok();
+                Origin::of_file(self.to_string()).modified_at(modified.and_then(|time| time.try_into().ok()))
+            }
         }
     }
 

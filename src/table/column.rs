@@ -7,7 +7,6 @@ use arrow_array::{
     ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, FixedSizeBinaryArray, PrimitiveArray,
 };
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
-use jiff::tz::TimeZone;
 
 use super::infer::{is_absent, would_alter};
 use super::number::Word;
@@ -32,10 +31,7 @@ pub struct Cell {
 pub struct Conversion<'a> {
     pub text: Text<'a>,
     pub rows: usize,
-    /// For times that name no zone. `None` is UTC.
-    pub zone: Option<&'a TimeZone>,
-    /// When the rows arrived, in ticks, for times that name no year.
-    pub received: Option<i64>,
+    pub datetimes: &'a mut DatetimeReader,
     /// Nobody chose the columns' types, so a value that one would change does not fit.
     pub is_inferred: bool,
     /// Collects the cells that do not fit their column. Each leaves a null.
@@ -77,11 +73,11 @@ impl Conversion<'_> {
                 },
             ),
             KustoType::Datetime => {
-                let mut reader = DatetimeReader::new(self.zone.cloned());
-                if let Some(received) = self.received {
-                    reader.arrived_at(received);
-                }
-                self.primitive::<Int64Type>((kind, cells), |_, _| None, |text| reader.read(text), Some)
+                let mut reader = std::mem::take(self.datetimes);
+                let array =
+                    self.primitive::<Int64Type>((kind, cells), |_, _| None, |text| reader.read(text), Some);
+                *self.datetimes = reader;
+                array
             }
             KustoType::Timespan => {
                 self.primitive::<Int64Type>((kind, cells), |_, _| None, time::read_timespan, |_| None)

@@ -1,6 +1,6 @@
 //! Names and types for columns that nobody has declared.
 
-use super::time::{DatetimeReader, LogTime};
+use super::time::{DatetimeReader, LogTime, Style};
 use super::{KustoType, check_name, number};
 use crate::event::{Kind, Text, Value};
 
@@ -35,7 +35,7 @@ impl TypeGuess {
             }
             Kind::LongText => self.number_type(text.bytes(value)),
             kind if let Some(declared) = declared_type(kind) => declared,
-            Kind::Untyped if LogTime::read(text.bytes(value)).is_some() => KustoType::Datetime,
+            _ if is_datetime(value.kind, text.bytes(value)) => KustoType::Datetime,
             Kind::Number => self.number_type(text.bytes(value)),
             _ if DatetimeReader::new(None).is_rfc3339(text.bytes(value)) => KustoType::Datetime,
             _ => KustoType::String,
@@ -128,6 +128,15 @@ fn is_plain_decimal(text: &[u8]) -> bool {
     (whole == b"-0" || is_plain_whole(whole))
         && !fraction.is_empty()
         && fraction.iter().all(u8::is_ascii_digit)
+}
+
+/// A time of day on a date whose order is in no doubt. Where a format marks text as such, the year must come first.
+fn is_datetime(kind: Kind, text: &[u8]) -> bool {
+    LogTime::read(text).filter(LogTime::has_clock).is_some_and(|time| match time.style {
+        Style::YearFirst => true,
+        Style::Syslog | Style::Words => kind == Kind::Untyped,
+        Style::Compact | Style::Figures | Style::Glog => false,
+    })
 }
 
 /// Whether a `long` or `real` would be written as this very text, unlike `007`, `1.50` or `1e3`.

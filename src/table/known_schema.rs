@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::mapping::StoredMapping;
-use super::schema::Schema;
+use super::schema::{KustoType, Schema};
 
 /// A schema that is kept in the data folder, for the next start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,12 +15,23 @@ pub struct KnownSchema {
     pub schema: Arc<Schema>,
     /// It came from the data, and widens with it.
     pub is_inferred: bool,
+    /// The column of an inferred table that holds every event's time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_column: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mapping: Option<StoredMapping>,
 }
 
 impl KnownSchema {
     pub fn fixed(schema: Arc<Schema>) -> Self {
-        Self { schema, is_inferred: false, mapping: None }
+        Self { schema, is_inferred: false, time_column: None, mapping: None }
+    }
+
+    /// The first that is named stays, if the table is inferred and has such a datetime column.
+    pub fn keep_time_column(&mut self, name: Option<&str>) {
+        let kind = name.and_then(|name| self.schema.position(name)).map(|at| self.schema.columns()[at].kind);
+        if self.is_inferred && self.time_column.is_none() && kind == Some(KustoType::Datetime) {
+            self.time_column = name.map(str::to_owned);
+        }
     }
 }

@@ -213,7 +213,7 @@ fn with_no_token_it_is_for_this_machine_and_its_own_page_alone() {
         |headers: &[&str], body: &str| post(&watched.admin, "/api/preview?source=--listen", headers, body);
     assert_eq!(preview(&["Origin: http://example.com"], "{}").status, 403);
     assert!(preview(&[], &" ".repeat(270_000)).body.contains("may be 256 KB"));
-    assert!(preview(&[], "{\"n\":9007199254740993}").body.contains("\"rows\":[[\"9007199254740993\"]]"));
+    assert!(preview(&[], "{\"n\":9007199254740993}").body.contains("Z\",\"9007199254740993\"]]"));
     assert_eq!(watched.scrape().sum("events_received_total", ""), 0.0);
 }
 

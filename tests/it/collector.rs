@@ -110,7 +110,13 @@ fn events_taken_while_the_cluster_is_away_get_its_schema_when_it_is_back() {
     let target = ["--endpoint", &endpoint, "--database", "logs", "--table", "T", "--grace-period", "0"];
     let (running, address) = collector(&sandbox, &target);
     assert_eq!(
-        post(&address, "/", &[], "{\"n\":\"1\",\"ts\":0}\n{\"n\":2,\"SystemS3\":\"Other\"}").status,
+        post(
+            &address,
+            "/",
+            &[],
+            "{\"n\":\"1\",\"ts\":\"1970-01-01T00:00:00Z\"}\n{\"n\":2,\"SystemS3\":\"Other\"}"
+        )
+        .status,
         200
     );
     running.signal("TERM").exits(0).says("2 rows still queued");
@@ -138,7 +144,9 @@ fn a_run_that_cannot_deliver_fails_and_the_next_one_does() {
     run(&["in.json", "--schema", "n:long", "--max-wait", "0"]).exits(1).says("3 rows still queued");
 
     let _cluster = cluster_at(&cluster, &cluster_address);
-    run(&["in.json"]).exits(1).says(".create-merge table ['T'] (['n']:long, ['text']:string)");
+    run(&["in.json"])
+        .exits(1)
+        .says(".create-merge table ['T'] (['Timestamp']:datetime, ['n']:long, ['text']:string)");
     run(&[]).exits(1).says(".create-merge table ['T'] (['n']:long)");
     run(&["--set", "targets.0.properties.create_tables=true"]).exits(0).says("3 rows delivered");
     assert_eq!(numbers(&cluster.query("T | take 5")), [0, 1, 2]);

@@ -65,7 +65,7 @@ fn a_starter_config_delivers_the_sample_that_it_was_made_from() {
 fn a_type_holds_even_the_last_value_of_the_sample() {
     let sandbox = Sandbox::new();
     sandbox.write("a.csv", format!("id,size\n{}007,1.5\n", "1234567,89\n".repeat(60_000)));
-    sandbox.run(&["schema", "a.csv"]).exits(0).says("(['id']:string, ['size']:real)");
+    sandbox.run(&["schema", "a.csv"]).exits(0).says("(['Timestamp']:datetime, ['id']:string, ['size']:real)");
 }
 
 #[test]
@@ -78,5 +78,5 @@ fn schema_sees_the_fields_that_a_pipeline_leaves() {
     sandbox
         .run(&["schema", "a.log", "-c", "a.yml", "--pipeline", "p"])
         .exits(0)
-        .says("(['n']:long, ['big']:bool)");
+        .says("(['Timestamp']:datetime, ['n']:long, ['big']:bool)");
 }

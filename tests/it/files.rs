@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Sandbox, eventually, gzip, numbered, numbers, read_parquet};
+use crate::harness::{Sandbox, eventually, gzip, numbered, numbers, read_parquet, untimed};
 
 fn up_to(end: u64) -> Vec<u64> {
     (0..end).collect()
@@ -170,7 +170,7 @@ fn an_inferred_table_widens_and_keeps_its_types_across_runs() {
         json!({"n": 1, "id_x": null, "AdditionalFields": null}),
         json!({"n": null, "id_x": true, "AdditionalFields": {"n": "two"}}),
     ];
-    assert_eq!(sandbox.query("events | take 5"), expected);
+    assert_eq!(untimed(sandbox.query("events | take 5")), expected);
 }
 
 #[test]

@@ -124,7 +124,10 @@ fn a_time_that_nanoseconds_cannot_reach_is_null_and_reported() {
 
 #[test]
 fn max_size_limits_the_text_that_is_sent() {
-    let sandbox = with_config("out: out, format: multijson, max_size: 10000", &numbered(0..1000));
+    let sandbox = with_config(
+        "out: out, format: multijson, max_size: 10000, schema: 'n:long,text:string'",
+        &numbered(0..1000),
+    );
     sandbox.run(&RUN).exits(0);
     let inflated_size =
         |path| flate2::read::GzDecoder::new(File::open(path).unwrap()).read_to_end(&mut Vec::new()).unwrap();

@@ -321,6 +321,18 @@ pub fn numbered(numbers: std::ops::Range<u64>) -> String {
     numbers.map(|n| format!("{{\"n\":{n},\"text\":\"event number {n}\"}}\n")).collect()
 }
 
+/// Rows of an inferred table whose events had no time, less the time of their arrival, which each must have.
+#[track_caller]
+pub fn untimed(mut rows: Vec<Value>) -> Vec<Value> {
+    for row in &mut rows {
+        assert!(
+            row.as_object_mut().unwrap().remove("Timestamp").is_some_and(|time| !time.is_null()),
+            "{row}"
+        );
+    }
+    rows
+}
+
 pub fn numbers(rows: &[Value]) -> Vec<u64> {
     rows.iter().map(|row| row["n"].as_u64().unwrap()).collect()
 }

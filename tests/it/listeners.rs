@@ -16,7 +16,7 @@ fn source(kind: &str, properties: &str) -> String {
 }
 
 /// Starts a collector with one source on a free port of loopback, and returns its address too.
-fn listen_with(sandbox: &Sandbox, kind: &str, properties: &str, args: &[&str]) -> (Running, String) {
+pub fn listen_with(sandbox: &Sandbox, kind: &str, properties: &str, args: &[&str]) -> (Running, String) {
     let source = source(kind, &format!("listen: '127.0.0.1:0', {properties}"));
     let running = sandbox.start(&[args, &["--set", &source]].concat());
     let address = || {

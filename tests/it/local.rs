@@ -33,7 +33,7 @@ fn a_served_cluster_and_a_query_share_the_data_folder() {
 #[test]
 fn each_output_keeps_the_values() {
     let sandbox = Sandbox::new();
-    let record = r#"{"n":9007199254740993,"ok":true,"d":{"a":[1.10]},"s":"a,\u001b"}"#;
+    let record = r#"{"ts":"2026-03-01T10:00:00.0000000Z","n":9007199254740993,"ok":true,"d":{"a":[1.10]},"s":"a,\u001b"}"#;
     sandbox.write("in.json", record);
     sandbox.run(&["run", "in.json"]).exits(0);
     let last_line = |output| {
@@ -42,8 +42,14 @@ fn each_output_keeps_the_values() {
     };
 
     assert_eq!(last_line("json"), record);
-    assert_eq!(last_line("csv"), "9007199254740993,true,\"{\"\"a\"\":[1.10]}\",\"a,\x1b\"");
-    assert_eq!(last_line("table"), r#"9007199254740993  true  {"a":[1.10]}  a,\u{1b}"#);
+    assert_eq!(
+        last_line("csv"),
+        "2026-03-01T10:00:00.0000000Z,9007199254740993,true,\"{\"\"a\"\":[1.10]}\",\"a,\x1b\""
+    );
+    assert_eq!(
+        last_line("table"),
+        r#"2026-03-01T10:00:00.0000000Z  9007199254740993  true  {"a":[1.10]}  a,\u{1b}"#
+    );
 }
 
 #[test]

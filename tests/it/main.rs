@@ -52,6 +52,7 @@ mod shares;
 mod simulation;
 mod streaming;
 mod tables;
+mod times;
 mod url_secrets;
 mod usage;
 mod verdicts;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Sandbox, post};
+use crate::harness::{Sandbox, post, untimed};
 
 fn config(source: Value, functions: Value, table: Value) -> String {
     let mut config = json!({
@@ -39,7 +39,7 @@ targets: [{name: a, properties: {out: out, schema: 'all:string,File:string,Addit
     let first =
         json!({"all": "n=1 app=a by=files/nobody", "File": "logs/a.log", "AdditionalFields": r#"{"n":1}"#});
     assert_eq!(sandbox.rows("events"), [first]);
-    assert_eq!(sandbox.rows("second"), [json!({"n": 2, "all": "n=2 app=b by=files/nobody"})]);
+    assert_eq!(untimed(sandbox.rows("second")), [json!({"n": 2, "all": "n=2 app=b by=files/nobody"})]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::faults::{Call, Fault, FaultyCluster};
-use crate::harness::{Sandbox, numbers, post};
+use crate::harness::{Sandbox, numbers, post, untimed};
 
 const ACCESS: &str = "10.0.0.1 - - [10/Oct/2020:13:55:36 -0700] \"GET / HTTP/1.0\" 200 - \"-\" \"curl\"\n";
 
@@ -21,12 +21,15 @@ fn previewed_rows(sandbox: &Sandbox, more: &[&str]) -> Vec<Value> {
 #[test]
 fn preview_shows_each_event_and_stores_nothing() {
     let sandbox = with_input(
-        "{\"ts\":1.5,\n \"o\":{\n}}\ntime=2 a=007\nplain\n{\"isParsed\":1,\"_time\":3}\n{\"cut\":",
+        "{\"ts\":1700000001.5,\n \"o\":{\n}}\ntime=1700000002 a=007\nplain\n{\"isParsed\":1,\"_time\":3}\n{\"cut\":",
     );
     let printed = sandbox.run(&["preview", "in.log"]).exits(0).says("in.log, line 7: JSON is cut off");
     let events = printed.json_lines();
-    let pairs = json!({"time": "2", "a": "007", "datatype": "kv", "isParsed": true, "_time": 2, "_raw": "time=2 a=007"});
-    assert_eq!((&events[0]["_time"], &events[0]["o"], &events[1]), (&json!(1.5), &json!({}), &pairs));
+    let pairs = json!({"time": "1700000002", "a": "007", "datatype": "kv", "isParsed": true, "_time": 1700000002, "_raw": "time=1700000002 a=007"});
+    assert_eq!(
+        (&events[0]["_time"], &events[0]["o"], &events[1]),
+        (&json!(1700000001.5), &json!({}), &pairs)
+    );
     assert_eq!((&events[2]["datatype"], &events[3]["isParsed"]), (&json!("Uncategorized"), &json!(1)));
     assert!(!sandbox.path("adxflow-data").exists());
     let named = sandbox.run(&["preview", "in.log", "--parser", "none"]).exits(0).json_lines();
@@ -52,13 +55,13 @@ fn text_is_inferred_as_a_number_or_a_time_only_where_that_loses_nothing() {
     let schemas = [
         (
             "n,zip,r,version,big\n1,01234,0.5,1.10,1e3\n-20,2,3,2,4\n",
-            "n:long, zip:string, r:real, version:string, big:string",
+            "Timestamp:datetime, n:long, zip:string, r:real, version:string, big:string",
         ),
         (
             "<13>Mar  1 10:00:00 7 app: hi\n",
             "pri:long, facility:long, severity:long, timestamp:datetime, host:string, appname:string, message:string",
         ),
-        ("a=1 b=\"2\"\nplain\n", "a:long, b:string, Message:string"),
+        ("a=1 b=\"2\"\nplain\n", "Timestamp:datetime, a:long, b:string, Message:string"),
     ];
     for (text, columns) in schemas {
         let printed =
@@ -75,7 +78,7 @@ fn a_leading_zero_is_not_lost_to_a_column_that_was_inferred_earlier() {
         sandbox.run(&["run", file, "--out", "out"]).exits(0);
     }
     assert_eq!(
-        sandbox.rows("events")[1],
+        untimed(sandbox.rows("events"))[1],
         json!({"zip": null, "n": 1, "AdditionalFields": r#"{"zip":"01234"}"#})
     );
 }
@@ -84,7 +87,7 @@ fn a_leading_zero_is_not_lost_to_a_column_that_was_inferred_earlier() {
 fn an_inferred_table_takes_plain_text_and_not_broken_json() {
     let sandbox = with_input("plain text\n{\"n\":\n");
     sandbox.run(&["run", "in.log", "--out", "out"]).exits(3).says("line 2: JSON is cut off");
-    assert_eq!(sandbox.rows("events"), [json!({"Message": "plain text"})]);
+    assert_eq!(untimed(sandbox.rows("events")), [json!({"Message": "plain text"})]);
 }
 
 #[test]
@@ -109,7 +112,7 @@ fn utf16_with_a_title_and_semicolons_gives_the_clean_rows() {
     let text = "\u{feff}Export\r\n\r\nn;name\r\n1;é\r\n;\r\n2;b\r\n";
     let sandbox = with_input(text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     sandbox.run(&["run", "in.log", "--out", "out"]).exits(0).says("taken for titles");
-    assert_eq!(sandbox.rows("events"), [json!({"n": 1, "name": "é"}), json!({"n": 2, "name": "b"})]);
+    assert_eq!(untimed(sandbox.rows("events")), [json!({"n": 1, "name": "é"}), json!({"n": 2, "name": "b"})]);
 }
 
 #[test]
@@ -170,7 +173,7 @@ fn a_source_names_a_parser_of_the_config_or_of_the_library() {
         sources:\n  - {name: f, type: file, parser: bars, properties: {paths: [in.log]}}\n";
     sandbox.write("c.yml", config);
     let printed = sandbox.run(&["preview", "-c", "c.yml", "--rows"]).exits(0);
-    assert_eq!(printed.json_lines()[0]["row"], json!({"n": 1, "s": "x"}));
+    assert_eq!(untimed(vec![printed.json_lines()[0]["row"].take()]), [json!({"n": 1, "s": "x"})]);
     sandbox.run(&["schema", "in.log", "-c", "c.yml", "--parser", "bars"]).exits(0).says("long");
 
     sandbox.write("in.log", "2 012 eni-1 a b 1 2 6 1 9 1600000000 1600000060 ACCEPT OK\n");

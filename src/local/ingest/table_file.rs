@@ -72,8 +72,7 @@ impl TableFile {
             is_inferred: false,
             text: Text { source: text.as_bytes(), ..Text::default() },
             rows: *rows as usize,
-            zone: None,
-            received: None,
+            datetimes: &mut Default::default(),
             // The service stores a null and says nothing.
             misfits: &mut Vec::new(),
         };

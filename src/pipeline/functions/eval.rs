@@ -46,6 +46,7 @@ impl Eval {
 
     #[inline(never)]
     fn sift(&self, editor: &mut Editor, event: &mut Event) {
+        editor.keep_time(event);
         self.sieve.sift(editor, &mut event.fields);
         event.edits.is_raw_removed |= self.removes_raw;
         editor.forget_index();

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::regex_extract::Patterns;
 use super::{Function, grok};
 use crate::config::{Parser, ParserFunction, ParserKind, ParserMode};
-use crate::event::{Datatype, Event, Field, Kind, Value};
+use crate::event::{Datatype, Event, Field, Hints, Kind, Value};
 use crate::pipeline::compiler::Compiler;
 use crate::pipeline::editor::Editor;
 use crate::pipeline::expr::{Expr, Val};
@@ -189,7 +189,10 @@ impl Function for ParserStep {
                 }
                 (None, None) => {
                     editor.set_all(event, &found.fields, true);
-                    event.stamp = found.stamp.or(event.stamp);
+                    event.stamp = found.stamp.filter(|_| !event.edits.is_time_set).or(event.stamp);
+                    if found.hints.header_time.is_some() {
+                        event.hints = Hints { wording: event.hints.wording, ..found.hints };
+                    }
                 }
             }
         });

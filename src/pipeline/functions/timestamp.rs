@@ -10,18 +10,14 @@ use crate::event::{Event, Value};
 use crate::pipeline::editor::Editor;
 use crate::pipeline::expr::{Haystack, JsRegex, Matcher};
 use crate::pipeline::field_name::Name;
-use crate::table::time::DatetimeReader;
-use crate::ticks::ticks_of;
+use crate::table::time::{DatetimeReader, LogTime};
 
 /// A time is looked for only near the start of a long text.
 const SEARCHED_BYTES: usize = 150;
-/// Finds the spellings that need no `format`.
-const USUAL_TIMES: &str = r"/\d{4}[-\/]\d\d[-\/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d)?|\d\d\/\w{3}\/\d{4}(?::\d\d){3}(?: [-+]\d{4})?/";
 
 pub struct Timestamp {
     source: Name,
     matcher: Option<Matcher>,
-    usual: regex::Regex,
     format: Option<String>,
     /// The source's own if unset.
     zone: Option<Option<TimeZone>>,
@@ -34,8 +30,9 @@ impl Timestamp {
         format: &Option<String>,
         zone: &Option<String>,
     ) -> Result<Self> {
-        // Milliseconds, as Cribl's formats spell them.
-        let format = format.as_ref().map(|format| format.replace("%L", "%f"));
+        // `%L` is milliseconds, as Cribl's formats spell them. jiff cannot read `%Z`, but what follows a format is read.
+        let format =
+            format.as_ref().map(|format| format.trim_end_matches("%Z").trim_end().replace("%L", "%f"));
         format.as_ref().map(|format| strtime::format(format, &jiff::ZonedDateTime::now())).transpose()?;
         Ok(Self {
             source,
@@ -44,7 +41,6 @@ impl Timestamp {
                 .map(JsRegex::parse)
                 .transpose()?
                 .map(|parsed| Matcher::new(parsed.regex)),
-            usual: JsRegex::parse(USUAL_TIMES)?.regex,
             format,
             zone: zone.as_deref().map(config::time_zone).transpose()?,
         })
@@ -56,18 +52,21 @@ impl Timestamp {
                 matcher.groups(Haystack::new(text), 0, |groups| groups.get(1).or(groups.get(0)))??;
             text = &text[start..end];
         }
-        let Some(format) = &self.format else {
-            let start = &text[..text.floor_char_boundary(SEARCHED_BYTES)];
-            return reader
-                .read(text.trim().as_bytes())
-                .or_else(|| reader.read(self.usual.find(start)?.as_str().as_bytes()));
-        };
-        let (parts, _) = strtime::BrokenDownTime::parse_prefix(format, text.trim_start()).ok()?;
-        match parts.to_timestamp() {
-            Ok(time) => Some(ticks_of(time)),
-            Err(_) => reader.read(parts.to_datetime().ok()?.to_string().as_bytes()),
+        if let Some(format) = &self.format {
+            let time = reader.read_as(text.trim_start().as_bytes(), format, self.zone.is_none());
+            return time.map(|time| time.ticks);
         }
+        reader.read(text.trim().as_bytes()).or_else(|| reader.read(first_time(text.as_bytes())?))
     }
+}
+
+/// The first date with a time of day that starts a word.
+fn first_time(text: &[u8]) -> Option<&[u8]> {
+    let starts_word = |at: &usize| *at == 0 || !text[at - 1].is_ascii_alphanumeric();
+    (0..text.len().min(SEARCHED_BYTES)).filter(starts_word).find_map(|at| {
+        let (time, rest) = LogTime::read_start(&text[at..])?;
+        time.has_clock().then(|| &text[at..text.len() - rest.len()])
+    })
 }
 
 impl Function for Timestamp {
@@ -75,12 +74,18 @@ impl Function for Timestamp {
         let Some(text) = editor.get_written(event, self.source).map(|value| editor.str(value)) else {
             return;
         };
+        let mut datetimes = editor.datetimes.borrow_mut();
         let ticks = match &self.zone {
-            Some(zone) => self.ticks(text, &mut DatetimeReader::new(zone.clone())),
-            None => self.ticks(text, &mut editor.datetimes.borrow_mut()),
+            Some(zone) => {
+                let mut own = datetimes.in_zone(zone.clone());
+                let ticks = self.ticks(text, &mut own);
+                datetimes.doubts.add(own.doubts);
+                ticks
+            }
+            None => self.ticks(text, &mut datetimes),
         };
         if let Some(ticks) = ticks {
-            event.stamp = Some(Value::instant(ticks));
+            (event.stamp, event.edits.is_time_set) = (Some(Value::instant(ticks)), true);
             let own = editor.slot(Name::TIME);
             event.fields.retain(|field| field.slot != own);
         }

@@ -85,7 +85,7 @@ impl FollowedFile {
         let (is_plain, is_compressed) = (text.is_plain, text.is_compressed);
         let expected =
             if is_plain { self.stamp.bytes.saturating_sub(self.bookmark.offset) } else { u64::MAX };
-        let origin = Arc::new(Origin::of_file(self.name()));
+        let origin = Arc::new(Origin::of_file(self.name()).modified_at(Some(self.stamp.modified)));
         let mut framer =
             Framer::new(text, submitter.rules.clone(), origin, expected.try_into().unwrap_or(usize::MAX))
                 .reusing(submitter.intake.buffers.clone())

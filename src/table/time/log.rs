@@ -1,161 +1,168 @@
-//! The spellings of time that logs have of their own: `Mar  1 10:00:00` and `01/Mar/2026:10:00:00 +0100`.
+//! A time as logs spell it: a date, and then any clock, half of the day, zone and year.
 
-use jiff::civil::{Date, DateTime, Time};
+use jiff::civil::Time;
 
-use super::{fraction_ticks, two_digits};
+use super::date::{Day, Style, WrittenDate, digit_count, number, small_number, year};
+use super::digits::fraction_ticks;
+use super::zone::{Zone, ends_word};
 
-const MONTHS: [[u8; 3]; 12] = [
-    *b"jan", *b"feb", *b"mar", *b"apr", *b"may", *b"jun", *b"jul", *b"aug", *b"sep", *b"oct", *b"nov",
-    *b"dec",
-];
-/// Hours east of UTC. A name that several zones share has none, and leaves it to the source's zone.
-const ZONES: [(&str, Option<i8>); 22] = [
-    ("UTC", Some(0)),
-    ("GMT", Some(0)),
-    ("WET", Some(0)),
-    ("WEST", Some(1)),
-    ("CET", Some(1)),
-    ("CEST", Some(2)),
-    ("EET", Some(2)),
-    ("EEST", Some(3)),
-    ("JST", Some(9)),
-    ("KST", Some(9)),
-    ("AEST", Some(10)),
-    ("AEDT", Some(11)),
-    ("EDT", Some(-4)),
-    ("EST", Some(-5)),
-    ("CDT", Some(-5)),
-    ("MDT", Some(-6)),
-    ("MST", Some(-7)),
-    ("PDT", Some(-7)),
-    ("PST", Some(-8)),
-    ("BST", None),
-    ("CST", None),
-    ("IST", None),
-];
-/// Leap years are never further apart.
-const LEAP_YEAR_GAP: i16 = 8;
-
-pub struct LogTime {
-    year: Option<i16>,
-    month: i8,
-    day: i8,
-    clock: Time,
-    /// Minutes east of UTC.
-    pub(super) offset: Option<i16>,
+pub struct LogTime<'a> {
+    pub style: Style,
+    pub(super) date: WrittenDate,
+    pub(super) clock: Option<Time>,
+    pub(super) zone: Zone<'a>,
+    /// Where two digits of seconds stand, counted back from the end of the text.
+    pub(super) seconds_back: Option<usize>,
 }
 
-impl LogTime {
+impl<'a> LogTime<'a> {
+    /// A text that holds nothing else.
     #[inline]
-    pub(in crate::table) fn read(text: &[u8]) -> Option<Self> {
-        let (time, rest) = Self::read_day_first(text).or_else(|| Self::read_month_first(text))?;
-        rest.is_empty().then_some(time)
-    }
-
-    /// Syslog's and CEF's, with the year in any of its places or none. Also returns the rest of the text.
-    #[inline]
-    pub fn read_month_first(text: &[u8]) -> Option<(Self, &[u8])> {
-        let (mut found_year, text) =
-            year_and(text, b' ').map_or((None, text), |(year, rest)| (Some(year), rest));
-        let (month, [b' ', text @ ..]) = month(text)? else { return None };
-        let (day, [b' ', text @ ..]) = day(text.strip_prefix(b" ").unwrap_or(text))? else { return None };
-        let mut text = text;
-        if let Some((year, rest)) = year_and(text, b' ').filter(|_| found_year.is_none()) {
-            (found_year, text) = (Some(year), rest);
+    pub fn read(text: &'a [u8]) -> Option<Self> {
+        match Self::read_start(text)? {
+            (time, []) => Some(time),
+            // Mail and JavaScript add the zone's name as a comment.
+            (time, [b' ', b'(', .., b')']) if time.has_offset() => Some(time),
+            (mut time, rest) => time.take_label(rest).filter(|rest| rest.is_empty()).map(|_| time),
         }
-        let (clock, text) = clock(text)?;
-        let (offset, mut text) = zone(text).unwrap_or((None, text));
-        if found_year.is_none()
-            && let Some((year, rest)) = text.strip_prefix(b" ").and_then(year)
-            && ends_word(rest)
-        {
-            (found_year, text) = (Some(year), rest);
-        }
-        Some((Self { year: found_year, month, day, clock, offset }, text))
     }
 
+    /// Also returns the rest of the text.
     #[inline]
-    fn read_day_first(text: &[u8]) -> Option<(Self, &[u8])> {
-        let (day, [b'/', text @ ..]) = day(text)? else { return None };
-        let (month, [b'/', text @ ..]) = month(text)? else { return None };
-        let (year, text) = year_and(text, b':')?;
-        let (clock, text) = clock(text)?;
-        let (offset, text) = zone(text).unwrap_or((None, text));
-        Some((Self { year: Some(year), month, day, clock, offset }, text))
-    }
-
-    /// A time with no year is in the last one that does not put it after `latest`.
-    #[inline]
-    pub(super) fn local(&self, latest: impl FnOnce() -> Option<Date>) -> Option<DateTime> {
-        let in_year = |year| Date::new(year, self.month, self.day).ok();
-        let date = match self.year {
-            Some(year) => in_year(year)?,
-            None => {
-                let latest = latest()?;
-                let years = (latest.year() - LEAP_YEAR_GAP..=latest.year()).rev();
-                years.filter_map(in_year).find(|date| *date <= latest)?
-            }
+    pub fn read_start(text: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (date, style, rest) = WrittenDate::read(text)?;
+        let mut time = Self { style, date, clock: None, zone: Zone::Unstated, seconds_back: None };
+        let Some(rest) = time.take_clock(rest) else {
+            return (date.has_year() && ends_word(rest)).then_some((time, rest));
         };
-        Some(date.to_datetime(self.clock))
+        let rest = time.take_meridiem(rest);
+        let rest = time.take_zone(rest);
+        let rest = time.take_year(rest).map_or(rest, |rest| time.take_zone(rest));
+        (time.date.has_year() || time.seconds_back.is_some()).then_some((time, rest))
     }
-}
 
-#[inline]
-fn month(text: &[u8]) -> Option<(i8, &[u8])> {
-    let (name, rest) = text.split_first_chunk::<3>()?;
-    let name = name.map(|letter| letter | 0x20);
-    Some((MONTHS.iter().position(|month| *month == name)? as i8 + 1, rest))
-}
-
-#[inline]
-fn day(text: &[u8]) -> Option<(i8, &[u8])> {
-    match text {
-        [tens, ones @ b'0'..=b'9', rest @ ..] => Some((two_digits(*tens, *ones)?, rest)),
-        [ones, rest @ ..] => Some((two_digits(b'0', *ones)?, rest)),
-        [] => None,
+    pub fn has_clock(&self) -> bool {
+        self.clock.is_some()
     }
-}
 
-#[inline]
-fn year(text: &[u8]) -> Option<(i16, &[u8])> {
-    let ([y1, y2, y3, y4], rest) = text.split_first_chunk()?;
-    let century = two_digits(*y1, *y2).filter(|century| (19..=21).contains(century))?;
-    Some((i16::from(century) * 100 + i16::from(two_digits(*y3, *y4)?), rest))
-}
+    pub fn has_offset(&self) -> bool {
+        matches!(self.zone, Zone::Offset(_))
+    }
 
-#[inline]
-fn year_and(text: &[u8], next: u8) -> Option<(i16, &[u8])> {
-    let (year, rest) = year(text)?;
-    Some((year, rest.strip_prefix(&[next])?))
-}
-
-#[inline]
-fn clock(text: &[u8]) -> Option<(Time, &[u8])> {
-    let (&[h1, h2, b':', m1, m2, b':', s1, s2], rest) = text.split_first_chunk()? else { return None };
-    let (ticks, rest) = rest.strip_prefix(b".").and_then(fraction_ticks).unwrap_or((0, rest));
-    let (hour, minute, second) = (two_digits(h1, h2)?, two_digits(m1, m2)?, two_digits(s1, s2)?);
-    Some((Time::new(hour, minute, second, ticks as i32 * 100).ok()?, rest))
-}
-
-#[inline]
-fn zone(text: &[u8]) -> Option<(Option<i16>, &[u8])> {
-    let text = text.strip_prefix(b" ")?;
-    match *text.strip_prefix(b"GMT").unwrap_or(text) {
-        [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2, ref rest @ ..]
-        | [sign @ (b'+' | b'-'), h1, h2, m1, m2, ref rest @ ..] => {
-            let hours = two_digits(h1, h2).filter(|hours| *hours < 24)?;
-            let minutes = two_digits(m1, m2).filter(|minutes| *minutes < 60)?;
-            let size = i16::from(hours) * 60 + i16::from(minutes);
-            Some((Some(if sign == b'+' { size } else { -size }), rest))
+    /// Takes the word at the start of `text` for its zone, though no zone is known by it. Returns the rest.
+    pub fn take_label(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let (label, rest) = Zone::label(text).filter(|_| self.has_clock())?;
+        if self.zone == Zone::Unstated {
+            self.zone = label;
         }
-        _ if !matches!(text, [b'A'..=b'Z', b'A'..=b'Z', ..]) => None,
-        _ => ZONES.iter().find_map(|(name, hours)| {
-            let rest = text.strip_prefix(name.as_bytes()).filter(|rest| ends_word(rest))?;
-            Some((hours.map(|hours| i16::from(hours) * 60), rest))
-        }),
+        Some(self.take_year(rest).unwrap_or(rest))
+    }
+
+    #[inline]
+    fn take_clock(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let clock = match text {
+            [b' ', b'-' | b'@', b' ', rest @ ..] | [b' ', b'a', b't', b' ', rest @ ..] => rest,
+            [b' ' | b',', b' ', rest @ ..] => rest,
+            [b' ' | b'\t' | b'T' | b't' | b':' | b'-' | b'_' | b',', rest @ ..] => rest,
+            _ => text,
+        };
+        let count = digit_count(clock);
+        if count > 2 {
+            let is_joined = clock.len() == text.len();
+            let is_compact = self.style == Style::Compact || text[0] == b'T';
+            return (is_compact && (count == 6 || is_joined))
+                .then(|| self.take_compact_clock(clock, count))?;
+        }
+        let (hour, [separator @ (b':' | b'.' | b'-'), after_hour @ ..]) = small_number(clock)? else {
+            return None;
+        };
+        let (minute, rest) = small_number(after_hour)?;
+        let is_padded = after_hour.len() - rest.len() == 2;
+        let seconds = rest.strip_prefix(&[*separator]).unwrap_or_default();
+        let Some((second, rest)) = small_number(seconds) else {
+            self.clock = Some(time_of_day(hour, minute, 0, 0).filter(|_| *separator == b':' && is_padded)?);
+            return Some(rest);
+        };
+        if seconds.len() - rest.len() == 2 {
+            self.seconds_back = Some(seconds.len());
+        }
+        if *separator != b':' && !(count == 2 && is_padded && self.seconds_back.is_some()) {
+            return None;
+        }
+        let (ticks, rest) = fraction(rest).unwrap_or((0, rest));
+        self.clock = Some(time_of_day(hour, minute, second, ticks)?);
+        Some(rest)
+    }
+
+    /// `1000`, `100000` or `100000123`.
+    fn take_compact_clock(&mut self, text: &'a [u8], count: usize) -> Option<&'a [u8]> {
+        let pair = |at: usize| text[..count].get(at..at + 2).map_or(0, number);
+        let fraction = if count > 6 { fraction_ticks(&text[6..]) } else { fraction(&text[count..]) };
+        let (ticks, rest) = fraction.unwrap_or((0, &text[count..]));
+        self.clock = Some(time_of_day(pair(0), pair(2), pair(4), ticks)?);
+        Some(rest)
+    }
+
+    #[inline]
+    pub(super) fn take_meridiem(&mut self, text: &'a [u8]) -> &'a [u8] {
+        let (half, rest) = match text.strip_prefix(b" ").unwrap_or(text) {
+            [half @ (b'A' | b'P'), b'M', rest @ ..] => (half, rest),
+            // In syslog's place for the host, that is its name.
+            [half @ (b'a' | b'p'), b'm', rest @ ..] if self.style != Style::Syslog => (half, rest),
+            [half @ (b'a' | b'p' | b'A' | b'P'), b'.', b'm' | b'M', b'.', rest @ ..] => (half, rest),
+            _ => return text,
+        };
+        let Some(clock) = self.clock.as_mut().filter(|_| ends_word(rest)) else { return text };
+        if clock.hour() <= 12 {
+            let hour = clock.hour() % 12 + if half.eq_ignore_ascii_case(&b'p') { 12 } else { 0 };
+            *clock = Time::constant(hour, clock.minute(), clock.second(), clock.subsec_nanosecond());
+        }
+        rest
+    }
+
+    #[inline]
+    pub(super) fn take_zone(&mut self, text: &'a [u8]) -> &'a [u8] {
+        let Some((zone, rest)) = Zone::read(text).filter(|_| self.zone == Zone::Unstated) else {
+            return text;
+        };
+        self.zone = zone;
+        rest
+    }
+
+    #[inline]
+    fn take_year(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let WrittenDate::Known(Day { year: missing @ None, .. }) = &mut self.date else { return None };
+        let (year, rest) = year(text.strip_prefix(b" ")?).filter(|_| self.style != Style::Figures)?;
+        // An IPv6 address may start like a year.
+        if !ends_word(rest) || matches!(rest, [b':', next, ..] if *next == b':' || next.is_ascii_hexdigit()) {
+            return None;
+        }
+        *missing = Some(year);
+        Some(rest)
     }
 }
 
-fn ends_word(rest: &[u8]) -> bool {
-    matches!(rest, [] | [b' ' | b':', ..])
+/// A leap second counts as the one before it.
+#[inline]
+fn time_of_day(hour: i16, minute: i16, second: i16, ticks: i64) -> Option<Time> {
+    let second = if second == 60 { 59 } else { second };
+    Time::new(hour as i8, minute as i8, second as i8, ticks as i32 * 100).ok()
+}
+
+/// What follows the seconds, in ticks, and the rest of the text.
+#[inline]
+pub(super) fn fraction(text: &[u8]) -> Option<(i64, &[u8])> {
+    const TICKS_PER_MILLISECOND: i64 = 10_000;
+    let (mark @ (b'.' | b',' | b':'), digits) = text.split_first()? else { return None };
+    let (ticks, rest) = fraction_ticks(digits)?;
+    let count = digits.len() - rest.len();
+    match mark {
+        b'.' => Some((ticks, rest)),
+        // Otherwise it is the next value of a row.
+        b',' => (rest.is_empty() || count.is_multiple_of(3) && rest[0] != b'.').then_some((ticks, rest)),
+        _ if rest.starts_with(b".") => None,
+        // A count of milliseconds, which may lack its zeros.
+        _ if count < 3 => Some((i64::from(number(&digits[..count])) * TICKS_PER_MILLISECOND, rest)),
+        _ => Some((ticks, rest)),
+    }
 }

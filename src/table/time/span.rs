@@ -1,6 +1,7 @@
 //! Reads timespans.
 
-use super::{Digits, TICKS_PER_SECOND, fraction_ticks, two_digits};
+use super::digits::{TICKS_PER_SECOND, fraction_ticks, two_digits};
+use crate::table::number::Digits;
 
 /// `[-][d.]hh:mm:ss[.fffffff]`, or a number with a unit such as `250ms`. A bare number has no unit, and is refused.
 pub fn read_timespan(text: &[u8]) -> Option<i64> {

@@ -1,3 +1,5 @@
+use jiff::tz::{Offset, TimeZone};
+
 use super::*;
 
 fn shown(ticks: Option<i64>, write: fn(i64, &mut Vec<u8>)) -> String {
@@ -27,6 +29,25 @@ fn every_spelling_of_one_time_reads_alike() {
         "Wed, 01 May 2024 10:00:00 GMT",
         "1 May 2024 06:00:00 -0400",
         "May 01 2024 10:00:00",
+        "Wed May  1 10:00:00 2024",
+        "Wed May 1 12:00:00 CEST 2024",
+        "Wed May 01 2024 12:00:00 GMT+0200 (Central European Summer Time)",
+        "Wednesday, 01-May-24 10:00:00 GMT",
+        "May 1st, 2024 at 6:00 am EDT",
+        "1May2024 10:00:00",
+        "2024-May-01 10:00:00",
+        "2024:05:01-10:00:00",
+        "2024-05-01 12:00:00 +0200 CEST",
+        "2024-05-01 12:00:00 Europe/Paris",
+        "2024-05-01T12:00:00[Europe/Paris]",
+        "2024-05-01 15:30:00 UTC+5:30",
+        "2024-05-01 12:00:00 AM -10",
+        "202405011000",
+        "20240501100000000",
+        "20240501100000.0Z",
+        "240501 100000",
+        "133590312000000000",
+        "638501544000000000",
         "1714557600",
         "1.7145576e9",
         "1714557600000",
@@ -60,7 +81,9 @@ fn impossible_and_ambiguous_times_are_refused() {
         "2024-05-01T25:00:00Z",
         "0000-01-01T00:00:00Z",
         "01/02/2024",
-        "Mon, 01 Jul 2024 10:00:00 CEST",
+        "46082.4",
+        "10.1.1",
+        "14/12/24 10:00:00",
         "2024-01-01T10:00:00+25:00",
         "1e30",
         "x",
@@ -93,7 +116,7 @@ fn timespans_read_and_write_in_the_service_form() {
 
 #[test]
 fn no_shortcut_changes_a_time() {
-    const SPELLINGS: [&str; 14] = [
+    const SPELLINGS: [&str; 17] = [
         "01/Mar/2026:10:0#:## +0100",
         "[01/Mar/2026:10:00:##.### -0#00]",
         "Mar  1 10:0#:##",
@@ -103,21 +126,29 @@ fn no_shortcut_changes_a_time() {
         "2026-03-01T10:00:##.###+0#:00",
         "2026-03-01T10:00:##+01:00:##",
         "2026-03-01 10:00:##,### UTC",
+        "2026-03-01 10:00:##:###",
+        "03/14/2026 9:00:## PM",
+        "2026-03-01-10.00.##.######",
         "Sun, 01 Mar 2026 10:00:## GMT",
-        "##########",
-        "##########.#########",
-        "#############",
-        "###################",
+        "1#########",
+        "1#########.#########",
+        "1############",
+        "1##################",
     ];
     let mut random = fastrand::Rng::with_seed(1);
-    let mut reader = DatetimeReader::new(Some(TimeZone::fixed(Offset::constant(3))));
-    reader.arrived_at(17_800_000_000_000_000);
+    let arrival = Arrival { received: 17_800_000_000_000_000, written_by: None };
+    let new_reader = || DatetimeReader::for_source(Some(TimeZone::fixed(Offset::constant(3))), None, arrival);
+    let mut reader = new_reader();
     for spelling in SPELLINGS {
         let mut read = 0;
         for _ in 0..300 {
             let text: String =
                 spelling.chars().map(|c| if c == '#' { random.char('0'..='5') } else { c }).collect();
-            assert_eq!(reader.read(text.as_bytes()), reader.work_out(text.as_bytes()), "{text}");
+            assert_eq!(
+                reader.read(text.as_bytes()),
+                new_reader().work_out(text.as_bytes()).map(|time| time.ticks),
+                "{text}"
+            );
             read += usize::from(reader.read(text.as_bytes()).is_some());
         }
         assert_eq!(read, 300, "{spelling}");

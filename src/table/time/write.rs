@@ -1,6 +1,7 @@
 //! Writes datetimes and timespans as the service spells them.
 
-use super::{DATETIME_RANGE, TICKS_PER_DAY, TICKS_PER_MINUTE, TICKS_PER_SECOND, date};
+use super::civil::{DATETIME_RANGE, TICKS_PER_DAY, TICKS_PER_MINUTE, date};
+use super::digits::TICKS_PER_SECOND;
 
 const DATETIME: &[u8; 28] = b"0000-00-00T00:00:00.0000000Z";
 

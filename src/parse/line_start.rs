@@ -1,0 +1,146 @@
+//! The time and the level with which an application starts a line of its log.
+
+use std::ops::Range;
+
+use crate::table::time::{LogTime, Style};
+
+const LEVELS: [&str; 21] = [
+    "TRACE",
+    "DEBUG",
+    "INFO",
+    "INFORMATION",
+    "NOTICE",
+    "WARN",
+    "WARNING",
+    "ERR",
+    "ERROR",
+    "SEVERE",
+    "CRIT",
+    "CRITICAL",
+    "ALERT",
+    "EMERG",
+    "FATAL",
+    "PANIC",
+    "FINE",
+    "VERBOSE",
+    "DBG",
+    "INF",
+    "WRN",
+];
+/// How many words may stand before the time, and between that and the level.
+const WORDS_BEFORE: usize = 6;
+const WORDS_BETWEEN: usize = 4;
+/// Nothing further into a line is looked at.
+const START_BYTES: usize = 256;
+
+pub(super) struct LineStart {
+    pub time: Range<usize>,
+    pub level: Option<Range<usize>>,
+    /// Where the line goes on, after the time and a level that is next to it.
+    pub end: usize,
+}
+
+impl LineStart {
+    /// `None` unless the line has a time before any word of a sentence. A later one may be what that is about.
+    pub fn read(line: &[u8]) -> Option<Self> {
+        let line = &line[..line.len().min(START_BYTES)];
+        let line = &line[..memchr::memchr(b'\n', line).unwrap_or(line.len())];
+        let (mut level, mut has_prose) = (None, false);
+        for (index, word) in words(line, 0).take(WORDS_BEFORE + 1).enumerate() {
+            let (text, is_bracketed) = (&line[word.start..], line[..word.start].ends_with(b"["));
+            if has_prose && !(is_bracketed && text.get(2) == Some(&b'/') && text.get(6) == Some(&b'/')) {
+                // Only an access log's time is sure to be the line's own.
+                continue;
+            }
+            if let Some((len, style)) = time_at(text, index == usize::from(level.is_some())) {
+                let level = level.or((style == Style::Glog).then_some(word.start..word.start + 1));
+                return Some(Self::with_level(line, word.start..word.start + len, level));
+            }
+            if is_level(&line[word.clone()]) {
+                level = Some(word);
+            } else {
+                has_prose |= is_prose(&line[word]) && !is_bracketed;
+            }
+        }
+        None
+    }
+
+    /// Whether it has the layout of Spark and of Hadoop's tools, whose dates have the year first:
+    /// `17/06/09 20:10:40 INFO executor.Executor: `.
+    pub fn is_spark(&self, line: &[u8]) -> bool {
+        let has_date = matches!(
+            line[self.time.clone()],
+            [_, _, b'/', _, _, b'/', _, _, b' ', _, _, b':', _, _, b':', _, _]
+        );
+        let logger = || line[self.end..].split(|byte| *byte == b' ').nth(1);
+        has_date
+            && self.time.start == 0
+            && self.level.as_ref().is_some_and(|level| level.end == self.end)
+            && logger().is_some_and(|name| name.ends_with(b":") && name.iter().any(u8::is_ascii_uppercase))
+    }
+
+    fn with_level(line: &[u8], time: Range<usize>, before: Option<Range<usize>>) -> Self {
+        let after_word =
+            |end: usize| end + line[end..].iter().take_while(|byte| b"]):,".contains(byte)).count();
+        let mut start = Self { end: after_word(time.end), time, level: before };
+        for (index, word) in words(line, start.end).take(WORDS_BETWEEN + 1).enumerate() {
+            let (text, is_bracketed) = (&line[word.clone()], line[..word.start].ends_with(b"["));
+            // In small letters it may as well start a sentence.
+            let stands_out =
+                text[0].is_ascii_uppercase() || is_bracketed || line[word.end..].starts_with(b":");
+            if start.level.is_none() && is_level(text) && (stands_out || index == 0) {
+                start.end = if index == 0 { after_word(word.end) } else { start.end };
+                start.level = Some(word);
+            } else if is_prose(text) && !is_bracketed {
+                break;
+            }
+        }
+        start
+    }
+}
+
+/// Split at spaces, bars and brackets.
+fn words(line: &[u8], mut at: usize) -> impl Iterator<Item = Range<usize>> {
+    let is_between =
+        |byte: &u8| matches!(byte, b' ' | b'\t' | b'|' | b'[' | b']' | b'(' | b')' | b'"' | b',');
+    std::iter::from_fn(move || {
+        let start = at + line[at..].iter().position(|byte| !is_between(byte))?;
+        at = line[start..].iter().position(is_between).map_or(line.len(), |len| start + len);
+        Some(start..at - usize::from(at - start > 1 && line[at - 1] == b':'))
+    })
+}
+
+/// The length of the time that starts `text`.
+fn time_at(text: &[u8], is_first: bool) -> Option<(usize, Style)> {
+    if let Some((time, rest)) = LogTime::read_start(text) {
+        return time.has_clock().then_some((text.len() - rest.len(), time.style));
+    }
+    let len = epoch_len(text)?;
+    // Further in, it takes the date beside it to show what such a number is.
+    (is_first || LogTime::read_start(text[len..].trim_ascii_start()).is_some())
+        .then_some((len, Style::Compact))
+}
+
+/// The length of the seconds or milliseconds since 1970 that start a text.
+pub(super) fn epoch_len(text: &[u8]) -> Option<usize> {
+    let digits = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let len = match digits(text) {
+        _ if !text.starts_with(b"1") => return None,
+        10 if text.get(10) == Some(&b'.') => 11 + digits(&text[11..]),
+        len @ (10 | 13) => len,
+        _ => return None,
+    };
+    matches!(text.get(len), Some(b' ' | b'\t' | b']' | b':' | b'|')).then_some(len)
+}
+
+pub(super) fn is_level(word: &[u8]) -> bool {
+    LEVELS.iter().any(|level| word.eq_ignore_ascii_case(level.as_bytes()))
+}
+
+/// Whether it is spelt like a word of a sentence, and not like the name of a host, a thread or a class.
+pub(super) fn is_prose(word: &[u8]) -> bool {
+    let is_small = |byte: &u8| byte.is_ascii_lowercase() || !byte.is_ascii();
+    matches!(word, [first, rest @ ..] if (first.is_ascii_uppercase() || is_small(first))
+        && !rest.is_empty()
+        && rest.iter().all(is_small))
+}
