@@ -34,6 +34,7 @@ from loadtest.commands import (
     protocols,
     routing,
     scaling,
+    senders,
     sizes,
     soak,
     startup,
@@ -101,6 +102,7 @@ _COMMANDS = {
     "outage": _Command(outage.run, "memory, disk and drain", "2GB", 1),
     "backlog": _Command(backlog.run, "start-up on many blobs", "50MB", 10_000, counted="blobs"),
     "tables": _Command(tables.run, "memory with many tables", "2MB", 500, ("wide",), counted="tables"),
+    "senders": _Command(senders.run, "4, 64 and more at once", "10MB", 512, counted="connections"),
     "durability": _Command(durability.run, "the journal against `memory` mode", "500MB", 3),
     "ingest": _Command(ingest.run, "beside the Python SDK", "2GB", 5000, ("quoted",), "files", ingest.COPIES),
     "metrics": _Command(metrics.run, "scraped each second, against no --admin", "1GB", 7),
@@ -115,7 +117,7 @@ _COUNTS = {
     "tables": "for tables",
     "files": "for ingest: small files, and 20 times as many blobs",
     "copies": "for sizes",
-    "connections": "for syslog: the idle ones",
+    "connections": "for syslog: the idle ones; for senders: the most",
     "seconds": "for idle, latency and soak",
 }
 

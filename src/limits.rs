@@ -26,6 +26,8 @@ pub const LOOKUP_BYTES: u64 = 4_000_000_000;
 pub const REPEAT_COLUMNS: u32 = 8;
 /// The largest HTTP request body, both as sent and once inflated.
 pub const REQUEST_BYTES: usize = 64 * MB;
+/// How long a request waits in line for memory. Most senders give up after 30 s or more.
+pub const LINE_WAIT: Duration = Duration::from_secs(20);
 /// The most values in a request of OTLP's JSON, each of which takes 32 bytes while it is parsed.
 pub const OTLP_JSON_VALUES: usize = 8 << 20;
 /// The most that a request's records may take once each has its own copy of what the request says for all.

@@ -65,20 +65,27 @@ impl Collector<'_> {
             config.sources.iter_mut().filter(|new| new.name == old.name).for_each(resume_files);
             resume_files(old);
         }
-        self.sources.stop_all_but(&kept).await;
-        // What the stopped sources took has to meet their own pipelines, and move their files' positions.
-        let has_stopped_any = kept.len() < self.config.sources.len();
+        self.sources.make_way(&config.sources, &kept).await;
+        if self.stop.is_cancelled() {
+            self.sources.resume();
+            bail!("adxflow is stopping");
+        }
+        // What the changed sources took has to meet their own pipelines, and move their files' positions.
+        let has_changed_any = kept.len() < self.config.sources.len();
         let reads_files = config.sources.iter().any(is_files);
         let intake =
-            if has_stopped_any || reads_files { self.engine.drain().await } else { self.engine.intake() };
+            if has_changed_any || reads_files { self.engine.drain().await } else { self.engine.intake() };
         let start = || self.sources.start(&config, &inputs, &intake);
         if let Err(refusal) = self.engine.switch(successor, start).await {
-            self.sources.stop_all_but(&kept).await;
+            self.sources.stop_for(&self.config.sources, &kept).await;
+            self.sources.resume();
             if let Err(error) = self.sources.start(self.config, &self.inputs, &intake) {
                 bail!("{refusal:#}; and until the next reload it runs without {error:#}");
             }
             return Err(refusal);
         }
+        self.sources.take_settings(&config, &intake);
+        self.sources.resume();
         logging::follow(&config);
         self.admin.into_iter().for_each(|admin| admin.follow(&config));
         (*self.config, self.inputs) = (config, inputs);
@@ -98,7 +105,7 @@ impl Collector<'_> {
         Ok(())
     }
 
-    /// The sources that run on through the reload, with their sockets and connections. Readers of files never do,
+    /// The sources that run on through the reload as they are. Readers of files never do,
     /// since they address their chunks to the targets of one plan.
     fn unchanged_sources(&self, next: &Config, next_plan: &Plan) -> Result<Vec<String>> {
         let plan = self.engine.intake().plan.borrow().clone();

@@ -26,7 +26,7 @@ struct Waits {
 }
 
 /// Counts a sender as waiting until it gets its permit or gives up.
-struct Wait<'a>(&'a Budget);
+pub struct Wait<'a>(&'a Budget);
 
 impl<'a> Wait<'a> {
     fn begin(budget: &'a Budget) -> Self {
@@ -94,6 +94,17 @@ impl Budget {
     pub fn try_take(&self, bytes: usize) -> Option<Permit> {
         let units = u32::try_from(bytes.div_ceil(UNIT_BYTES)).ok()?;
         self.semaphore.clone().try_acquire_many_owned(units).ok().map(|permit| Permit(Some(permit)))
+    }
+
+    /// For a budget that has one permit, whose holder keeps the line: makes it cover just `bytes`.
+    pub fn resize(&self, permit: &mut Permit, bytes: usize) {
+        *permit = Permit::default();
+        *permit = self.try_take(bytes.min(self.bytes())).unwrap_or_default();
+    }
+
+    /// For such a holder, while it keeps a sender waiting.
+    pub fn wait(&self) -> Wait<'_> {
+        Wait::begin(self)
     }
 
     /// Raises a permit of this budget to cover `bytes` in all.

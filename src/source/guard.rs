@@ -3,9 +3,10 @@
 use std::fmt::Display;
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::open_files;
 use super::setting::Setting;
@@ -21,25 +22,42 @@ fn files_for_connections() -> usize {
     open_files::limit().map_or(Semaphore::MAX_PERMITS, |files| files / 2)
 }
 
+/// The right to a file that a sender keeps open.
+pub fn file_handle() -> Option<SemaphorePermit<'static>> {
+    FILES.try_acquire().ok()
+}
+
 pub struct Guard {
     source: String,
     networks: Option<Vec<Network>>,
     pub max_connections: usize,
-    seats: Arc<Semaphore>,
+    seats_taken: Arc<AtomicUsize>,
     metrics: Metrics,
 }
 
 /// The right to one connection, given back on drop.
 pub struct Seat {
-    _of_listener: OwnedSemaphorePermit,
+    taken: Arc<AtomicUsize>,
     _of_process: SemaphorePermit<'static>,
 }
 
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.taken.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 impl Guard {
-    pub fn new(access: Access, setting: &Setting) -> Self {
+    /// How many connections a listener can have, if it wants this many.
+    pub fn limit_for(wanted: usize) -> usize {
+        wanted.min(files_for_connections())
+    }
+
+    /// It takes over the connections of the guard `before` it.
+    pub fn new(access: Access, setting: &Setting, before: Option<&Self>) -> Self {
         let source = setting.rules.name.clone();
         let wanted = access.max_connections.map_or(limits::CONNECTIONS, NonZeroUsize::get);
-        let max_connections = wanted.min(files_for_connections());
+        let max_connections = Self::limit_for(wanted);
         if max_connections < wanted && access.max_connections.is_some() {
             tracing::warn!(
                 "source `{source}`: the limit on open files allows only {max_connections} connections: \
@@ -50,7 +68,7 @@ impl Guard {
             source,
             networks: access.allowed_networks.map(<[_]>::to_vec),
             max_connections,
-            seats: Arc::new(Semaphore::new(max_connections)),
+            seats_taken: before.map(|before| before.seats_taken.clone()).unwrap_or_default(),
             metrics: setting.intake.metrics.clone(),
         }
     }
@@ -70,10 +88,16 @@ impl Guard {
         if !self.allows(peer) {
             return Err(Incident::NotAllowed);
         }
-        let fix = match (self.seats.clone().try_acquire_owned(), FILES.try_acquire()) {
-            (Ok(_of_listener), Ok(_of_process)) => return Ok(Seat { _of_listener, _of_process }),
-            (_, Ok(_)) => "raise `max_connections`",
-            (_, Err(_)) => "raise the limit on open files",
+        let fix = match file_handle() {
+            Some(_of_process) => {
+                let taken_before = self.seats_taken.fetch_add(1, Ordering::Relaxed);
+                let seat = Seat { taken: self.seats_taken.clone(), _of_process };
+                if taken_before < self.max_connections {
+                    return Ok(seat);
+                }
+                "raise `max_connections`"
+            }
+            None => "raise the limit on open files",
         };
         self.count(
             Incident::TooManyConnections,

@@ -1,9 +1,11 @@
 //! Sources: each cuts its input into chunks of whole records and hands them to the engine.
 
 mod admission;
+pub mod bodies;
 mod decode;
 mod edges;
 mod elasticsearch;
+pub mod endpoint;
 mod expiry;
 pub mod files;
 mod follow;

@@ -1,7 +1,11 @@
 //! Sources that run until they are told to stop.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
+use super::endpoint::Endpoint;
+use super::ports::Sockets;
 pub use super::setting::{Setting, Stopped};
 use super::socket::Wire;
 use super::{elasticsearch, follow, hec, http, otlp, proxy, socket, tls};
@@ -20,24 +24,32 @@ pub fn check(source: &Source, rules: &SourceRules) -> Result<()> {
     source.kind.access().and_then(|access| access.tls).map(tls::server_config).transpose().map(drop)
 }
 
-/// `None` for a source that ends by itself.
-pub fn start(source: &Source, setting: Setting) -> Result<Option<Stopped>> {
-    check(source, &setting.rules)?;
-    Ok(Some(match &source.kind {
-        SourceKind::Http(config) => http::start(config, setting)?,
-        SourceKind::SplunkHec(config) => hec::start(config, setting)?,
-        SourceKind::Otlp(config) => otlp::start(config, setting)?,
-        SourceKind::Elasticsearch(config) => elasticsearch::start(config, setting)?,
-        SourceKind::Proxy(config) => proxy::start(config, setting)?,
-        SourceKind::Syslog(config) => socket::start(config, Wire::Syslog, setting)?,
-        SourceKind::Tcp(config) => socket::start(config, Wire::Lines, setting)?,
+pub struct Service {
+    pub stopped: Stopped,
+    /// If it listens.
+    pub endpoint: Option<Arc<Endpoint>>,
+}
+
+/// For a source that has passed [`check`]. `None` if it ends by itself.
+pub fn start(source: &Source, setting: Setting, sockets: &Sockets) -> Result<Option<Service>> {
+    let endpoint = Endpoint::new(source, &setting);
+    let listening = || endpoint.clone().expect("it listens");
+    let stopped = match &source.kind {
+        SourceKind::Http(_) => http::start(listening(), sockets)?,
+        SourceKind::SplunkHec(_) => hec::start(listening(), sockets)?,
+        SourceKind::Otlp(_) => otlp::start(listening(), sockets)?,
+        SourceKind::Elasticsearch(_) => elasticsearch::start(listening(), sockets)?,
+        SourceKind::Proxy(_) => proxy::start(listening(), sockets)?,
+        SourceKind::Syslog(_) => socket::start(listening(), sockets, Wire::Syslog)?,
+        SourceKind::Tcp(_) => socket::start(listening(), sockets, Wire::Lines)?,
         #[cfg(feature = "kafka")]
         SourceKind::Kafka(config) => super::kafka::start(config, setting)?,
         #[cfg(not(feature = "kafka"))]
         SourceKind::Kafka(_) => unreachable!("the config's check refuses it"),
         SourceKind::File(config) if config.follow => follow::start(config, setting)?,
         SourceKind::File(_) | SourceKind::Stdin {} => return Ok(None),
-    }))
+    };
+    Ok(Some(Service { stopped, endpoint }))
 }
 
 /// Tries the server that a source reads from, and says what it found. `None` if there is no such server.

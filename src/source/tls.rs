@@ -20,38 +20,51 @@ const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// TLS 1.2 and 1.3, with no protocol named for ALPN. With `client_ca`, no handshake ends without a good certificate.
 pub fn server_config(tls: &Tls) -> Result<ServerConfig> {
+    let tls = tls.clone();
+    following(move || tls.clone())
+}
+
+/// The same for settings in which the paths of `cert` and `key` may change.
+pub(super) fn following(files: impl Fn() -> Tls + Send + Sync + 'static) -> Result<ServerConfig> {
+    let tls = files();
     let verifier = match &tls.client_ca {
         Some(path) => client_verifier(path)?,
         None => WebPkiClientVerifier::no_client_auth(),
     };
-    let current = Current { key: certified_key(tls)?, read_at: Instant::now(), is_stale: false };
+    let current = Current { key: certified_key(&tls)?, files: tls, read_at: Instant::now(), is_stale: false };
     Ok(ServerConfig::builder_with_provider(Arc::new(default_provider()))
         .with_safe_default_protocol_versions()?
         .with_client_cert_verifier(verifier)
-        .with_cert_resolver(Arc::new(Renewing { files: tls.clone(), current: Mutex::new(current) })))
+        .with_cert_resolver(Arc::new(Renewing { files, current: Mutex::new(current) })))
 }
 
 /// Follows its files, since certificates are renewed more often than collectors are restarted.
-#[derive(Debug)]
-struct Renewing {
-    files: Tls,
+struct Renewing<F> {
+    files: F,
     current: Mutex<Current>,
 }
 
-#[derive(Debug)]
+impl<F> std::fmt::Debug for Renewing<F> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("Renewing")
+    }
+}
+
 struct Current {
+    files: Tls,
     key: Arc<CertifiedKey>,
     read_at: Instant,
     /// The files were no good when they were last read.
     is_stale: bool,
 }
 
-impl ResolvesServerCert for Renewing {
+impl<F: Fn() -> Tls + Send + Sync> ResolvesServerCert for Renewing<F> {
     fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
         let mut current = self.current.lock().expect("a panic ends the process");
-        if current.read_at.elapsed() >= RENEWAL_INTERVAL {
-            current.read_at = Instant::now();
-            match certified_key(&self.files) {
+        let files = (self.files)();
+        if current.read_at.elapsed() >= RENEWAL_INTERVAL || current.files != files {
+            (current.read_at, current.files) = (Instant::now(), files);
+            match certified_key(&current.files) {
                 Ok(key) => (current.key, current.is_stale) = (key, false),
                 Err(_) if current.is_stale => {}
                 Err(error) => {

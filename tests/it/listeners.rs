@@ -3,7 +3,7 @@
 pub mod authority;
 mod syslog;
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
@@ -37,21 +37,33 @@ fn check(sandbox: &Sandbox, kind: &str, properties: &str) -> Finished {
     sandbox.run(&["check", "--offline", "--set", &source(kind, properties)])
 }
 
-fn connect(address: &str) -> TcpStream {
+pub fn connect(address: &str) -> TcpStream {
     let stream = TcpStream::connect(address).unwrap();
     stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     stream
 }
 
 /// Leaves the connection open. `None` if no answer comes.
-fn post_number(stream: &mut (impl Read + Write), n: u64) -> Option<u16> {
+pub fn post_number(stream: &mut (impl Read + Write), n: u64) -> Option<u16> {
     let body = numbered(n..n + 1);
     let request =
         format!("POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     stream.write_all(request.as_bytes()).ok()?;
-    let mut reply = [0; 1024];
-    let len = stream.read(&mut reply).ok()?;
-    str::from_utf8(reply[..len].strip_prefix(b"HTTP/1.1 ")?.get(..3)?).ok()?.parse().ok()
+    status(stream)
+}
+
+/// Reads one reply whole.
+pub fn status(stream: &mut impl Read) -> Option<u16> {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<_> =
+        (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let status = head.first()?.strip_prefix("HTTP/1.1 ")?.get(..3)?.parse().ok();
+    match head.iter().find_map(|line| line.strip_prefix("content-length: ")) {
+        Some(len) => reader.read_exact(&mut vec![0; len.parse().ok()?]).ok()?,
+        // It comes in chunks.
+        None => _ = reader.lines().map_while(Result::ok).skip_while(|line| line != "0").nth(1),
+    }
+    status
 }
 
 #[test]

@@ -49,6 +49,7 @@ mod replay;
 mod reports;
 mod sampling;
 mod shares;
+mod senders;
 mod simulation;
 mod streaming;
 mod tables;

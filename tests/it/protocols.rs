@@ -14,7 +14,7 @@ use crate::harness::{Reply, Running, Sandbox, eventually, gzip, post};
 const JSON: &str = "Content-Type: application/json";
 
 /// For each type, its path and a request of one event, which has a field or a body of `one`.
-const REQUESTS: [(&str, &str, &str); 3] = [
+pub const REQUESTS: [(&str, &str, &str); 3] = [
     ("splunk_hec", "/services/collector", r#"{"event":{"Body":"one"}}"#),
     ("elasticsearch", "/_bulk", "{\"index\":{}}\n{\"Body\":\"one\"}\n"),
     (

@@ -1,5 +1,7 @@
 //! SIGHUP.
 
+mod connections;
+
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -86,7 +88,7 @@ fn under_load_each_event_meets_one_config_whole_and_arrives_once() {
 }
 
 #[test]
-fn only_sources_that_changed_start_again_and_files_go_on_from_their_positions() {
+fn sources_come_go_and_change_and_files_go_on_from_their_positions() {
     let (sandbox, [same, guarded, removed, added]) = (Sandbox::new(), [(); 4].map(|()| free_address()));
     sandbox.write("in.json", numbered(0..3));
     sandbox.write("token", "first");
@@ -262,6 +264,8 @@ fn threads_and_handles_do_not_pile_up() {
     let (sandbox, address) = (Sandbox::new(), free_address());
     let config = |version: u64| {
         let mut source = http("web", &address);
+        // Every third version needs a server of its own.
+        source["type"] = json!(if version.is_multiple_of(3) { "elasticsearch" } else { "http" });
         source["parser"] = json!(["auto", "json"][version as usize % 2]);
         json!({"sources": [source], "targets": [{"name": "t", "properties": {"endpoint": "local"}}]})
     };
@@ -273,7 +277,9 @@ fn threads_and_handles_do_not_pile_up() {
     let go_through = |versions: std::ops::Range<u64>| {
         for version in versions.clone() {
             assert_eq!(reload(&sandbox, &watched, config(version)), None);
-            post(&address, "/", &[], numbered(version..version + 1));
+            let (path, action) =
+                if version.is_multiple_of(3) { ("/_bulk", "{\"index\":{}}\n") } else { ("/", "") };
+            post(&address, path, &[], action.to_owned() + &numbered(version..version + 1));
         }
         watched.wait_for("rows_confirmed_total", "", versions.end - 1);
     };

@@ -11,26 +11,20 @@ use actix_web::http::{StatusCode, header};
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use serde_json::json;
 
+use super::endpoint::Endpoint;
 use super::http::{FRAMED, Listener, REWRITTEN, Refusal, peer, require_post, serve};
-use super::setting::{Setting, Stopped};
-use crate::config::HttpSource;
+use super::ports::Sockets;
+use super::setting::Stopped;
 
 /// The last of its line, since Beats may refuse a server that is older than themselves.
 const DEFAULT_VERSION: &str = "8.19.0";
 
 struct Node {
     listener: Arc<Listener>,
-    version: String,
-    index_field: Option<Arc<str>>,
 }
 
-pub fn start(config: &HttpSource, setting: Setting) -> anyhow::Result<Stopped> {
-    let node = Node {
-        listener: Listener::new(config, &setting),
-        version: config.version.as_deref().unwrap_or(DEFAULT_VERSION).to_owned(),
-        index_field: config.index_field.as_deref().map(Arc::from),
-    };
-    serve(config, &setting, node, handle)
+pub fn start(endpoint: Arc<Endpoint>, sockets: &Sockets) -> anyhow::Result<Stopped> {
+    serve(&endpoint, sockets, Node { listener: Listener::new(endpoint.clone()) }, handle)
 }
 
 async fn handle(request: HttpRequest, payload: web::Payload, node: web::Data<Node>) -> HttpResponse {
@@ -62,7 +56,7 @@ fn classify(refusal: &Refusal) -> (StatusCode, &'static str) {
 }
 
 impl Node {
-    async fn answer(&self, request: &HttpRequest, payload: web::Payload) -> Result<BoxBody, Refusal> {
+    async fn answer(&self, request: &HttpRequest, mut payload: web::Payload) -> Result<BoxBody, Refusal> {
         let (listener, started) = (&self.listener, Instant::now());
         let access = listener.access_control.authenticate(request)?;
         let path: Vec<&str> = request.path().split('/').filter(|segment| !segment.is_empty()).collect();
@@ -73,7 +67,9 @@ impl Node {
                 percent_encoding::percent_decode_str(index).decode_utf8_lossy().into_owned()
             }
             _ => {
-                let answer = handshake::answer(request.method(), &path, &self.version);
+                let profile = listener.endpoint.profile();
+                let version = profile.version.as_deref().unwrap_or(DEFAULT_VERSION);
+                let answer = handshake::answer(request.method(), &path, version);
                 let answer = answer.ok_or(Refusal::NoSuchPath("/_bulk or /INDEX/_bulk"))?;
                 // A sender that is still writing a template would not hear the answer.
                 listener.receive(request, payload, FRAMED).await?;
@@ -81,9 +77,9 @@ impl Node {
             }
         };
         require_post(request)?;
-        let origin = listener.admit(peer(request), None, access).await?;
+        let origin = listener.admit(peer(request), None, access, &mut payload).await?;
         let body = listener.receive(request, payload, REWRITTEN).await?;
-        let field = self.index_field.clone();
+        let field = listener.endpoint.profile().index_field.clone();
         let (load, actions) = listener
             .rewrite(body, origin, move |body, out| bulk::unpack(body, &index, field.as_deref(), out))
             .await?;

@@ -14,9 +14,10 @@ use uuid::Uuid;
 use self::acks::Channels;
 use self::envelope::Defaults;
 use self::reply::{Code, Reply};
+use super::endpoint::Endpoint;
 use super::http::{FRAMED, Listener, Outcome, REWRITTEN, Refusal, TokenFault, peer, require_post, serve};
-use super::setting::{Setting, Stopped};
-use crate::config::HttpSource;
+use super::ports::Sockets;
+use super::setting::Stopped;
 use crate::flow::{Pressure, TableAccess};
 
 const CHANNEL_HEADER: &str = "x-splunk-request-channel";
@@ -27,15 +28,15 @@ struct Collector {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Endpoint {
+enum Route {
     Event,
     Raw,
     Ack,
 }
 
-pub fn start(config: &HttpSource, setting: Setting) -> anyhow::Result<Stopped> {
-    let collector = Collector { listener: Listener::new(config, &setting), channels: Mutex::default() };
-    serve(config, &setting, collector, handle)
+pub fn start(endpoint: Arc<Endpoint>, sockets: &Sockets) -> anyhow::Result<Stopped> {
+    let collector = Collector { listener: Listener::new(endpoint.clone()), channels: Mutex::default() };
+    serve(&endpoint, sockets, collector, handle)
 }
 
 async fn handle(
@@ -44,10 +45,10 @@ async fn handle(
     collector: web::Data<Collector>,
 ) -> Result<HttpResponse, Reply> {
     let path = request.path().trim_end_matches('/');
-    let endpoint = match path.strip_suffix("/1.0").unwrap_or(path).strip_prefix("/services/collector") {
-        Some("" | "/event") => Endpoint::Event,
-        Some("/raw") => Endpoint::Raw,
-        Some("/ack") => Endpoint::Ack,
+    let route = match path.strip_suffix("/1.0").unwrap_or(path).strip_prefix("/services/collector") {
+        Some("" | "/event") => Route::Event,
+        Some("/raw") => Route::Raw,
+        Some("/ack") => Route::Ack,
         Some("/health") => return Ok(collector.health().into()),
         _ => return Err(Refusal::NoSuchPath("/services/collector/event or /services/collector/raw").into()),
     };
@@ -59,10 +60,10 @@ async fn handle(
     };
     require_post(&request)?;
     let channel = channel(&request)?;
-    if endpoint == Endpoint::Ack {
+    if route == Route::Ack {
         return collector.answer_query(&request, payload, channel.ok_or(Code::ChannelMissing)?).await;
     }
-    let is_stored = collector.take(&request, payload, endpoint, access).await?.dropped.unwrap_or(0) == 0;
+    let is_stored = collector.take(&request, payload, route, access).await?.dropped.unwrap_or(0) == 0;
     Ok(Reply::success(channel.map(|channel| collector.channels().issue(channel, is_stored))).into())
 }
 
@@ -73,7 +74,7 @@ impl Collector {
 
     /// A slow cluster only sets the pace, and is no reason for a load balancer to look elsewhere.
     fn health(&self) -> Reply {
-        match self.listener.access_control.intake.gate.pressure() {
+        match self.listener.endpoint.profile().intake.gate.pressure() {
             None | Some(Pressure::SlowCluster) => Code::Healthy.into(),
             Some(_) => Code::Unhealthy.into(),
         }
@@ -82,8 +83,8 @@ impl Collector {
     async fn take(
         &self,
         request: &HttpRequest,
-        payload: web::Payload,
-        endpoint: Endpoint,
+        mut payload: web::Payload,
+        route: Route,
         access: TableAccess,
     ) -> Result<Outcome, Reply> {
         let listener = &self.listener;
@@ -92,8 +93,8 @@ impl Collector {
         if index.as_ref().is_some_and(|index| !envelope::is_allowed(index.as_bytes(), &access)) {
             return Err(Code::IncorrectIndex.into());
         }
-        let origin = listener.admit(peer(request), index, access.clone()).await?;
-        let (load, bad_event) = if endpoint == Endpoint::Raw {
+        let origin = listener.admit(peer(request), index, access.clone(), &mut payload).await?;
+        let (load, bad_event) = if route == Route::Raw {
             let body = listener.receive(request, payload, FRAMED).await?;
             let mut load = listener.frame(body, origin).await?;
             load.chunks.iter_mut().try_for_each(|chunk| defaults.enclose(chunk))?;
@@ -121,7 +122,7 @@ impl Collector {
             acks: Vec<u64>,
         }
         let body = self.listener.receive(request, payload, FRAMED).await?;
-        let (query, _permit) =
+        let (query, _account) =
             body.read(|text, account| text.into_bytes(account).map(|text| (text, 0))).await?;
         if query.len() > acks::QUERY_BYTES {
             return Err(Code::InvalidFormat.into());

@@ -4,25 +4,27 @@ use std::fmt::Display;
 use std::io::{self, Read};
 
 use bytes::Bytes;
-use futures_util::{FutureExt, Stream};
+use futures_util::Stream;
 use tokio::runtime::Handle;
-use tokio::task::{spawn_blocking, unconstrained};
-use tokio::time::timeout;
+use tokio::task::spawn_blocking;
 
-use super::{ADMISSION_WAIT, PacedBody, Refusal};
-use crate::flow::{Budget, Permit, Pressure};
+use super::pace::within_limit;
+use super::upload::upload;
+use super::{PacedBody, Refusal};
 use crate::limits;
 use crate::pieces::Pieces;
+use crate::source::bodies::Account;
 use crate::source::decode::{decode, is_compressed, is_plain};
+use crate::source::endpoint::Endpoint;
 
-/// A sender pays ahead for no more than this, so that one that stalls holds little.
-const PREPAID_BYTES: usize = 8 << 20;
 /// Work on a larger body would hold up the other connections of its thread.
 const INLINE_BYTES: usize = 128 << 10;
-/// A guess at how well logs compress, for the first buffer's size.
+/// A guess at how well logs compress.
 const INFLATION: usize = 16;
-/// A smaller piece of a body is not kept as it came.
-const SMALL_PIECE_BYTES: usize = 16 << 10;
+/// Deflate can do no better.
+const GZIP_INFLATION: usize = 1032;
+/// What a request needs beside its body.
+const OVERHEAD_BYTES: usize = 1024;
 
 /// What a request's headers say about its body.
 pub struct Declared<'a> {
@@ -34,16 +36,17 @@ pub struct Body {
     pieces: Pieces,
     bytes: usize,
     says_compressed: bool,
+    weight: usize,
+    most_guessed: usize,
     account: Account,
 }
 
 impl Body {
-    /// `weight` is how many times its own size the body is likely to need. Paying for that ahead keeps requests
-    /// from each holding a part of the budget and waiting for the rest.
+    /// `weight` is how many times its own size the text is likely to need.
     pub async fn receive<E: Display>(
         declared: Declared<'_>,
         stream: impl Stream<Item = Result<Bytes, E>> + Unpin,
-        budget: &Budget,
+        endpoint: &Endpoint,
         weight: usize,
     ) -> Result<Self, Refusal> {
         let says_compressed = match &declared.encoding.unwrap_or_default().to_ascii_lowercase()[..] {
@@ -51,16 +54,21 @@ impl Body {
             b"gzip" | b"x-gzip" | b"zstd" => true,
             _ => return Err(Refusal::UnknownEncoding),
         };
-        let length =
-            declared.length.and_then(|length| str::from_utf8(length).ok()?.parse().ok()).unwrap_or(0);
-        let mut account = Account { budget: budget.clone(), permit: Permit::default(), runtime: None };
-        account.cover((weight * within_limit(length)?).min(PREPAID_BYTES)).await?;
-        let (mut pieces, mut paced) = (Pieces::default(), PacedBody::new(stream));
-        while let Some(piece) = paced.next().await? {
-            account.cover(within_limit(paced.bytes)?).await?;
-            keep(piece, &mut pieces);
+        let length = declared.length.and_then(|length| str::from_utf8(length).ok()?.parse().ok());
+        let length = length.map(within_limit).transpose()?;
+        // A guess must not make a request wait for the whole budget.
+        let most_guessed = endpoint.line.budget_bytes() / 4;
+        let need = |bytes: usize| match says_compressed {
+            true => bytes + needed_for(INFLATION * bytes, weight).min(most_guessed),
+            false => needed_for(bytes, weight),
+        };
+        let mut paced = PacedBody::new(stream);
+        let uploaded = upload(&mut paced, length, need, endpoint).await;
+        if matches!(uploaded, Err(Refusal::Pressure(_))) {
+            paced.discard().await;
         }
-        Ok(Self { pieces, bytes: paced.bytes, says_compressed, account })
+        let (pieces, account) = uploaded?;
+        Ok(Self { pieces, bytes: paced.bytes, says_compressed, weight, most_guessed, account })
     }
 
     /// Takes off the five bytes that lead a gRPC message, which must be the only one.
@@ -76,17 +84,26 @@ impl Body {
     }
 
     /// Gives `work` the body's text, on a thread that may block if there is much of it. `work` returns how many
-    /// bytes its result holds, and the permit covers them.
+    /// bytes its result holds, and the account covers them.
     pub async fn read<T: Send + 'static>(
         self,
         work: impl FnOnce(Inflated, &mut Account) -> Result<(T, usize), Refusal> + Send + 'static,
-    ) -> Result<(T, Permit), Refusal> {
-        let Self { pieces, bytes, says_compressed, mut account } = self;
-        let start: Vec<u8> = pieces.0.iter().flatten().take(4).copied().collect();
+    ) -> Result<(T, Account), Refusal> {
+        let Self { pieces, bytes, says_compressed, weight, most_guessed, mut account } = self;
+        let start: Vec<u8> = pieces.0.iter().flatten().take(6).copied().collect();
         let is_compressed = is_compressed(&start);
         if says_compressed && !is_compressed && bytes > 0 {
             return Err(Refusal::BadBody("it is not compressed as its headers say".into()));
         }
+        let size = if is_compressed { inflated_size(&pieces, bytes) } else { Some(bytes) };
+        let expected_bytes = size.unwrap_or(INFLATION * bytes).min(limits::REQUEST_BYTES);
+        let window_bytes = zstd_window(&start).min(size.unwrap_or(limits::REQUEST_BYTES));
+        let packed_bytes = if is_compressed { bytes + window_bytes } else { 0 };
+        // Waiting here costs no thread.
+        let need =
+            packed_bytes + needed_for(expected_bytes, weight).min(size.map_or(most_guessed, |_| usize::MAX));
+        account.cover(need).await?;
+        account.shrink(need);
         let is_heavy = is_compressed || bytes > INLINE_BYTES;
         account.runtime = is_heavy.then(Handle::current);
         let run = move || {
@@ -95,8 +112,7 @@ impl Body {
                 true => Reader::Plain(pieces),
                 false => Reader::Decoded(Box::new(decode(pieces)?.take(limits::REQUEST_BYTES as u64 + 1))),
             };
-            let expected_bytes = if is_compressed { INFLATION * bytes } else { bytes };
-            let result = work(Inflated { reader, expected_bytes }, &mut account)?;
+            let result = work(Inflated { reader, expected_bytes, packed_bytes }, &mut account)?;
             Ok::<_, Refusal>((result, account))
         };
         let ((result, held), mut account) = match is_heavy {
@@ -104,13 +120,46 @@ impl Body {
             false => run()?,
         };
         account.cover(held).await?;
-        Ok((result, account.permit))
+        account.shrink(held);
+        Ok((result, account))
     }
+}
+
+/// The last chunk's buffer may be as large as the others.
+fn needed_for(text_bytes: usize, weight: usize) -> usize {
+    weight * text_bytes
+        + OVERHEAD_BYTES
+        + if text_bytes > limits::CHUNK_BYTES { limits::CHUNK_BYTES } else { 0 }
+}
+
+/// How much of its output a zstd decoder keeps (RFC 8878, 3.1.1.1). A frame of one segment has it keep all.
+fn zstd_window(start: &[u8]) -> usize {
+    match *start {
+        [0x28, 0xb5, 0x2f, 0xfd, flags, _] if flags & 0x20 != 0 => usize::MAX,
+        [0x28, 0xb5, 0x2f, 0xfd, _, window] => (128 << (window >> 3).min(17)) * usize::from(8 + (window & 7)),
+        _ => 0,
+    }
+}
+
+/// What a compressed body says of its size, if that is credible. It may yet be wrong.
+fn inflated_size(Pieces(pieces): &Pieces, bytes: usize) -> Option<usize> {
+    let first = pieces.front()?;
+    let (size, most) = match zstd::zstd_safe::get_frame_content_size(first) {
+        Ok(size) => (usize::try_from(size?).ok()?, limits::REQUEST_BYTES),
+        // gzip ends with it.
+        Err(_) => {
+            let end = pieces.iter().rev().flat_map(|piece| piece.iter().rev()).take(4);
+            (end.fold(0, |size, byte| size << 8 | usize::from(*byte)), GZIP_INFLATION.saturating_mul(bytes))
+        }
+    };
+    (bytes / 2..=most.min(limits::REQUEST_BYTES)).contains(&size).then_some(size)
 }
 
 pub struct Inflated {
     reader: Reader,
     pub expected_bytes: usize,
+    /// What a compressed body and its decoder hold while it is inflated.
+    pub packed_bytes: usize,
 }
 
 enum Reader {
@@ -135,60 +184,15 @@ impl Inflated {
         {
             return Ok(pieces.pop_front().unwrap_or_default());
         }
-        let mut bytes = Vec::with_capacity(self.expected_bytes.min(PREPAID_BYTES));
+        let mut bytes = Vec::with_capacity(self.expected_bytes + 1);
         if let Reader::Plain(Pieces(pieces)) = self.reader {
             pieces.into_iter().for_each(|piece| bytes.extend_from_slice(&piece));
             return Ok(bytes.into());
         }
         let step = limits::CHUNK_BYTES;
         while self.by_ref().take(step as u64).read_to_end(&mut bytes)? == step {
-            account.cover_now(bytes.len())?;
+            account.cover_now(self.packed_bytes + bytes.len())?;
         }
         within_limit(bytes.len()).map(|_| bytes.into())
-    }
-}
-
-/// For a body's size, as sent or once inflated.
-pub fn within_limit(bytes: usize) -> Result<usize, Refusal> {
-    if bytes > limits::REQUEST_BYTES { Err(Refusal::TooLarge) } else { Ok(bytes) }
-}
-
-/// One request's share of the budget.
-pub struct Account {
-    budget: Budget,
-    permit: Permit,
-    /// Set while the request is on a thread that may block.
-    runtime: Option<Handle>,
-}
-
-impl Account {
-    /// Pays for `bytes` in all.
-    async fn cover(&mut self, bytes: usize) -> Result<(), Refusal> {
-        timeout(ADMISSION_WAIT, self.budget.grow(&mut self.permit, bytes))
-            .await
-            .map_err(|_| Refusal::Pressure(Pressure::Busy))
-    }
-
-    /// The same from inside [`Body::read`]. A small body that swells gets only the room that is free.
-    pub fn cover_now(&mut self, bytes: usize) -> Result<(), Refusal> {
-        match self.runtime.clone() {
-            Some(runtime) => runtime.block_on(self.cover(bytes)),
-            None => {
-                let covered = unconstrained(self.cover(bytes)).now_or_never();
-                covered.unwrap_or(Err(Refusal::Pressure(Pressure::Busy)))
-            }
-        }
-    }
-}
-
-/// A small piece is joined with the next. Each holds on to the buffer that it was read into, so a sender could
-/// otherwise make a body take any multiple of what it pays for.
-fn keep(piece: Bytes, Pieces(pieces): &mut Pieces) {
-    match pieces.pop_back_if(|last| last.len() < SMALL_PIECE_BYTES).map(Vec::from) {
-        Some(mut joined) => {
-            joined.extend_from_slice(&piece);
-            pieces.push_back(joined.into());
-        }
-        None => pieces.extend((!piece.is_empty()).then_some(piece)),
     }
 }

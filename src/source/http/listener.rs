@@ -1,34 +1,40 @@
 //! A request's way into the engine, whatever its protocol: admitted, cut into chunks, submitted, and waited for.
 
+use std::fmt::Display;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use actix_web::http::header;
 use actix_web::{HttpRequest, web};
+use bytes::Bytes;
+use futures_util::Stream;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
-use super::body::{Account, Body, Declared, Inflated, within_limit};
-use super::{AccessControl, ChunkWriter, Refusal};
-use crate::config::{Backpressure, HttpSource};
-use crate::flow::{Ack, Chunk, Origin, Permit, Pressure, SourceRules, TableAccess, Tally};
+use super::body::{Body, Declared, Inflated};
+use super::pace::within_limit;
+use super::{AccessControl, ChunkWriter, PacedBody, Refusal};
+use crate::config::Backpressure;
+use crate::flow::{Ack, Chunk, Origin, Pressure, TableAccess, Tally};
 use crate::plan::Named;
 use crate::source::Framer;
-use crate::source::setting::Setting;
+use crate::source::bodies::Account;
+use crate::source::endpoint::{Endpoint, Profile};
 
 /// For [`Body::receive`]: the body is cut up as it is, or written out again in another form.
 pub const FRAMED: usize = 1;
 pub const REWRITTEN: usize = 2;
 
+/// No reload changes the settings while a request holds memory, so it is cut and submitted under the same ones.
 pub struct Listener {
     pub access_control: AccessControl,
-    rules: Arc<SourceRules>,
+    pub endpoint: Arc<Endpoint>,
 }
 
 /// All the records of a request.
 pub struct Load {
     pub chunks: Vec<Chunk>,
-    permit: Permit,
+    account: Account,
 }
 
 /// What became of them. All but the dropped are on disk.
@@ -42,29 +48,36 @@ pub struct Outcome {
 }
 
 impl Listener {
-    pub fn new(config: &HttpSource, setting: &Setting) -> Arc<Self> {
-        Arc::new(Self {
-            access_control: AccessControl::new(config, setting.intake.clone()),
-            rules: setting.rules.clone(),
-        })
+    pub fn new(endpoint: Arc<Endpoint>) -> Arc<Self> {
+        Arc::new(Self { access_control: AccessControl(endpoint.clone()), endpoint })
     }
 
     pub fn knows_table(&self, name: &str, access: &TableAccess) -> bool {
-        let plan = self.access_control.intake.plan.borrow();
+        let profile = self.endpoint.profile();
+        let plan = profile.intake.plan.borrow();
         plan.targets.iter().any(|target| !matches!(target.named(name, access), Named::Unknown))
     }
 
     /// The last step before the body is read.
-    pub async fn admit(
+    pub async fn admit<E: Display>(
         &self,
         peer: Option<IpAddr>,
         table: Option<String>,
         access: TableAccess,
+        body: &mut (impl Stream<Item = Result<Bytes, E>> + Unpin),
     ) -> Result<Arc<Origin>, Refusal> {
-        if self.access_control.intake.backpressure == Backpressure::Block {
-            self.access_control.wait_for_room().await?;
+        if let Err(refusal) = self.pass_gate().await {
+            PacedBody::new(body).discard().await;
+            return Err(refusal);
         }
         Ok(Arc::new(Origin { table, ..Origin::of_peer("a request", peer, access) }))
+    }
+
+    async fn pass_gate(&self) -> Result<(), Refusal> {
+        match self.endpoint.profile().intake.backpressure {
+            Backpressure::Block => self.access_control.wait_for_room().await,
+            Backpressure::Drop => Ok(()),
+        }
     }
 
     pub async fn receive(
@@ -76,23 +89,30 @@ impl Listener {
         let header = |name| request.headers().get(name).map(header::HeaderValue::as_bytes);
         let declared =
             Declared { encoding: header(header::CONTENT_ENCODING), length: header(header::CONTENT_LENGTH) };
-        Body::receive(declared, payload, &self.access_control.intake.bodies, weight).await
+        Body::receive(declared, payload, &self.endpoint, weight).await
     }
 
     /// Cuts the body into records as if it were a file.
     pub async fn frame(&self, body: Body, origin: Arc<Origin>) -> Result<Load, Refusal> {
-        let (rules, buffers) = (self.rules.clone(), self.access_control.intake.buffers.clone());
+        let profile = self.endpoint.profile();
+        let (rules, buffers) = (profile.rules.clone(), profile.intake.buffers.clone());
         let work = move |text: Inflated, account: &mut Account| {
-            let expected_bytes = text.expected_bytes;
+            let (expected_bytes, packed_bytes) = (text.expected_bytes, text.packed_bytes);
             let mut framer = Framer::new(text, rules, origin, expected_bytes).reusing(buffers);
-            let mut chunks = Vec::new();
+            let (mut chunks, mut bytes) = (Vec::new(), 0);
             while let Some(piece) = framer.next_piece()? {
-                account.cover_now(within_limit(piece.stretch.end as usize)?)?;
-                chunks.extend((!piece.chunk.text.is_empty()).then_some(piece.chunk));
+                within_limit(piece.stretch.end as usize)?;
+                if !piece.chunk.text.is_empty() {
+                    bytes += piece.chunk.text.capacity();
+                    chunks.push(piece.chunk);
+                }
+                if !piece.is_last {
+                    account.cover_now(packed_bytes + bytes)?;
+                }
             }
-            Ok((chunks, framer.offset() as usize))
+            Ok((chunks, bytes))
         };
-        body.read(work).await.map(|(chunks, permit)| Load { chunks, permit })
+        body.read(work).await.map(|(chunks, account)| Load { chunks, account })
     }
 
     /// Has `rewrite` take the records out of the body.
@@ -102,33 +122,37 @@ impl Listener {
         origin: Arc<Origin>,
         rewrite: impl FnOnce(&[u8], &mut ChunkWriter) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<(Load, T), Refusal> {
-        let chunk = Chunk::new(self.rules.clone(), origin, Vec::new());
-        let buffers = self.access_control.intake.buffers.clone();
+        let profile = self.endpoint.profile();
+        let chunk = Chunk::new(profile.rules.clone(), origin, Vec::new());
+        let buffers = profile.intake.buffers.clone();
         let work = move |text: Inflated, account: &mut Account| {
             let text = text.into_bytes(account)?;
-            let mut writer = ChunkWriter::new(chunk, REWRITTEN * text.len(), buffers, account);
+            let mut writer = ChunkWriter::new(chunk, text.len(), buffers, account);
             let result = rewrite(&text, &mut writer)?;
             let (chunks, bytes) = writer.finish();
             Ok(((chunks, result), bytes))
         };
-        body.read(work).await.map(|((chunks, result), permit)| (Load { chunks, permit }, result))
+        body.read(work).await.map(|((chunks, result), account)| (Load { chunks, account }, result))
     }
 
     /// Returns once every record is on disk. After a refusal for lack of room, none was taken.
-    pub async fn submit(self: &Arc<Self>, mut load: Load) -> Result<Outcome, Refusal> {
+    pub async fn submit(&self, mut load: Load) -> Result<Outcome, Refusal> {
+        // The gate may have closed while the request was in line.
+        self.pass_gate().await?;
+        let profile = self.endpoint.profile();
         let mut is_for_a_full_table = false;
-        if !self.access_control.intake.gate.full_tables().is_empty() {
-            let intake = self.access_control.intake.clone();
+        if !profile.intake.gate.full_tables().is_empty() {
+            let intake = profile.intake.clone();
             let look = move || (load.chunks.iter_mut().any(|chunk| intake.is_for_a_full_table(chunk)), load);
             (is_for_a_full_table, load) = spawn_blocking(look).await.map_err(|_| Refusal::Interrupted)?;
         }
-        let drops = self.access_control.intake.backpressure == Backpressure::Drop;
+        let drops = profile.intake.backpressure == Backpressure::Drop;
         if is_for_a_full_table && !drops {
             return Err(Refusal::Pressure(Pressure::TableFull));
         }
 
         let has_several = load.chunks.len() > 1;
-        let handing = self.clone().hand_over(load, drops, is_for_a_full_table);
+        let handing = Self::hand_over(profile, load, drops, is_for_a_full_table);
         let (receipts, dropped) = match has_several {
             // A task of its own, so that a sender that hangs up cannot leave half a request behind.
             true => tokio::spawn(handing).await.map_err(|_| Refusal::Interrupted)?,
@@ -143,13 +167,16 @@ impl Listener {
 
     /// Also returns how many records were dropped.
     async fn hand_over(
-        self: Arc<Self>,
-        Load { chunks, permit }: Load,
+        profile: Arc<Profile>,
+        Load { chunks, mut account }: Load,
         drops: bool,
         is_for_a_full_table: bool,
     ) -> (Vec<oneshot::Receiver<Tally>>, u64) {
-        let (intake, mut receipts, mut dropped) = (&self.access_control.intake, Vec::new(), 0);
+        let (intake, mut receipts, mut dropped) = (&profile.intake, Vec::new(), 0);
+        let mut bytes_left = account.held();
         for chunk in chunks {
+            account.shrink(bytes_left);
+            bytes_left = bytes_left.saturating_sub(chunk.text.capacity());
             let (ack, receipt) = Ack::new();
             if !drops {
                 intake.submit(chunk, Some(ack), Vec::new()).await;
@@ -159,7 +186,6 @@ impl Listener {
             }
             receipts.push(receipt);
         }
-        drop(permit);
         (receipts, dropped)
     }
 }

@@ -8,7 +8,9 @@ mod listener;
 mod pace;
 mod refusal;
 mod server;
+mod spool;
 mod token;
+mod upload;
 mod writer;
 
 use std::sync::Arc;
@@ -20,21 +22,22 @@ pub(super) use body::{Body, Declared};
 pub(super) use listener::{FRAMED, Listener, Outcome, REWRITTEN};
 pub(super) use pace::PacedBody;
 pub(super) use refusal::Refusal;
-pub(super) use server::{SHUTDOWN_SECONDS, serve, workers};
+pub(super) use server::{BLOCKING_THREADS, SHUTDOWN_SECONDS, serve, workers};
 pub(super) use token::TokenFault;
 pub use token::shows_token;
 pub(super) use writer::ChunkWriter;
 
-use super::setting::{Setting, Stopped};
-use crate::config::HttpSource;
+use super::endpoint::Endpoint;
+use super::ports::Sockets;
+use super::setting::Stopped;
 
-pub fn start(config: &HttpSource, setting: Setting) -> anyhow::Result<Stopped> {
-    serve(config, &setting, Listener::new(config, &setting), handle)
+pub fn start(endpoint: Arc<Endpoint>, sockets: &Sockets) -> anyhow::Result<Stopped> {
+    serve(&endpoint, sockets, Listener::new(endpoint.clone()), handle)
 }
 
 async fn handle(
     request: HttpRequest,
-    payload: web::Payload,
+    mut payload: web::Payload,
     listener: web::Data<Arc<Listener>>,
 ) -> Result<HttpResponse, Refusal> {
     let access = listener.access_control.authenticate(&request)?;
@@ -52,7 +55,7 @@ async fn handle(
             return Err(Refusal::NoSuchTable);
         }
     }
-    let origin = listener.admit(peer(&request), table, access).await?;
+    let origin = listener.admit(peer(&request), table, access, &mut payload).await?;
     let body = listener.receive(&request, payload, FRAMED).await?;
     let load = listener.frame(body, origin).await?;
     Ok(HttpResponse::Ok().json(listener.submit(load).await?))

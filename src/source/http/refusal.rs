@@ -45,6 +45,12 @@ impl From<std::io::Error> for Refusal {
     }
 }
 
+impl From<Pressure> for Refusal {
+    fn from(pressure: Pressure) -> Self {
+        Self::Pressure(pressure)
+    }
+}
+
 impl From<Malformed> for Refusal {
     fn from(Malformed { problem, at }: Malformed) -> Self {
         Self::BadBody(format!("{problem}, at byte {}", at + 1))

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Refusal;
-use super::body::Account;
 use crate::flow::{Buffers, Chunk, Origin, Part};
 use crate::limits;
+use crate::source::bodies::Account;
 
 /// A chunk is closed with this much room left, so that its buffer seldom has to grow.
 const HEADROOM_BYTES: usize = 16 << 10;
@@ -24,6 +24,8 @@ pub struct ChunkWriter<'a> {
     tables: HashMap<Vec<u8>, Arc<Origin>>,
     /// The memory of `closed` and `tables`.
     bytes: usize,
+    /// The memory that the body takes while it is read.
+    input_bytes: usize,
     buffers: Buffers,
     account: &'a mut Account,
 }
@@ -32,11 +34,12 @@ impl<'a> ChunkWriter<'a> {
     /// `chunk` is empty, and has the rules and the origin.
     pub(super) fn new(
         mut chunk: Chunk,
-        expected_bytes: usize,
+        input_bytes: usize,
         buffers: Buffers,
         account: &'a mut Account,
     ) -> Self {
         let blank = chunk.parts.remove(0);
+        let expected_bytes = 2 * input_bytes;
         let is_small = expected_bytes < limits::CHUNK_BYTES / 2;
         Self {
             text: if is_small { Vec::with_capacity(expected_bytes) } else { buffers.take_empty() },
@@ -46,14 +49,16 @@ impl<'a> ChunkWriter<'a> {
             blank,
             tables: HashMap::new(),
             bytes: 0,
+            input_bytes,
             buffers,
             account,
         }
     }
 
-    /// Pays for `bytes` in all, for a protocol that needs much memory to read its request.
-    pub fn cover(&mut self, bytes: usize) -> Result<(), Refusal> {
-        self.account.cover_now(bytes)
+    /// Pays for `bytes` more, for a protocol that needs much memory to read its request.
+    pub fn pay_for(&mut self, bytes: usize) -> Result<(), Refusal> {
+        self.input_bytes += bytes;
+        Ok(self.account.cover_now(self.input_bytes + self.bytes)?)
     }
 
     /// The records from here on ask for this table. An empty name leaves it to the request.
@@ -114,7 +119,7 @@ impl<'a> ChunkWriter<'a> {
         if self.bytes > limits::REWRITTEN_BYTES {
             return Err(Refusal::TooManyRecords);
         }
-        self.account.cover_now(self.bytes)
+        self.pay_for(0)
     }
 
     fn open_bytes(&self) -> usize {

@@ -11,6 +11,7 @@ use super::diagnostics;
 use crate::config::{KafkaSource, ParserKind};
 use crate::flow::{Buffers, Chunk, KafkaMessages, Origin, Part, SourceRules, TableAccess};
 use crate::limits;
+use crate::panics::contain;
 use crate::plan::Plan;
 use crate::source::setting::Setting;
 
@@ -37,6 +38,12 @@ impl Layout {
                 && matches!(setting.rules.parser.kind, ParserKind::Auto | ParserKind::Json),
         }
     }
+}
+
+/// The client panics at a name that is not UTF-8, and has no other way to read it, so that header is left out.
+fn readable(headers: &impl Headers) -> impl Iterator<Item = (&str, Option<&[u8]>)> {
+    let each = (0..headers.count()).filter_map(|index| contain(|| headers.try_get(index)).ok()?);
+    each.map(|header| (header.key, header.value))
 }
 
 /// A partition with messages in the batch.
@@ -92,7 +99,7 @@ impl<'a> Batch<'a> {
             message.offset().unsigned_abs(),
             message.timestamp().to_millis(),
             message.key(),
-            headers.into_iter().flat_map(Headers::iter).map(|header| (header.key, header.value)),
+            headers.into_iter().flat_map(readable),
         );
         let last = self.chunk.parts.last().expect("a chunk has a part");
         if !follows_on || last.is_one_record || last.is_oversized || is_oversized {

@@ -15,7 +15,8 @@ use tonic::transport::server::Connected;
 
 use crate::limits;
 use crate::metrics::Incident;
-use crate::source::guard::{Guard, Seat};
+use crate::source::endpoint::Profile;
+use crate::source::guard::Seat;
 
 /// A connection that sends nothing from one look to the next is closed.
 const IDLE_LOOK: Duration = Duration::from_secs(60);
@@ -33,7 +34,8 @@ pub struct Connection {
 
 impl Connection {
     /// A refusal is counted.
-    pub async fn open(stream: TcpStream, guard: Arc<Guard>, tls: Option<TlsAcceptor>) -> Option<Self> {
+    pub async fn open(stream: TcpStream, profile: Arc<Profile>, tls: Option<TlsAcceptor>) -> Option<Self> {
+        let guard = &profile.guard;
         let peer = stream.peer_addr().ok()?.ip().to_canonical();
         let seat = guard.admit(peer).ok()?;
         stream.set_nodelay(true).ok()?;

@@ -9,6 +9,7 @@ use tonic::codegen::http::{HeaderValue, Method, Request, Response};
 
 use super::reply::Encoding;
 use super::{json, protobuf};
+use crate::metrics::Incident;
 use crate::source::http::{Body, ChunkWriter, Declared, Listener, Outcome, REWRITTEN, Refusal};
 
 /// Where OpenTelemetry's own exporter for Azure Data Explorer puts logs.
@@ -37,6 +38,10 @@ async fn take(
 ) -> Result<Outcome, Refusal> {
     let (head, stream) = request.into_parts();
     let header = |name: &str| head.headers.get(name).map(HeaderValue::as_bytes);
+    // A reload may have changed the networks since the connection was let in.
+    if !listener.endpoint.profile().guard.allows(peer) {
+        return Err(Refusal::Other(StatusCode::FORBIDDEN, Incident::NotAllowed.to_string()));
+    }
     let access = listener.access_control.access(header("authorization"), Some(peer))?;
     let is_grpc = encoding == Some(Encoding::Grpc);
     let (path, compression) =
@@ -53,12 +58,11 @@ async fn take(
     })?;
 
     let table = listener.knows_table(TABLE, &access).then(|| TABLE.to_owned());
-    let origin = listener.admit(Some(peer), table, access).await?;
+    let mut stream = stream.into_data_stream();
+    let origin = listener.admit(Some(peer), table, access, &mut stream).await?;
     let weight = if encoding == Encoding::Json { json::WEIGHT } else { REWRITTEN };
     let declared = Declared { encoding: header(compression), length: header("content-length") };
-    let body =
-        Body::receive(declared, stream.into_data_stream(), &listener.access_control.intake.bodies, weight)
-            .await?;
+    let body = Body::receive(declared, stream, &listener.endpoint, weight).await?;
     let body = if is_grpc { body.into_grpc_message()? } else { body };
     let rewrite = move |body: &[u8], out: &mut ChunkWriter| match encoding {
         Encoding::Json => json::write(body, out),

@@ -10,9 +10,4 @@ mod server;
 mod tape;
 mod wire;
 
-use super::setting::{Setting, Stopped};
-use crate::config::HttpSource;
-
-pub fn start(config: &HttpSource, setting: Setting) -> anyhow::Result<Stopped> {
-    server::serve(config, &setting)
-}
+pub use server::start;

@@ -72,6 +72,7 @@ impl Encoding {
         let code = match refusal {
             _ if refusal.is_passing() => Code::Unavailable,
             Refusal::BadToken(_) => Code::Unauthenticated,
+            Refusal::Other(actix_web::http::StatusCode::FORBIDDEN, _) => Code::PermissionDenied,
             Refusal::NoSuchPath(_) | Refusal::NotPost | Refusal::UnknownEncoding => Code::Unimplemented,
             Refusal::TooLarge | Refusal::TooManyRecords => Code::ResourceExhausted,
             _ => Code::InvalidArgument,

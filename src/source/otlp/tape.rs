@@ -15,6 +15,9 @@ use crate::surrogates::without_half_pairs;
 /// A node of the tape, and the offsets of two tokens.
 const BYTES_PER_VALUE: usize = size_of::<Node>() + 2 * size_of::<u32>();
 
+/// How many more copies of the body it takes to mend it.
+const MENDING_WEIGHT: usize = 2;
+
 /// The nodes of one value. There are none for a field that is missing.
 #[derive(Clone, Copy, Default)]
 pub struct Json<'a>(&'a [Node<'a>]);
@@ -32,17 +35,20 @@ pub fn parse(body: &[u8], out: &mut ChunkWriter, read: Reader) -> Result<(), Ref
         return Err(Refusal::Other(StatusCode::PAYLOAD_TOO_LARGE, reason));
     }
     // simd-json works on a copy.
-    out.cover(2 * body.len() + values * BYTES_PER_VALUE)?;
-    let mut attempt = |text: &[u8]| {
+    out.pay_for(body.len() + values * BYTES_PER_VALUE)?;
+    let attempt = |text: &[u8], out: &mut ChunkWriter| {
         let mut padded = [text, &[0; INPUT_PADDING]].concat();
         let (mut buffers, mut tape) = (Buffers::with_max_depth(0, limits::NESTING_DEPTH), Tape::null());
         simd_json::fill_tape_padded(&mut padded, text.len(), &mut buffers, &mut tape)?;
         drop(buffers);
         Ok::<_, simd_json::Error>(read(Json(&tape.0), out))
     };
-    let result = attempt(body).or_else(|error| match error.error() {
+    let result = attempt(body, out).or_else(|error| match error.error() {
         ErrorType::InvalidUtf8 | ErrorType::InvalidUnicodeCodepoint | ErrorType::InvalidNumber => {
-            attempt(mend(body).as_bytes())
+            match out.pay_for(MENDING_WEIGHT * body.len()) {
+                Ok(()) => attempt(mend(body).as_bytes(), out),
+                Err(refusal) => Ok(Err(refusal)),
+            }
         }
         _ => Err(error),
     });

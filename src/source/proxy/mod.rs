@@ -4,15 +4,18 @@
 mod offer;
 mod transfer;
 
+use std::sync::Arc;
+
 use actix_web::http::{Method, StatusCode};
 use actix_web::{HttpRequest, HttpResponse, web};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use self::transfer::Transfer;
+use super::endpoint::Endpoint;
 use super::http::{ADMISSION_WAIT, AccessControl, Refusal, serve};
-use super::setting::{Setting, Stopped};
-use crate::config::HttpSource;
+use super::ports::Sockets;
+use super::setting::Stopped;
 use crate::flow::{Ack, Pressure, TableAccess};
 use crate::limits;
 use crate::queue::BlobInfo;
@@ -22,18 +25,15 @@ use crate::target::proxy::protocol::{
 
 struct Proxy {
     access_control: AccessControl,
+    endpoint: Arc<Endpoint>,
     /// Bounds the memory and the partial files of requests in hand.
     transfers: Semaphore,
 }
 
-pub fn start(config: &HttpSource, setting: Setting) -> anyhow::Result<Stopped> {
-    let access_control = AccessControl::new(config, setting.intake.clone());
-    serve(
-        config,
-        &setting,
-        Proxy { access_control, transfers: Semaphore::new(limits::PROXY_TRANSFERS) },
-        handle,
-    )
+pub fn start(endpoint: Arc<Endpoint>, sockets: &Sockets) -> anyhow::Result<Stopped> {
+    let (access_control, transfers) =
+        (AccessControl(endpoint.clone()), Semaphore::new(limits::PROXY_TRANSFERS));
+    serve(&endpoint, sockets, Proxy { access_control, endpoint: endpoint.clone(), transfers }, handle)
 }
 
 async fn handle(
@@ -68,13 +68,13 @@ async fn handle(
 impl Proxy {
     async fn listing(&self, place: &Database, access: &TableAccess) -> Result<Listing, Refusal> {
         self.access_control.refresh_tables(access).await;
-        offer::listing(&self.access_control.intake.plan.borrow(), place, access)
+        offer::listing(&self.endpoint.profile().intake.plan.borrow(), place, access)
     }
 
     /// Everything that can be decided before the blob is read.
     async fn admit(&self, offer: &Offer, access: &TableAccess) -> Result<BlobInfo, Refusal> {
         offer::check(offer)?;
-        let intake = &self.access_control.intake;
+        let intake = &self.endpoint.profile().intake;
         let find = || offer::destination(&intake.plan.borrow(), offer, access);
         if find().is_err() {
             self.access_control.refresh_tables(access).await;
@@ -92,7 +92,7 @@ impl Proxy {
     }
 
     async fn take(&self, transfer: Transfer, info: BlobInfo, offer: &Offer) -> Result<(), Refusal> {
-        let intake = &self.access_control.intake;
+        let intake = &self.endpoint.profile().intake;
         let blob = transfer.store(intake, info, offer.schema.clone()).await?;
         let (ack, receipt) = Ack::new();
         intake.adoptions.notify((blob, ack));

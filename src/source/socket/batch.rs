@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Backpressure;
 use crate::flow::{Chunk, Origin, Part};
 use crate::limits;
 use crate::source::Intake;
-use crate::source::setting::Setting;
+use crate::source::endpoint::{Phase, Profile};
 use crate::ticks::ticks_of;
 
 /// A chunk with less room than this is full. No datagram is longer, so none makes its text grow.
@@ -20,13 +21,14 @@ pub struct Batch {
     blank: Part,
     intake: Intake,
     cut_off: CancellationToken,
+    phase: watch::Receiver<Phase>,
 }
 
 impl Batch {
-    pub fn new(setting: &Setting, cut_off: CancellationToken) -> Self {
+    pub fn new(profile: &Profile, cut_off: CancellationToken, phase: watch::Receiver<Phase>) -> Self {
         let text = Vec::with_capacity(limits::CHUNK_BYTES);
-        let mut chunk = Chunk::new(setting.rules.clone(), Arc::default(), text);
-        Self { blank: chunk.parts.remove(0), chunk, intake: setting.intake.clone(), cut_off }
+        let mut chunk = Chunk::new(profile.rules.clone(), Arc::default(), text);
+        Self { blank: chunk.parts.remove(0), chunk, intake: profile.intake.clone(), cut_off, phase }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -80,8 +82,13 @@ impl Batch {
             gate.opened().await;
             intake.room_in_tables(&mut chunk).await;
         };
-        // Even a stop lets it in, since it has been read.
-        self.cut_off.run_until_cancelled(room).await;
+        // Even a stop or a reload lets it in, since it has been read.
+        tokio::select! {
+            biased;
+            () = room => {}
+            () = self.cut_off.cancelled() => {}
+            _ = self.phase.wait_for(|phase| *phase != Phase::Running) => {}
+        }
         intake.submit(chunk, None, Vec::new()).await;
     }
 

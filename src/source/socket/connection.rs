@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::sync::SemaphorePermit;
+use tokio::sync::{SemaphorePermit, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
@@ -18,6 +18,7 @@ use super::listener::{Desk, Listener, QUIET_TIME, READ_BYTES};
 use crate::flow::Origin;
 use crate::limits::{self, SHORT_FRAME_BYTES};
 use crate::metrics::Incident;
+use crate::source::endpoint::Profile;
 
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
@@ -31,6 +32,8 @@ enum Flow {
 
 pub struct Connection<'a> {
     listener: &'a Listener,
+    profile: Arc<Profile>,
+    profiles: watch::Receiver<Arc<Profile>>,
     stream: Stream,
     peer: IpAddr,
     origin: Arc<Origin>,
@@ -42,31 +45,33 @@ pub struct Connection<'a> {
     /// How long the sender has been waited for since a frame ended. Time that it was held back does not count.
     waited: Duration,
     is_closing: bool,
+    /// A reload has put it outside `allowed_networks`.
+    is_barred: bool,
 }
 
 impl<'a> Connection<'a> {
-    pub fn new(listener: &'a Listener, stream: Stream, peer: IpAddr) -> Self {
+    /// `profile` has let it in.
+    pub fn new(listener: &'a Listener, profile: Arc<Profile>, stream: Stream, peer: IpAddr) -> Self {
         Self {
             listener,
             stream,
             peer,
-            origin: listener.origin("a connection", peer),
-            deframer: Deframer::new(listener.wire, &listener.setting.rules),
+            origin: profile.origin("a connection", peer),
+            deframer: Deframer::new(listener.wire, &profile.rules),
+            profile,
+            profiles: listener.endpoint.profiles(),
             rest: Vec::new(),
             long_frame: None,
             line: 1,
             waited: Duration::ZERO,
             is_closing: false,
+            is_barred: false,
         }
     }
 
     pub async fn read_to_end(&mut self) {
         if let Some(incident) = self.read_frames().await {
-            self.listener.guard.count(
-                incident,
-                1,
-                format_args!("the last from {}", self.peer.to_canonical()),
-            );
+            self.profile.guard.count(incident, 1, format_args!("the last from {}", self.peer.to_canonical()));
         }
         self.say_goodbye();
         if !self.rest.is_empty() {
@@ -77,7 +82,7 @@ impl<'a> Connection<'a> {
     /// Returns why it gave up on the sender, if it did.
     async fn read_frames(&mut self) -> Option<Incident> {
         loop {
-            if self.listener.setting.stop.is_cancelled() {
+            if self.listener.endpoint.stop.is_cancelled() {
                 self.say_goodbye();
             }
             let Some(flow) = self.take_turn().await else {
@@ -87,8 +92,8 @@ impl<'a> Connection<'a> {
             };
             let (patience, incident) = match self.long_frame {
                 _ if self.is_closing => (QUIET_TIME, None),
-                Some(_) => (limits::LONG_FRAME_TIME.min(self.listener.idle_limit), Some(Incident::TooSlow)),
-                None => (self.listener.idle_limit, Some(Incident::Idle)),
+                Some(_) => (limits::LONG_FRAME_TIME.min(self.profile.idle_limit), Some(Incident::TooSlow)),
+                None => (self.profile.idle_limit, Some(Incident::Idle)),
             };
             if flow == Flow::Ended {
                 return None;
@@ -97,9 +102,10 @@ impl<'a> Connection<'a> {
                 continue;
             }
             let whole = self.deframer.whole_after_silence(&self.rest);
-            let joining = self.listener.setting.rules.joining.as_ref().filter(|_| whole > 0);
+            let joining =
+                self.profile.rules.joining.as_ref().filter(|_| whole > 0).map(|joining| joining.timeout);
             let is_in_time = match joining {
-                Some(joining) => timeout(joining.timeout, self.wait(patience)).await,
+                Some(silence) => timeout(silence, self.wait(patience)).await,
                 None => Ok(self.wait(patience).await),
             };
             match is_in_time {
@@ -113,9 +119,24 @@ impl<'a> Connection<'a> {
     /// Takes the first `len` bytes of `rest` for whole.
     async fn let_go(&mut self, len: usize) {
         let batch = &mut self.listener.desk.lock().await.batch;
+        if !self.follow_reload() {
+            return;
+        }
         let whole: Vec<u8> = self.rest.drain(..len).collect();
         self.add_frames(&whole, true, batch);
         self.listener.pass_on(batch).await;
+    }
+
+    /// Takes up the settings that the desk's batch has. Returns whether the sender may still send.
+    fn follow_reload(&mut self) -> bool {
+        let profile = self.profiles.borrow_and_update();
+        if !Arc::ptr_eq(&profile, &self.profile) {
+            self.deframer.change_rules(&self.profile.rules, &profile.rules);
+            self.origin = profile.origin("a connection", self.peer);
+            self.is_barred = self.is_barred || !profile.guard.allows(self.peer);
+            self.profile = profile.clone();
+        }
+        !self.is_barred
     }
 
     /// Closes our half. A sender that looks before it writes then keeps its next frames for another connection.
@@ -135,11 +156,12 @@ impl<'a> Connection<'a> {
     /// Returns `false` if nothing came in time.
     async fn wait(&mut self, patience: Duration) -> bool {
         let left = if self.is_closing { patience } else { patience.saturating_sub(self.waited) };
-        let started = Instant::now();
+        let (started, mut profiles) = (Instant::now(), self.profiles.clone());
         let is_in_time = tokio::select! {
             biased;
             _ = self.socket().readable() => true,
-            () = self.listener.setting.stop.cancelled(), if !self.is_closing => true,
+            () = self.listener.endpoint.stop.cancelled(), if !self.is_closing => true,
+            _ = profiles.changed() => true,
             () = sleep(left) => false,
         };
         self.waited += started.elapsed();
@@ -157,6 +179,9 @@ impl<'a> Connection<'a> {
         let Desk { buffer, batch } = &mut *listener.desk.lock().await;
         if listener.cut_off.is_cancelled() {
             return None;
+        }
+        if !self.follow_reload() {
+            return Some(Flow::Ended);
         }
         // A large read may end in a long frame, so it takes the right to one.
         let was_long = self.long_frame.is_some();

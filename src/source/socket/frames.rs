@@ -56,6 +56,20 @@ impl Deframer {
         Self { wire, framing, takes_runs: wire == Wire::Syslog && !kind.is_delimited(), skip: None }
     }
 
+    /// Goes on in the same stream under other rules. A header that it has read counts while it means the same.
+    pub fn change_rules(&mut self, old: &SourceRules, new: &SourceRules) {
+        if (&old.parser, &old.joining) == (&new.parser, &new.joining) {
+            return;
+        }
+        let before = std::mem::replace(self, Self { skip: self.skip, ..Self::new(self.wire, new) });
+        let (old, new) = (&old.parser, &new.parser);
+        if let (Some(before), Some(framing)) = (before.framing, &mut self.framing)
+            && (old.kind, old.header, &old.fields) == (new.kind, new.header, &new.fields)
+        {
+            framing.outline = before.outline;
+        }
+    }
+
     /// How much of what was left over counts as whole if the sender falls silent.
     pub fn whole_after_silence(&self, rest: &[u8]) -> usize {
         self.framing.as_ref().map_or(0, |framing| framing.whole_after_silence(rest))

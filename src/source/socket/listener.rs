@@ -1,6 +1,5 @@
 //! What all senders of one source share: its rules, and the chunk that they fill.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,11 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::batch::Batch;
 use super::frames::{MAX_REST_BYTES, Wire};
-use crate::config::SocketSource;
-use crate::flow::Origin;
 use crate::limits;
-use crate::source::guard::{Guard, TableRule};
-use crate::source::setting::Setting;
+use crate::source::endpoint::{Endpoint, Phase};
 
 /// How long what has been read waits for more to join it.
 const LINGER: Duration = Duration::from_millis(50);
@@ -29,11 +25,9 @@ const BUFFER_BYTES: usize = MAX_REST_BYTES + READ_BYTES;
 
 /// What a source's senders share.
 pub(super) struct Listener {
-    pub setting: Setting,
+    /// Its settings change only while the desk is locked.
+    pub endpoint: Arc<Endpoint>,
     pub wire: Wire,
-    pub guard: Guard,
-    pub tables: TableRule,
-    pub idle_limit: Duration,
     /// The lock is fair, and is held while the engine has no room, which is what holds senders back.
     pub desk: Mutex<Desk>,
     pub has_input: Notify,
@@ -48,25 +42,22 @@ pub(super) struct Desk {
 }
 
 impl Listener {
-    pub(super) fn new(config: &SocketSource, wire: Wire, setting: Setting) -> Self {
+    pub(super) fn new(endpoint: Arc<Endpoint>, wire: Wire) -> Self {
         let cut_off = CancellationToken::new();
-        let batch = Batch::new(&setting, cut_off.clone());
+        let batch = Batch::new(&endpoint.profile(), cut_off.clone(), endpoint.phase.subscribe());
         Self {
             wire,
-            guard: Guard::new(config.access(), &setting),
-            tables: TableRule::new(config.access(), false),
-            idle_limit: config.idle_limit(),
             desk: Mutex::new(Desk { buffer: vec![0; BUFFER_BYTES], batch }),
             has_input: Notify::new(),
             long_frames: Semaphore::new(limits::LONG_FRAMES),
             cut_off,
-            setting,
+            endpoint,
         }
     }
 
     /// Returns when `reading` has, and the engine has all that was read.
     pub(super) async fn run(&self, reading: impl Future<Output = ()>) {
-        let (stop, cut_off) = (self.setting.stop.clone(), self.cut_off.clone());
+        let (stop, cut_off) = (self.endpoint.stop.clone(), self.cut_off.clone());
         actix::spawn(async move {
             stop.cancelled().await;
             sleep(DRAIN_TIME).await;
@@ -81,11 +72,29 @@ impl Listener {
                 self.desk.lock().await.batch.hand_on().await;
             }
         };
-        tokio::join!(reading.map(|()| has_read_all.cancel()), handing_on);
+        tokio::select! {
+            _ = async { tokio::join!(reading.map(|()| has_read_all.cancel()), handing_on) } => {}
+            () = self.follow_reloads() => {}
+        }
     }
 
-    pub(super) fn origin(&self, what: &str, peer: IpAddr) -> Arc<Origin> {
-        Arc::new(Origin::of_peer(what, Some(peer), self.tables.for_sender(Some(peer))))
+    /// Holds the desk through each pause, so that nothing is cut until the new settings are in force. Never returns.
+    async fn follow_reloads(&self) {
+        let mut phases = self.endpoint.phase.subscribe();
+        loop {
+            _ = phases.wait_for(|phase| *phase == Phase::Pausing).await;
+            let batch = &mut self.desk.lock().await.batch;
+            batch.hand_on().await;
+            self.endpoint.phase.send_if_modified(|phase| {
+                let is_awaited = *phase == Phase::Pausing;
+                if is_awaited {
+                    *phase = Phase::Paused;
+                }
+                is_awaited
+            });
+            _ = phases.wait_for(|phase| *phase != Phase::Paused).await;
+            *batch = Batch::new(&self.endpoint.profile(), self.cut_off.clone(), phases.clone());
+        }
     }
 
     /// Ends a sender's turn.

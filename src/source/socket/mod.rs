@@ -11,19 +11,21 @@ mod tcp;
 mod udp;
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix::Arbiter;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
 use self::listener::Listener;
-use super::ports;
-use super::setting::{Setting, Stopped};
-use crate::config::{self, ParserKind, SocketSource};
+use super::endpoint::Endpoint;
+use super::ports::Sockets;
+use super::setting::Stopped;
+use crate::config::{self, ParserKind};
 use crate::flow::SourceRules;
 
 pub use frames::Wire;
@@ -40,31 +42,18 @@ pub fn check_syslog_parser(SourceRules { parser, .. }: &SourceRules) -> Result<(
     Ok(())
 }
 
-pub fn start(config: &SocketSource, wire: Wire, setting: Setting) -> Result<Stopped> {
-    let (name, access) = (&setting.rules.name, config.access());
-    let mut address = config.listen.0;
-    let cannot_listen = || format!("cannot listen on {}", config.listen.0);
-    let tls = config.tls.as_ref().map(tcp::acceptor).transpose()?;
-    let connections =
-        config.takes_connections().then(|| ports::listen(address)).transpose().with_context(cannot_listen)?;
-    if let Some(socket) = &connections {
-        address = socket.local_addr()?;
+pub fn start(endpoint: Arc<Endpoint>, sockets: &Sockets, wire: Wire) -> Result<Stopped> {
+    let tls = endpoint.tls_config()?.map(tcp::acceptor);
+    let (connections, datagrams) = (sockets.connections()?, sockets.datagrams()?);
+    if let Some(lent) = &connections {
+        let scheme = if tls.is_some() { "tls" } else { "tcp" };
+        tracing::info!("listening on {scheme}://{}", lent.socket.local_addr()?);
     }
-    let takes_datagrams = wire == Wire::Syslog && config.takes_datagrams();
-    let datagrams = takes_datagrams.then(|| udp::bind(address)).transpose().with_context(cannot_listen)?;
-    if connections.is_some() {
-        tracing::info!("listening on {}://{address}", if tls.is_some() { "tls" } else { "tcp" });
-    }
-    if let Some(socket) = &datagrams {
-        tracing::info!("listening on udp://{}", socket.local_addr()?);
-    }
-    if !address.ip().is_loopback() && access.allowed_networks.is_none() && !access.requires_certificate() {
-        tracing::warn!(
-            "source `{name}`: anyone who can reach {address} can send logs: set `allowed_networks`"
-        );
+    if let Some(lent) = &datagrams {
+        tracing::info!("listening on udp://{}", lent.socket.local_addr()?);
     }
 
-    let listener = Listener::new(config, wire, setting);
+    let listener = Listener::new(endpoint, wire);
     let (done, stopped) = oneshot::channel();
     Arbiter::with_tokio_rt(napping_runtime).spawn_fn(move || {
         actix::spawn(async move {

@@ -14,31 +14,37 @@ use tokio_rustls::TlsAcceptor;
 
 use super::connection::{Connection, Stream};
 use super::listener::Listener;
-use crate::config::Tls;
 use crate::limits;
 use crate::metrics::Incident;
+use crate::source::endpoint::Profile;
 use crate::source::guard::Seat;
-use crate::source::ports::{ACCEPT_PAUSE, BACKLOG};
-use crate::source::tls;
+use crate::source::ports::{ACCEPT_PAUSE, BACKLOG, Lent};
 
 /// Finds senders that vanished, and keeps a quiet connection known to the firewalls on its way.
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(120));
 
-pub fn acceptor(files: &Tls) -> anyhow::Result<TlsAcceptor> {
-    let mut config = tls::server_config(files)?;
+pub fn acceptor(mut config: rustls::ServerConfig) -> TlsAcceptor {
     // A sender that never reads would close with a ticket unread. That is a reset, which discards its last writes.
     config.send_tls13_tickets = 0;
-    Ok(Arc::new(config).into())
+    Arc::new(config).into()
 }
 
 /// Returns after the stop, once every connection has ended.
-pub async fn accept(listener: &Rc<Listener>, socket: std::net::TcpListener, tls: Option<TlsAcceptor>) {
-    let socket = TcpListener::from_std(socket).expect("a new runtime can watch a socket");
+pub async fn accept(listener: &Rc<Listener>, lent: Lent<std::net::TcpListener>, tls: Option<TlsAcceptor>) {
+    let socket = TcpListener::from_std(lent.socket).expect("a new runtime can watch a socket");
     let mut connections = JoinSet::new();
     let admit = |stream: TcpStream, peer: SocketAddr, connections: &mut JoinSet<()>| {
-        match listener.guard.admit(peer.ip()) {
+        let profile = listener.endpoint.profile();
+        match profile.guard.admit(peer.ip()) {
             Ok(seat) => {
-                _ = connections.spawn_local(serve(listener.clone(), stream, peer.ip(), tls.clone(), seat))
+                _ = connections.spawn_local(serve(
+                    listener.clone(),
+                    profile,
+                    stream,
+                    peer.ip(),
+                    tls.clone(),
+                    seat,
+                ))
             }
             // A reset fails the sender's next write, where a close would let one seem to succeed.
             Err(_) => _ = SockRef::from(&stream).set_linger(Some(Duration::ZERO)),
@@ -46,7 +52,7 @@ pub async fn accept(listener: &Rc<Listener>, socket: std::net::TcpListener, tls:
     };
     loop {
         tokio::select! {
-            () = listener.setting.stop.cancelled() => break,
+            () = listener.endpoint.stop.cancelled() => break,
             Some(_) = connections.join_next() => {}
             accepted = socket.accept() => match accepted {
                 Ok((stream, peer)) => admit(stream, peer, &mut connections),
@@ -63,13 +69,16 @@ pub async fn accept(listener: &Rc<Listener>, socket: std::net::TcpListener, tls:
         stream.set_nonblocking(true).ok()?;
         Some((TcpStream::from_std(stream.into()).ok()?, peer.as_socket()?))
     });
-    waiting.take(BACKLOG as usize).for_each(|(stream, peer)| admit(stream, peer, &mut connections));
+    if !lent.handover.is_due() {
+        waiting.take(BACKLOG as usize).for_each(|(stream, peer)| admit(stream, peer, &mut connections));
+    }
     drop(socket);
     connections.join_all().await;
 }
 
 async fn serve(
     listener: Rc<Listener>,
+    profile: Arc<Profile>,
     stream: TcpStream,
     peer: IpAddr,
     tls: Option<TlsAcceptor>,
@@ -82,7 +91,7 @@ async fn serve(
         Some(tls) => Box::pin(shake_hands(&listener, stream, peer, tls)).await,
     };
     if let Some(stream) = stream {
-        Connection::new(&listener, stream, peer).read_to_end().await;
+        Connection::new(&listener, profile, stream, peer).read_to_end().await;
     }
 }
 
@@ -101,6 +110,10 @@ async fn shake_hands(
         Err(_) => format!("it took more than {:?}", limits::HANDSHAKE_TIME),
     };
     let peer = peer.to_canonical();
-    listener.guard.count(Incident::FailedHandshake, 1, format_args!("the last from {peer}: {problem}"));
+    listener.endpoint.profile().guard.count(
+        Incident::FailedHandshake,
+        1,
+        format_args!("the last from {peer}: {problem}"),
+    );
     None
 }

@@ -1,22 +1,25 @@
 //! Receives datagrams, a message each, and counts those that the kernel had no room for.
 
-use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use socket2::SockRef;
 use tokio::net::UdpSocket;
 use tokio::time::{sleep, timeout};
 
+use super::batch::Batch;
 use super::frames::without_trailer;
 use super::listener::{Desk, Listener, QUIET_TIME};
 use crate::flow::Origin;
 use crate::metrics::Incident;
+use crate::source::endpoint::{Phase, Profile};
+use crate::source::ports::{Handover, Lent};
 
-/// Linux gives at most `net.core.rmem_max`. Other systems refuse what is too much, and are asked for less.
-const RECEIVE_BUFFER_BYTES: [usize; 3] = [32 << 20, 4 << 20, 1 << 20];
+/// How much is read ahead during a reload. The kernel's buffer may be too small to wait it out.
+const READ_AHEAD_BYTES: usize = 32 << 20;
+const DATAGRAM_BYTES: usize = 64 << 10;
 const DATAGRAMS_PER_TURN: usize = 256;
 /// A sender's address can be forged, so only this many are remembered.
 const KNOWN_SENDERS: usize = 16_384;
@@ -24,24 +27,16 @@ const KNOWN_SENDERS: usize = 16_384;
 const UNREAD_COUNTED: usize = 100_000;
 const DROP_COUNT_INTERVAL: Duration = Duration::from_secs(1);
 
-pub fn bind(address: SocketAddr) -> io::Result<std::net::UdpSocket> {
-    let socket = std::net::UdpSocket::bind(address)?;
-    socket.set_nonblocking(true)?;
-    RECEIVE_BUFFER_BYTES
-        .into_iter()
-        .find(|bytes| SockRef::from(&socket).set_recv_buffer_size(*bytes).is_ok());
-    Ok(socket)
-}
-
 /// Returns after the stop, once the socket is drained.
-pub async fn receive(listener: &Listener, socket: std::net::UdpSocket) {
+pub async fn receive(listener: &Listener, Lent { socket, handover }: Lent<std::net::UdpSocket>) {
     let socket = UdpSocket::from_std(socket).expect("a new runtime can watch a socket");
-    let mut counted = 0;
+    // An earlier source may have counted some.
+    let mut counted = kernel_drops(&socket).unwrap_or(0);
     let mut count_drops = || {
         let Some(drops) = kernel_drops(&socket).filter(|drops| *drops != counted) else { return };
         let more = drops.wrapping_sub(std::mem::replace(&mut counted, drops));
         let fix = "so raise `net.core.rmem_max` or send over TCP";
-        listener.guard.count(Incident::DroppedDatagram, more.into(), fix);
+        listener.endpoint.profile().guard.count(Incident::DroppedDatagram, more.into(), fix);
     };
     let counting = async {
         loop {
@@ -50,47 +45,103 @@ pub async fn receive(listener: &Listener, socket: std::net::UdpSocket) {
         }
     };
     tokio::select! {
-        () = read_datagrams(listener, &socket) => {}
+        () = read_datagrams(listener, &socket, &handover) => {}
         () = counting => {}
     }
     count_drops();
 }
 
-async fn read_datagrams(listener: &Listener, socket: &UdpSocket) {
-    let mut origins = HashMap::default();
-    while listener.setting.stop.run_until_cancelled(socket.readable()).await.is_some() {
-        take_turn(listener, socket, &mut origins).await;
+async fn read_datagrams(listener: &Listener, socket: &UdpSocket, handover: &Handover) {
+    let mut senders =
+        Senders { profile: listener.endpoint.profile(), origins: HashMap::default(), last: None };
+    while listener.endpoint.stop.run_until_cancelled(socket.readable()).await.is_some() {
+        take_turn(listener, socket, &mut senders).await;
+    }
+    if handover.is_due() {
+        return;
     }
     while !listener.cut_off.is_cancelled() && timeout(QUIET_TIME, socket.readable()).await.is_ok() {
-        take_turn(listener, socket, &mut origins).await;
+        take_turn(listener, socket, &mut senders).await;
     }
     let unread = std::iter::from_fn(|| socket.try_recv_from(&mut [0]).ok()).take(UNREAD_COUNTED).count();
     if unread > 0 {
-        listener.guard.count(Incident::UnreadDatagram, unread as u64, "so stop the senders first");
+        let guard = &listener.endpoint.profile().guard;
+        guard.count(Incident::UnreadDatagram, unread as u64, "so stop the senders first");
     }
 }
 
-async fn take_turn(listener: &Listener, socket: &UdpSocket, origins: &mut HashMap<IpAddr, Arc<Origin>>) {
-    let Desk { buffer, batch } = &mut *listener.desk.lock().await;
-    let mut last_peer = None;
+async fn take_turn(listener: &Listener, socket: &UdpSocket, senders: &mut Senders) {
+    let mut early = Vec::new();
+    let mut desk = tokio::select! {
+        biased;
+        desk = listener.desk.lock() => desk,
+        never = read_ahead(listener, socket, &mut early) => match never {},
+    };
+    let Desk { buffer, batch } = &mut *desk;
+    senders.start_turn(listener.endpoint.profile());
+    for (peer, datagram) in early {
+        senders.add(peer, &datagram, batch);
+        if batch.room() == 0 {
+            batch.hand_on().await;
+            senders.last = None;
+        }
+    }
     for _ in 0..DATAGRAMS_PER_TURN {
         let Ok((len, peer)) = socket.try_recv_from(buffer) else { break };
-        let (message, peer) = (without_trailer(&buffer[..len]), peer.ip());
-        if !listener.guard.allows(peer) || message.is_empty() {
-            continue;
-        }
-        if last_peer.replace(peer) != Some(peer) {
-            if origins.len() == KNOWN_SENDERS {
-                origins.clear();
-            }
-            batch.start_part(origins.entry(peer).or_insert_with(|| listener.origin("a datagram", peer)), 1);
-        }
-        batch.chunk.append_message(message);
+        senders.add(peer.ip(), &buffer[..len], batch);
         if batch.room() == 0 {
             break;
         }
     }
     listener.pass_on(batch).await;
+}
+
+/// Keeps what comes while a reload holds the desk.
+async fn read_ahead(
+    listener: &Listener,
+    socket: &UdpSocket,
+    early: &mut Vec<(IpAddr, Vec<u8>)>,
+) -> Infallible {
+    _ = listener.endpoint.phase.subscribe().wait_for(|phase| *phase != Phase::Running).await;
+    let (mut buffer, mut bytes) = (vec![0; DATAGRAM_BYTES], 0);
+    while bytes < READ_AHEAD_BYTES {
+        let Ok((len, peer)) = socket.recv_from(&mut buffer).await else { continue };
+        early.push((peer.ip(), buffer[..len].to_vec()));
+        bytes += len + 2 * size_of::<(IpAddr, Vec<u8>)>();
+    }
+    std::future::pending().await
+}
+
+struct Senders {
+    profile: Arc<Profile>,
+    origins: HashMap<IpAddr, Arc<Origin>>,
+    /// Whose part of the batch is open.
+    last: Option<IpAddr>,
+}
+
+impl Senders {
+    fn start_turn(&mut self, profile: Arc<Profile>) {
+        if !Arc::ptr_eq(&profile, &self.profile) {
+            self.origins.clear();
+        }
+        (self.profile, self.last) = (profile, None);
+    }
+
+    #[inline]
+    fn add(&mut self, peer: IpAddr, datagram: &[u8], batch: &mut Batch) {
+        let message = without_trailer(datagram);
+        if !self.profile.guard.allows(peer) || message.is_empty() {
+            return;
+        }
+        if self.last.replace(peer) != Some(peer) {
+            if self.origins.len() == KNOWN_SENDERS {
+                self.origins.clear();
+            }
+            let origin = self.origins.entry(peer).or_insert_with(|| self.profile.origin("a datagram", peer));
+            batch.start_part(origin, 1);
+        }
+        batch.chunk.append_message(message);
+    }
 }
 
 /// Since the socket was made. The kernel's table has a line a socket, with its inode tenth and its drops last.
