@@ -7,7 +7,7 @@ use super::byte_search::find;
 use super::cef_signature::Signature;
 use super::fault::Fault;
 use super::kv::key_at;
-use super::line_start::{LineStart, is_prose};
+use super::line_start::{LineStart, is_prose, marked_time};
 use super::parsing::{Parsing, skip_spaces, untyped};
 use super::rfc3164::after_iso_time;
 use super::syslog::{HeaderField, Proof};
@@ -61,7 +61,8 @@ impl Parsing<'_> {
         let (text, first) = (&self.source[span.clone()], self.event.fields.len());
         let start = LineStart::read(text);
         let within = |part: &Range<usize>| span.start + part.start..span.start + part.end;
-        self.event.hints.header_time = start.as_ref().map(|start| untyped(within(&start.time)));
+        let time = start.as_ref().map(|start| start.time.clone()).or_else(|| marked_time(text));
+        self.event.hints.header_time = time.map(|time| untyped(within(&time)));
         self.event.hints.is_year_first = start.as_ref().is_some_and(|start| start.is_spark(text));
         if let Some(datatype) = found {
             return datatype;

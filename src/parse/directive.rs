@@ -19,7 +19,9 @@ pub(super) fn directive(
     let line = || &text[start..line_end(text, start)];
     match text.get(start)? {
         b'#' if let Some(list) = list_after(b"#Fields", line()) => {
-            Some(Header { is_local_time: says_local_time(&text[..start]), ..fields(parser, list) })
+            let header = fields(parser, list);
+            let has_local_clock = header.names.iter().any(|name| name == "time-local");
+            Some(Header { is_local_time: has_local_clock || says_local_time(&text[..start]), ..header })
         }
         b'#' => {
             let types = list_after(b"#types", line())?.split('\t').map(zeek_type).collect();

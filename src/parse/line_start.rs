@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::event::TimeName;
 use crate::table::time::{LogTime, Style};
 
 const LEVELS: [&str; 21] = [
@@ -32,6 +33,7 @@ const WORDS_BEFORE: usize = 6;
 const WORDS_BETWEEN: usize = 4;
 /// Nothing further into a line is looked at.
 const START_BYTES: usize = 256;
+const ESCAPE: u8 = 0x1b;
 
 pub(super) struct LineStart {
     pub time: Range<usize>,
@@ -43,23 +45,17 @@ pub(super) struct LineStart {
 impl LineStart {
     /// `None` unless the line has a time before any word of a sentence. A later one may be what that is about.
     pub fn read(line: &[u8]) -> Option<Self> {
-        let line = &line[..line.len().min(START_BYTES)];
-        let line = &line[..memchr::memchr(b'\n', line).unwrap_or(line.len())];
-        let (mut level, mut has_prose) = (None, false);
+        let line = first_line(line);
+        let mut level = None;
         for (index, word) in words(line, 0).take(WORDS_BEFORE + 1).enumerate() {
-            let (text, is_bracketed) = (&line[word.start..], line[..word.start].ends_with(b"["));
-            if has_prose && !(is_bracketed && text.get(2) == Some(&b'/') && text.get(6) == Some(&b'/')) {
-                // Only an access log's time is sure to be the line's own.
-                continue;
-            }
-            if let Some((len, style)) = time_at(text, index == usize::from(level.is_some())) {
+            if let Some((len, style)) = time_at(&line[word.start..], index == usize::from(level.is_some())) {
                 let level = level.or((style == Style::Glog).then_some(word.start..word.start + 1));
                 return Some(Self::with_level(line, word.start..word.start + len, level));
             }
             if is_level(&line[word.clone()]) {
                 level = Some(word);
-            } else {
-                has_prose |= is_prose(&line[word]) && !is_bracketed;
+            } else if is_prose(&line[word.clone()]) && !line[..word.start].ends_with(b"[") {
+                break;
             }
         }
         None
@@ -99,14 +95,53 @@ impl LineStart {
     }
 }
 
-/// Split at spaces, bars and brackets.
+/// A time further into a line that is marked as the line's own: by brackets, or by a name as in `"ts":` or `rt=`.
+pub(super) fn marked_time(line: &[u8]) -> Option<Range<usize>> {
+    let line = first_line(line);
+    memchr::memchr3_iter(b'[', b':', b'=', line).find_map(|mark| {
+        let start =
+            mark + 1 + line[mark + 1..].iter().take(2).take_while(|byte| b" \"".contains(byte)).count();
+        let (before, text) = (&line[..mark], &line[start..]);
+        let len = if line[mark] == b'[' {
+            let (len, style) = time_at(text, false).filter(|(len, _)| text.get(*len) == Some(&b']'))?;
+            // An access log has its user there, and `expires at [` is about something else.
+            let last_word = before.trim_ascii_end().rsplit(|byte| *byte == b' ').next()?;
+            (!is_prose(last_word) || style == Style::Words && text[2] == b'/').then_some(len)?
+        } else {
+            let unquoted = before.strip_suffix(b"\"").unwrap_or(before);
+            let name_len = unquoted
+                .iter()
+                .rev()
+                .take_while(|byte| byte.is_ascii_alphabetic() || b"_@".contains(byte))
+                .count();
+            let (lead, name) = unquoted.split_at(unquoted.len() - name_len);
+            let is_name = line[mark] == b'=' || lead.ends_with(b"\"") || matches!(lead, b"" | b"# ");
+            (is_name && name_len > 0 && TimeName::of(name) <= TimeName::CEF).then(|| time_at(text, true))??.0
+        };
+        Some(start..start + len)
+    })
+}
+
+fn first_line(text: &[u8]) -> &[u8] {
+    let text = &text[..text.len().min(START_BYTES)];
+    &text[..memchr::memchr(b'\n', text).unwrap_or(text.len())]
+}
+
+/// Split at spaces, bars, brackets, `::` and a terminal's colour codes.
 fn words(line: &[u8], mut at: usize) -> impl Iterator<Item = Range<usize>> {
-    let is_between =
-        |byte: &u8| matches!(byte, b' ' | b'\t' | b'|' | b'[' | b']' | b'(' | b')' | b'"' | b',');
+    let gap_len = |text: &[u8]| match text {
+        [b' ' | b'\t' | b'|' | b'[' | b']' | b'(' | b')' | b'"' | b',', ..] => 1,
+        [b':', b':', ..] => 2,
+        [ESCAPE, code @ ..] => code.iter().position(u8::is_ascii_alphabetic).map_or(1, |last| last + 2),
+        _ => 0,
+    };
     std::iter::from_fn(move || {
-        let start = at + line[at..].iter().position(|byte| !is_between(byte))?;
-        at = line[start..].iter().position(is_between).map_or(line.len(), |len| start + len);
-        Some(start..at - usize::from(at - start > 1 && line[at - 1] == b':'))
+        while let len @ 1.. = gap_len(&line[at..]) {
+            at += len;
+        }
+        let start = at;
+        at = (start..line.len()).find(|at| gap_len(&line[*at..]) > 0).unwrap_or(line.len());
+        (at > start).then(|| start..at - usize::from(at - start > 1 && line[at - 1] == b':'))
     })
 }
 
@@ -116,8 +151,8 @@ fn time_at(text: &[u8], is_first: bool) -> Option<(usize, Style)> {
         return time.has_clock().then_some((text.len() - rest.len(), time.style));
     }
     let len = epoch_len(text)?;
-    // Further in, it takes the date beside it to show what such a number is.
-    (is_first || LogTime::read_start(text[len..].trim_ascii_start()).is_some())
+    // Further in, it takes a fraction or the date beside it to show what such a number is.
+    (is_first || text[10] == b'.' || LogTime::read_start(text[len..].trim_ascii_start()).is_some())
         .then_some((len, Style::Compact))
 }
 
@@ -130,7 +165,7 @@ pub(super) fn epoch_len(text: &[u8]) -> Option<usize> {
         len @ (10 | 13) => len,
         _ => return None,
     };
-    matches!(text.get(len), Some(b' ' | b'\t' | b']' | b':' | b'|')).then_some(len)
+    matches!(text.get(len), Some(b' ' | b'\t' | b']' | b':' | b'|' | b',' | b'"' | b'}')).then_some(len)
 }
 
 pub(super) fn is_level(word: &[u8]) -> bool {

@@ -203,7 +203,8 @@ impl Rfc3164 {
     pub fn is_convincing(&self, text: &[u8]) -> bool {
         let (host, time) = (&text[self.host.clone()], &text[self.time.clone()]);
         let has_payload = || starts_payload(&text[self.end..]);
-        if is_level(host) {
+        let is_daemon = time[0].is_ascii_alphabetic() && !self.pid.is_empty();
+        if is_level(host) && !(is_daemon && host[0].is_ascii_lowercase()) {
             return false;
         }
         if time[0].is_ascii_alphabetic() {

@@ -7,6 +7,7 @@ use super::line_start::LineStart;
 use crate::config::DateOrder;
 use crate::event::{Datatype, Event, Kind, Names, Text, TimeName, Value};
 use crate::flow::Chunk;
+use crate::table::read_long;
 use crate::table::time::{Arrival, Basis, DatetimeReader, Doubts, LogTime, Reading};
 use crate::ticks::ticks_of;
 
@@ -145,7 +146,7 @@ impl<'a> Search<'a> {
                 return best;
             }
         }
-        if self.among(TimeName::STRONG).nth(1).is_some() {
+        if self.among(0..TimeName::WEAK.end).nth(1).is_some() {
             best = better(best, self.spread());
         }
         let (kept, header) = match event.hints.header_time {
@@ -242,7 +243,7 @@ impl<'a> Search<'a> {
 
     /// From one field that holds a date and another that holds a time of day.
     fn spread(&mut self) -> Option<EventTime> {
-        let values = || self.among(TimeName::STRONG).filter_map(|name| self.bytes(name));
+        let values = || self.among(0..TimeName::WEAK.end).filter_map(|name| self.bytes(name));
         let (separator, clock) = values().find_map(|value| match value {
             [_, b':', ..] | [_, _, b':', ..] => Some((b" ", value)),
             [_, _, _, _, _, _] if value.iter().all(u8::is_ascii_digit) => Some((b"T", value)),
@@ -300,9 +301,13 @@ impl<'a> Search<'a> {
     #[inline(never)]
     fn inside(&mut self, object: Value) -> Option<(TimeName, EventTime)> {
         let mut cursor = Cursor::new((object.kind == Kind::Json).then(|| self.text.bytes(object))?);
-        let mut best: Option<(TimeName, EventTime)> = None;
+        let (mut best, mut fraction): (Option<(TimeName, EventTime)>, _) = (None, 0);
         let read = cursor.object(|cursor, name| {
             let (value, text) = (cursor.value()?, cursor.text());
+            // Log4j's `instant` has it beside `epochSecond`.
+            if text.bytes(name) == b"nanoOfSecond" && value.kind == Kind::Number {
+                fraction = read_long(text.bytes(value)).map_or(0, |nanos| nanos.clamp(0, 999_999_999) / 100);
+            }
             if may_be_time(value)
                 && let name = TimeName::of(text.bytes(name))
                 && (name.0 < TimeName::WEAK.end || name == TimeName::LIKELY)
@@ -314,7 +319,7 @@ impl<'a> Search<'a> {
             }
             Ok::<_, Malformed>(())
         });
-        read.ok().and(best)
+        read.ok().and(best).map(|(name, time)| (name, EventTime { ticks: time.ticks + fraction, ..time }))
     }
 }
 

@@ -13,6 +13,7 @@ use crate::config::{Format, MappingChoice};
 use crate::encode::RAW_COLUMN;
 use crate::flow::Destination;
 use crate::layout::{MAPPED_FORMATS, mapping_kind};
+use crate::limits;
 use crate::table::mapping::{MappingKind, StoredMapping};
 use crate::table::{Column, KnownSchema, KustoType, Schema, check_name};
 
@@ -178,8 +179,19 @@ impl TargetPlan {
     pub(super) fn widen(&mut self, name: &str, columns: &[Column], time_column: Option<&str>) -> Result<()> {
         let Some(table) = self.tables.get(name) else { return Ok(()) };
         let Some(layout) = table.layout.as_ref().filter(|layout| layout.grows()) else { return Ok(()) };
+        let mut columns = columns.to_vec();
+        // Only the first chunk's choice counts. Later ones may have been placed before that was made.
+        if let Some(time) = time_column.map(|name| Column::new(name, KustoType::Datetime))
+            && layout.time_column.is_none()
+            && layout.schema().position(&time.name).is_none()
+            && !columns.contains(&time)
+        {
+            columns.retain(|column| column.name != time.name);
+            columns.insert(0, time);
+            columns.truncate(limits::INFERRED_COLUMNS.saturating_sub(layout.schema().columns().len()).max(1));
+        }
         let mut known =
-            KnownSchema { schema: Arc::new(layout.schema().with(columns)?), ..layout.known.clone() };
+            KnownSchema { schema: Arc::new(layout.schema().with(&columns)?), ..layout.known.clone() };
         known.keep_time_column(time_column);
         let widened =
             TablePlan { is_widened: true, ..table.lay_out(known, &self.properties, &self.system_fields)? };

@@ -51,12 +51,12 @@ impl TableBuilder {
         if layout.grows() {
             // A null needs no column.
             self.leftovers.retain(|cell| cell.value.kind != Kind::Null);
-            let mut columns = new_columns(layout, &self.leftovers, text, names);
+            let columns = new_columns(layout, &self.leftovers, text, names);
             let time_column =
                 (layout.growth == Growth::Inferred && layout.time_column.is_none()).then(|| {
                     inferred::choose_time_column(
                         layout,
-                        &mut columns,
+                        &columns,
                         self.first_time_field.map(|slot| names.path(slot)),
                     )
                 });

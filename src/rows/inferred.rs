@@ -4,7 +4,6 @@
 use super::column_cells::ColumnCells;
 use crate::event::{Event, Kind, Names, Slot, Text, TimeName, Value, Wording};
 use crate::layout::Layout;
-use crate::limits;
 use crate::parse::find_time;
 use crate::table::time::DatetimeReader;
 use crate::table::{Cell, Column, KustoType, column_name};
@@ -54,11 +53,11 @@ pub(super) fn time_field(
     read_from.or_else(|| (time.value.kind == Kind::Instant).then(alike)?).map(|field| field.slot)
 }
 
-/// Names the time column of a table that has none yet, and adds it to the `new` columns if it is not there.
-pub(super) fn choose_time_column(layout: &Layout, new: &mut Vec<Column>, field: Option<String>) -> String {
+/// Names the time column of a table that has none yet. It is about to get the `new` columns.
+pub(super) fn choose_time_column(layout: &Layout, new: &[Column], field: Option<String>) -> String {
     let existing = layout.schema().columns();
     let is_datetime = |name: &String| {
-        existing.iter().chain(&*new).any(|column| column.name == *name && column.kind == KustoType::Datetime)
+        existing.iter().chain(new).any(|column| column.name == *name && column.kind == KustoType::Datetime)
     };
     if let Some(name) = field.as_deref().and_then(column_name).filter(is_datetime) {
         return name;
@@ -67,13 +66,7 @@ pub(super) fn choose_time_column(layout: &Layout, new: &mut Vec<Column>, field: 
     let is_free = |name: &String| {
         existing.iter().all(|column| column.name != *name || column.kind == KustoType::Datetime)
     };
-    let name = [TIME_COLUMN.to_owned()].into_iter().chain(numbered).find(is_free).expect("names are endless");
-    if layout.schema().position(&name).is_none() {
-        new.retain(|column| column.name != name);
-        new.insert(0, Column::new(&name, KustoType::Datetime));
-        new.truncate(limits::INFERRED_COLUMNS.saturating_sub(existing.len()).max(1));
-    }
-    name
+    [TIME_COLUMN.to_owned()].into_iter().chain(numbered).find(is_free).expect("names are endless")
 }
 
 /// Whether a parsed event of a growing table is to fill its text column, as a line of plain text would. It also

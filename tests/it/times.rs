@@ -163,12 +163,17 @@ Dec 14, 2026 10:00:05 AM org.example.App start
 12-14 10:00:06.811  1702  2395 D Window: up
 1797242407.123    180 192.0.2.1 TCP_MISS/200
 2026/12/14 10:00:08 [error] 7#7: refused
-26/12/14 10:00:09 INFO executor.Executor: up";
-    let expected =
-        on_the_14th("10:00:01 10:00:02 10:00:03 10:00:04 10:00:05 10:00:06 10:00:07 10:00:08 10:00:09");
+26/12/14 10:00:09 INFO executor.Executor: up
+\x1b[2m2026-12-14T10:00:10Z\x1b[0m \x1b[32m INFO\x1b[0m up
+MainThread::INFO::2026-12-14 10:00:11,101::vds::up
+caddy  | {\"level\":\"info\",\"ts\":1797242412.5}
+[pid: 8|app: 0] 127.0.0.1 () {38 vars in 696 bytes} [Mon Dec 14 10:00:13 2026] GET /";
+    let expected = on_the_14th(
+        "10:00:01 10:00:02 10:00:03 10:00:04 10:00:05 10:00:06 10:00:07 10:00:08 10:00:09 10:00:10 10:00:11 10:00:12 10:00:13",
+    );
     assert_eq!(times(lines, &[]), expected);
-    preview("certificate expires 2030-01-01 00:00:00\n10.1.12 10 ok\nMay be 10:00:00", &OWN_TIME)
-        .says("arrival (3)");
+    preview("token expires at [2030-01-01 00:00:00]\nExpiry date: 2030-01-01 00:00:00\n10.1.12 10 ok\nMay be 10:00:00", &OWN_TIME)
+        .says("arrival (4)");
 }
 
 #[test]

@@ -64,6 +64,7 @@ impl<'a> LogTime<'a> {
             [b' ', b'-' | b'@', b' ', rest @ ..] | [b' ', b'a', b't', b' ', rest @ ..] => rest,
             [b' ' | b',', b' ', rest @ ..] => rest,
             [b' ' | b'\t' | b'T' | b't' | b':' | b'-' | b'_' | b',', rest @ ..] => rest,
+            [b'.', rest @ ..] if self.style == Style::Compact => rest,
             _ => text,
         };
         let count = digit_count(clock);

@@ -126,7 +126,19 @@ pub(super) fn ends_word(rest: &[u8]) -> bool {
     matches!(
         rest,
         [] | [
-            b' ' | b'\t' | b'\r' | b'\n' | b':' | b',' | b';' | b'|' | b']' | b')' | b'>' | b'"' | b'\'',
+            b' ' | b'\t'
+                | b'\x1b'
+                | b'\r'
+                | b'\n'
+                | b':'
+                | b','
+                | b';'
+                | b'|'
+                | b']'
+                | b')'
+                | b'>'
+                | b'"'
+                | b'\'',
             ..
         ]
     )

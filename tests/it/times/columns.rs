@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{column, fixture, on_the_14th, preview, rows, through, with_input};
-use crate::harness::Sandbox;
+use crate::harness::{Sandbox, numbered};
 
 #[test]
 fn a_table_with_no_datetime_field_gets_a_timestamp() {
@@ -27,6 +27,14 @@ fn the_first_events_time_column_is_filled_by_every_row_also_after_a_restart() {
     assert_eq!(column(&stored, "time"), on_the_14th("09:00:01 09:00:02 09:00:03 09:00:04 09:00:05"));
     assert_eq!(stored[4]["AdditionalFields"], json!({"time": 0.042}));
     assert!(stored[0].get("Timestamp").is_none());
+}
+
+#[test]
+fn later_chunks_add_no_second_time_column() {
+    let sandbox = with_input(&format!("{{\"ts\":\"2026-12-14T09:00:00Z\"}}\n{}", numbered(0..40_000)));
+    sandbox.run(&["run", "in.log", "--threads", "4"]).exits(0);
+    let columns = sandbox.query("events | getschema");
+    assert_eq!(Vec::from_iter(columns.iter().map(|column| &column["ColumnName"])), ["ts", "n", "text"]);
 }
 
 #[test]
