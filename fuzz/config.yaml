@@ -1,4 +1,6 @@
 # An input's first byte chooses the source whose name starts with it.
+memory: 32MB
+threads: 1
 parsers:
   bars: {type: delimited, delimiter: "|", fields: [t, n, s, r], time_field: t}
   loose: {type: kv, clean_fields: true, allowed_key_chars: [":"], allowed_value_chars: [" "]}
@@ -22,6 +24,32 @@ pipelines:
     functions:
       - parser: {type: grok, pattern: "%{TIMESTAMP_ISO8601:t} %{IP:s}(?: %{NUMBER:n})? %{GREEDYDATA:message}"}
       - parser: {type: auto, source_field: message}
+  - name: nothing
+    functions: []
+  - name: mask
+    functions:
+      - mask:
+          rules:
+            - {regex: '"s":"[^"]*"|s=\S+', replace: "'s=\"<&,'"}
+            - {regex: '\w+@\w+|\d{4}', replace: "C.Mask.md5(g0 + n, 6)"}
+            - {regex: hunter2, replace: "'*'"}
+  - name: mask after edits
+    functions:
+      - parser: {source_field: message}
+      - eval: {add: {d: "d ?? s.split(',')", o.copy: s}, remove: [o.x.1]}
+      - unroll: {field: d}
+      - mask: {fields: [s, o.*], rules: [{regex: '^.{2}', replace: "'é'"}]}
+      - mask: {rules: [{regex: hunter2, replace: "'*'"}]}
+  - name: edits
+    functions:
+      - sampling: {rate: 2}
+        filter: n > 5
+      - regex_extract: {regex: '(?<_NAME_0>\w+)=(?<_VALUE_0>\S*)'}
+      - rename: {s: o.s, r: s}
+      - numerify: {fields: ["*", "o.*"]}
+      - eval: {add: {m: "JSON.parse(_raw)", b: "_raw.replace(/(\\d)+/g, '$1$`').length > n", g: "'ab'.repeat(n)"}}
+      - unroll: {field: o.x}
+      - parser: {type: kv, mode: serialize, fields_filter: "value != n", destination_field: line}
 targets:
   - name: fuzzed
     properties:

@@ -15,6 +15,7 @@ mod field_format;
 mod files;
 mod following;
 mod formats;
+mod fuzzing;
 mod gateway;
 mod harness;
 mod import;

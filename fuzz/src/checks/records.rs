@@ -3,24 +3,20 @@
 use std::io::{self, Read};
 use std::sync::{Arc, LazyLock};
 
-use adxflow::config::{Config, ParserKind};
+use adxflow::config::ParserKind;
 use adxflow::encode::json::ObjectWriter;
 use adxflow::flow::{Header, Letters, SourceRules};
-use adxflow::plan::{Catalog, KnownSchemas, Plan};
-use adxflow::pipeline::Turn;
-use adxflow::rows::Worker;
+use adxflow::plan::Plan;
+use adxflow::rows::{Output, Worker};
 use adxflow::source::Framer;
 use serde_json::value::RawValue;
+
+use super::plans;
 
 /// In 2026. It is fixed, since a time with no year depends on it.
 const RECEIVED_TICKS: i64 = 17_800_000_000_000_000;
 
-static PLAN: LazyLock<Arc<Plan>> = LazyLock::new(|| {
-    let config = Config::load(Some(concat!(env!("CARGO_MANIFEST_DIR"), "/../config.yaml").as_ref()), &[]);
-    let mut plan = Plan::compile(&config.expect("the config loads")).expect("the config compiles");
-    Arc::make_mut(&mut plan.targets[0]).learn(Some(&Catalog::new()), &KnownSchemas::new());
-    Arc::new(plan)
-});
+static PLAN: LazyLock<Plan> = LazyLock::new(|| plans::compile(&plans::config()));
 
 #[derive(Default)]
 struct Outcome {
@@ -33,7 +29,7 @@ struct Outcome {
 
 /// The text must give the same rows whether it comes at once or `read_bytes` at a time, and all of it must be kept.
 pub fn check(source: u8, read_bytes: usize, text: &[u8]) {
-    let Some(rules) = PLAN.sources.values().find(|rules| rules.name.as_bytes()[0] == source) else { return };
+    let Some(rules) = plans::source(&PLAN, source) else { return };
     let whole = convert(Framer::new(text, rules.clone(), Arc::default(), text.len()));
     let cut = convert(Framer::new(Trickle { text, read_bytes }, rules.clone(), Arc::default(), 0).live());
     // A pipe's header and line ends are judged on the text that has come by then, which may be too little to tell.
@@ -58,7 +54,20 @@ fn convert(mut framer: Framer<impl Read>) -> Outcome {
         let part = &mut piece.chunk.parts[0];
         part.received = RECEIVED_TICKS;
         outcome.preamble.get_or_insert((part.header.clone(), part.titles));
-        let output = worker.process(&PLAN, &mut piece.chunk, Turn::default()).expect("the table has a schema");
+        let take = |output| {
+            outcome.add(output);
+            Ok(())
+        };
+        worker
+            .process_alone(&mut PLAN.clone(), &mut piece.chunk, None, take)
+            .expect("the table has a schema");
+    }
+    outcome
+}
+
+impl Outcome {
+    fn add(&mut self, output: Output) {
+        assert_eq!(output.panics, [""; 0], "a record has met a bug");
         let row_count: usize = output.batches.iter().map(|(_, rows)| rows.len()).sum();
         assert_eq!(output.tallies[0].accepted, row_count as u64);
         assert_eq!(output.tallies[0].rejected, output.letters.count);
@@ -67,16 +76,15 @@ fn convert(mut framer: Framer<impl Read>) -> Outcome {
             for row in 0..rows.len() {
                 let mut json = Vec::new();
                 writer.write(row, &mut json);
-                outcome.rows.push(String::from_utf8(json).expect("a row is UTF-8"));
+                self.rows.push(String::from_utf8(json).expect("a row is UTF-8"));
             }
         }
         if output.letters.count > 0 {
             let letters = Letters::read(&output.letters.compressed).expect("the letters can be read");
             let records = letters.map(|letter| letter.expect("a letter can be read").record);
-            outcome.dead_records.extend(records.flatten().map(String::from));
+            self.dead_records.extend(records.flatten().map(String::from));
         }
     }
-    outcome
 }
 
 fn raw_cell(row: &str) -> String {

@@ -11,7 +11,8 @@ pub fn check_expression(text: &str) {
     if text.contains("Lookup") {
         return;
     }
-    let mut environment = Environment { vars: [("limit".to_owned(), 5.into())].into(), lookups: Lookups::default() };
+    let mut environment =
+        Environment { vars: [("limit".to_owned(), 5.into())].into(), lookups: Lookups::default() };
     match Expr::compile(text, &mut environment, &mut |name| name.len()) {
         Err(error) => assert!(!error.to_string().is_empty()),
         Ok(expression) => {
