@@ -30,7 +30,7 @@ impl Editor<'_> {
         self.cache.spent > limits::REPEATED_WORK_BYTES
     }
 
-    /// Leaves nothing of the record in the event.
+    /// Leaves nothing of the record in the event, and fails the slice, so that the record becomes one dead letter.
     #[cold]
     pub(super) fn withhold(&mut self, event: &mut Event) {
         let reason = "a `mask` or a `fields_filter` passed its limit on the work for one record";
@@ -46,5 +46,10 @@ impl Editor<'_> {
             ..Edits::default()
         };
         self.forget_index();
+        self.cache.copied_bytes = usize::MAX / 2;
+        // The slice that makes the dead letter has no limit.
+        if self.cache.weight_limit != usize::MAX {
+            self.cache.weight_limit = 0;
+        }
     }
 }

@@ -117,6 +117,32 @@ fn a_pattern_that_reads_on_after_each_match_finds_them_all() {
 }
 
 #[test]
+fn a_record_that_takes_a_mask_past_a_limit_is_a_dead_letter_with_no_secret() {
+    for (regex, replace, text) in [
+        // Too much new text, too much read for each match, and too much memory for one.
+        (r"secret\d", "'x'.repeat(n)", "secret1 ".repeat(100)),
+        (r"secret\d", "m.length > 0 ? 'X' : g0", "secret1 ".repeat(20_000)),
+        (r"secret\d+", "g0.split('').length > 5 ? 'X' : g0", format!("secret{}", "1".repeat(1_100_000))),
+    ] {
+        for before in [json!({"eval": {}}), json!({"sampling": {"rate": 1}})] {
+            let functions = json!([before, mask(regex, replace), {"drop": {}, "filter": "!n"}]);
+            let usual = json!({"n": 1, "m": "ok"});
+            let input = format!("{usual}\n{}\n{usual}", json!({"n": 200_000, "m": text}));
+            let (sandbox, finished) = run(functions, input, "_raw:string,n:long");
+            finished.exits(3);
+            assert_eq!(
+                sandbox.rows("events"),
+                vec![json!({"_raw": usual.to_string(), "n": 1}); 2],
+                "{replace}"
+            );
+            let letters = sandbox.dead_letters();
+            assert_eq!((letters.len(), &letters[0]["line"]), (1, &json!(2)), "{replace}");
+            assert!(!letters[0].to_string().contains("secret1"), "{replace}");
+        }
+    }
+}
+
+#[test]
 fn a_long_number_is_sought_in_a_long_array() {
     let record = format!(r#"{{"x":[{}1],"n":1.{}}}"#, "2,".repeat(100_000), "0".repeat(100_000));
     assert_eq!(rows(json!([eval("x.indexOf(n)")]), record, "out:long"), [json!({"out": 100_000})]);

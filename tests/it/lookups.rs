@@ -19,7 +19,7 @@ fn a_lookup_takes_under_three_times_its_file_and_a_reload_frees_the_old_one() {
     sandbox.write("a.yml", CONFIG);
     sandbox.write("sites.csv", "k,a,b,c,d,e,f,g,h\nkey,0,,,,,,,\n");
     let args = ["run", "-c", "a.yml", "--pipeline", "p", "--out", "out", "--schema", "k:string,a:long"];
-    let (running, address) = sandbox.collector(&[&args[..], &["--threads", "1"]].concat());
+    let (running, address) = sandbox.collector(&[&args[..], &["--threads", "4"]].concat());
     let send = || assert_eq!(post(&address, "/", &[], r#"{"k":"key"}"#).status, 200);
     send();
     let without = resident_bytes(&running);
