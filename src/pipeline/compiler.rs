@@ -63,18 +63,17 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn expr(&mut self, text: &str) -> Result<Expr> {
-        Ok(self.expr_and_raw_use(text)?.0)
+        Ok(self.expr_and_names(text)?.0)
     }
 
-    /// The expression, and whether it reads `_raw`.
-    pub fn expr_and_raw_use(&mut self, text: &str) -> Result<(Expr, bool)> {
-        let mut reads_raw = false;
+    /// The expression, and the fields that it reads.
+    pub fn expr_and_names(&mut self, text: &str) -> Result<(Expr, Vec<Name>)> {
+        let first = self.lately_named.len();
         self.reads_kafka_headers |= KafkaMessages::are_headers_read_by(text);
         let expr = Expr::compile(text, &mut self.environment, &mut |name| {
-            reads_raw |= name == "_raw";
             *self.lately_named.push_mut(number(&mut self.names, name))
         })?;
-        Ok((expr, reads_raw))
+        Ok((expr, self.lately_named[first..].iter().copied().map(Name).collect()))
     }
 
     pub fn formula(&mut self, expr: Expr) -> Formula {

@@ -20,8 +20,8 @@ pub struct Eval {
 impl Eval {
     pub fn new(compiler: &mut Compiler, add: &Pairs, keep: &[String], remove: &[String]) -> Result<Self> {
         let compile = |(name, text): &(String, String)| {
-            let (expr, reads_raw) = compiler.expr_and_raw_use(text).with_context(|| format!("`{name}`"))?;
-            Ok((compiler.name(name), compiler.formula(expr), reads_raw))
+            let (expr, read) = compiler.expr_and_names(text).with_context(|| format!("`{name}`"))?;
+            Ok((compiler.name(name), compiler.formula(expr), read.contains(&Name::RAW)))
         };
         let add = add.0.iter().map(compile).collect::<Result<_>>()?;
         let is_exclusive = remove.is_empty() && !keep.is_empty();

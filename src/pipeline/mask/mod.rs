@@ -88,9 +88,12 @@ impl Mask {
         self.masks_raw
     }
 
-    /// Whether it finds a secret only if it knows where the record's values are.
+    /// Whether it hides a secret only if it knows where the record's values are.
     pub fn needs_parsing(&self) -> bool {
-        self.rules.list.iter().any(|rule| rule.is_anchored || !self.scope.is_all() && !rule.is_distinctive)
+        self.rules
+            .list
+            .iter()
+            .any(|rule| rule.is_anchored || rule.reads_fields || !self.scope.is_all() && !rule.is_distinctive)
     }
 
     fn run(&self, state: &mut State, editor: &mut Editor, event: &mut Event, format: Format) {

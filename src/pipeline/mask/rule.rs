@@ -35,6 +35,8 @@ pub struct Rule {
     sweeper: Sweeper,
     replacement: Expr,
     groups: [Name; GROUPS],
+    /// Its replacement depends on the event's fields, and without them may keep the secret.
+    pub reads_fields: bool,
     /// It may match a value although it matches nothing in the record as a whole.
     pub needs_values: bool,
     /// Every match is at the start of the text, or every match is at its end.
@@ -67,6 +69,8 @@ impl Rule {
         let shortest = properties.minimum_len().unwrap_or_default();
         let is_shape = shortest > 1 && !at_start && !at_end && (has_narrow_class || !spelt.is_empty());
         let has_json_name = spelt.contains('"') && spelt.contains(':');
+        let groups: [Name; GROUPS] = std::array::from_fn(|group| compiler.name(&format!("g{group}")));
+        let (replacement, read) = compiler.expr_and_names(&given.replace).context("`replace`")?;
         Ok(Self {
             fingerprint: Fingerprint::of(&serde_json::json!([
                 "mask",
@@ -77,8 +81,9 @@ impl Rule {
             ])),
             substitution: Fingerprint::of(&serde_json::json!(["mask", given.regex, given.replace])),
             regex: Regex::builder().build_from_hir(&tree)?,
-            replacement: compiler.expr(&given.replace).context("`replace`")?,
-            groups: std::array::from_fn(|group| compiler.name(&format!("g{group}"))),
+            reads_fields: read.iter().any(|name| !groups.contains(name) && !name.is_supplied()),
+            replacement,
+            groups,
             needs_values: anchors(properties.look_set()) || shortest == 0 || has_json_name,
             is_anchored: at_start || at_end,
             is_whole_value: at_start && at_end,
