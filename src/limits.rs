@@ -140,6 +140,10 @@ pub const ADOPTED_IDS: usize = 100_000;
 pub const EVENT_LINES: usize = 1000;
 /// How much of a line the pattern for the start of an event sees.
 pub const START_PATTERN_BYTES: usize = 1024;
+/// The parts of a container's line are joined while they lie within this much of its log,
+pub const SPLIT_LINE_BYTES: usize = 8 * MB;
+/// and while each comes within this time of the one before.
+pub const SPLIT_LINE_WAIT: Duration = Duration::from_secs(15);
 /// How many followed files a source keeps open.
 pub const FOLLOWED_HANDLES: usize = 256;
 /// How long the position of a file that has gone is kept, in case it is only out of sight.

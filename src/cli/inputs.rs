@@ -29,7 +29,7 @@ pub(super) fn is_a_collector(config: &Config) -> bool {
 pub(super) fn find_inputs(config: &Config) -> Result<Vec<Vec<InputPath>>, config::Error> {
     let own_folders = OwnFolders::of(config);
     let inputs = config.sources.iter().map(|source| match &source.kind {
-        SourceKind::File(files) if !files.follow => paths::expand(&files.paths, &own_folders),
+        SourceKind::File(files) if !files.follow => paths::expand(files, &own_folders),
         SourceKind::Stdin {} => Ok(vec![InputPath::Stdin]),
         _ => Ok(Vec::new()),
     });

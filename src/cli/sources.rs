@@ -14,7 +14,7 @@ use crate::config::{Config, Source, SourceKind};
 use crate::source::Intake;
 use crate::source::bodies::Bodies;
 use crate::source::endpoint::Endpoint;
-use crate::source::files::FileReader;
+use crate::source::files::{FileReader, FirstStart};
 use crate::source::paths::{InputPath, OffLimits};
 use crate::source::ports::{Port, Sockets};
 use crate::source::service::{self, Service, Setting, Stopped};
@@ -104,7 +104,12 @@ impl Sources {
         let Service { stopped, endpoint } = match service::start(source, setting.clone(), &sockets)? {
             Some(service) => service,
             None => {
+                let first_start = match &source.kind {
+                    SourceKind::File(files) => FirstStart::of(files, &intake.plan.borrow(), &intake.files),
+                    _ => FirstStart::default(),
+                };
                 let reader = FileReader {
+                    first_start,
                     intake: setting.intake,
                     rules: setting.rules,
                     off_limits: setting.off_limits,

@@ -53,12 +53,12 @@ pub use ingestion::{IngestionConfig, MappingChoice, ReportLevel, ReportMethod, R
 pub use kafka::{BrokerTls, Entra, KafkaSource, SaslMechanism, StartFrom};
 pub use listener::{Access, Network, Tls};
 pub use multiline::Multiline;
-pub use parser::{Character, DEFAULT_PARSER, FieldType, Parser, ParserKind};
+pub use parser::{Character, DEFAULT_PARSER, FieldType, Parser, ParserKind, Runtime};
 pub use pipeline::{Action, Mask, MaskRule, Pairs, ParserFunction, ParserMode, Pipeline, Route};
 pub use queue::{Backpressure, JournalCompression, Queue, QueueMode};
 pub use schedule::Schedule;
 pub use socket::{Protocol, SocketSource};
-pub use source::{Auth, FileSource, HttpSource, Source, SourceKind};
+pub use source::{Auth, FileSource, FileStart, HttpSource, Source, SourceKind};
 pub use switches::DebugOptions;
 pub use target::{
     ClusterConfig, DEFAULT_TABLE, HttpOptions, LOCAL, Mode, Properties, ProxyConfig, TableConfig, Target,

@@ -12,7 +12,7 @@ use super::error::Place;
 use super::node::Node;
 
 pub const DEFAULT_PARSER: &str = "auto";
-const TYPES: &str = "auto, none, json, csv, tsv, delimited, kv, clf, elff, syslog, cef, leef";
+const TYPES: &str = "auto, none, json, csv, tsv, delimited, kv, clf, elff, syslog, cef, leef, cri, docker";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -30,6 +30,16 @@ pub enum ParserKind {
     Syslog,
     Cef,
     Leef,
+    Cri,
+    Docker,
+}
+
+/// The format in which a container runtime wraps an app's lines.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Runtime {
+    Cri,
+    Docker,
 }
 
 impl ParserKind {
@@ -58,6 +68,9 @@ pub struct Parser {
     /// The format.
     #[serde(rename = "type")]
     pub kind: ParserKind,
+    /// Set in place of the types `cri` and `docker`, whose records are parsed as `auto`.
+    #[serde(skip)]
+    pub runtime: Option<Runtime>,
     /// The names of the values, in order.
     #[serde(default)]
     pub fields: Vec<String>,
@@ -122,7 +135,12 @@ impl Parser {
             let named: Vec<&str> = own.keys().chain(LIBRARY.keys()).map(String::as_str).collect();
             Error::new(format!("there is no parser `{name}`: use one of {TYPES}, {}", named.join(", ")))
         })?;
-        Ok(Self { name: (name != DEFAULT_PARSER).then(|| name.to_owned()), ..parser })
+        let (kind, runtime) = match parser.kind {
+            ParserKind::Cri => (ParserKind::Auto, Some(Runtime::Cri)),
+            ParserKind::Docker => (ParserKind::Auto, Some(Runtime::Docker)),
+            kind => (kind, None),
+        };
+        Ok(Self { name: (name != DEFAULT_PARSER).then(|| name.to_owned()), kind, runtime, ..parser })
     }
 
     /// An entry of the library.

@@ -111,6 +111,12 @@ impl SourceKind {
 pub struct FileSource {
     /// Files, folders and globs. `-` is standard input.
     pub paths: Vec<String>,
+    /// Globs of files to leave out. One with no `/` is for a file's own name.
+    #[serde(default)]
+    pub exclude: Vec<String>,
+    /// With `end`, what files hold when the source first runs is not sent.
+    #[serde(default)]
+    pub start_from: FileStart,
     /// Sends each file whole, even if it has been sent before.
     #[serde(default)]
     pub from_start: bool,
@@ -121,7 +127,23 @@ pub struct FileSource {
     pub creation_time_pattern: Option<TimePattern>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileStart {
+    #[default]
+    Beginning,
+    End,
+}
+
 impl FileSource {
+    fn check(&self) -> Result<(), String> {
+        for pattern in &self.exclude {
+            glob::Pattern::new(pattern)
+                .map_err(|error| format!("`exclude`: `{pattern}` is no glob: {}", error.msg))?;
+        }
+        if self.follow { self.check_for_following() } else { Ok(()) }
+    }
+
     fn check_for_following(&self) -> Result<(), String> {
         if self.creation_time_pattern.is_some() {
             return Err(
@@ -262,7 +284,7 @@ impl Source {
             return Err("`multiline` is for `file`, `stdin`, `http` and `tcp` sources: remove it".into());
         }
         match &self.kind {
-            SourceKind::File(files) if files.follow => files.check_for_following(),
+            SourceKind::File(files) => files.check(),
             SourceKind::Syslog(socket) => socket.check_for_syslog(),
             SourceKind::Tcp(socket) => socket.check_for_lines(),
             SourceKind::Kafka(kafka) => kafka.check(),

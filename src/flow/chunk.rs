@@ -125,6 +125,8 @@ pub struct Part {
     pub envelope_len: usize,
     /// In force at its start.
     pub header: Option<Arc<Header>>,
+    /// Its records stand behind a container runtime's prefix.
+    pub is_wrapped: bool,
     /// How many lines of text above the header were left out of it.
     pub titles: usize,
     /// It is only the start of one record that is past the size limit, or nothing of one whose text was not kept.
@@ -191,6 +193,7 @@ impl Chunk {
             in_list: false,
             envelope_len: 0,
             header: None,
+            is_wrapped: false,
             titles: 0,
             is_oversized: false,
             is_one_record: false,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Header;
+use crate::config::Runtime;
 
 /// What the start of a stream has shown about the rest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +13,9 @@ pub struct Outline {
     /// Whether it is settled that there is a header, or none.
     pub has_looked: bool,
     pub header: Option<Arc<Header>>,
+    /// It is a container's log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<Runtime>,
     /// Unknown until the first line has ended.
     pub lines_end_with_cr: Option<bool>,
 }

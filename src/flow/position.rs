@@ -17,6 +17,9 @@ pub struct FileKey {
 }
 
 impl FileKey {
+    /// Starts the path of a key that only notes that a source has run.
+    pub const STARTED: &str = "started:";
+
     /// For data of the queue's own that is read again.
     pub fn stored(path: String) -> Self {
         Self { path, endpoint: String::new(), database: String::new(), table: None }

@@ -71,6 +71,8 @@ pub struct Layout {
     pub unparsed: Option<usize>,
     /// The same for one that is malformed, which a column that was inferred for plain text would hide.
     pub malformed: Option<usize>,
+    /// Takes a container's line, as it did while Docker's entries were read as plain JSON.
+    pub log: Option<usize>,
     /// Columns for what `auto` says about an event, each with its place in [`Datatype::marks`].
     pub marks: Vec<(usize, usize)>,
     /// Take the event's time unless a field fills them.
@@ -183,6 +185,7 @@ impl Layout {
             raw,
             unparsed,
             malformed,
+            log: exact.get("log").copied(),
             marks,
             times,
             time_column,
@@ -227,7 +230,7 @@ impl Layout {
             || !self.origin_columns.is_empty()
             || !self.item_columns.is_empty();
         let content = self.content.first().filter(|_| !supplies_more)?;
-        Some(self.times.iter().chain([content]).copied().collect())
+        Some(self.times.iter().chain([content]).chain(&self.log).copied().collect())
     }
 
     /// What no two columns of a growing table may share, lest the new one take the other's fields.

@@ -1,5 +1,6 @@
 //! The fields that a protocol sends beside a record, which join those of its event.
 
+use super::container::pod_fields;
 use super::reader::Reader;
 use crate::event::{Event, Slot, WellKnown};
 use crate::flow::Chunk;
@@ -12,6 +13,9 @@ impl Reader {
         if chunk.parts[part].envelope_len > 0 {
             // It was checked as it arrived.
             _ = self.scanner.read_object(&chunk.text, chunk.start_of(part), Slot::ROOT, &mut event.envelope);
+        }
+        if let Some(path) = &chunk.parts[part].origin.provenance.path {
+            pod_fields(path, &mut self.scanner.store, &mut event.envelope);
         }
     }
 

@@ -3,20 +3,23 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::container::{self, Joiner};
 use super::delimited::{Dialect, is_line_break};
 use super::directive::{directive, last_header};
 use super::header::{HeaderSample, Preamble};
 use super::json::{self, BadRecordEnd, Boundary};
 use super::records::Splitting;
-use super::{lines, multiline};
+use super::{journald, lines, multiline};
 use crate::config::{Parser, ParserKind};
-use crate::flow::{Header, Joining, Outline, Part, SourceRules};
+use crate::flow::{Header, Joining, Origin, Outline, Part, SourceRules};
 
 pub struct Framing {
     parser: Arc<Parser>,
     /// The stream's name says that it is a table.
     is_called_a_table: bool,
     joining: Option<Arc<Joining>>,
+    /// Set if its pieces are [rewritten](Self::rewrite): whether it is a file.
+    is_file: Option<bool>,
     /// As of where the next chunk starts.
     pub outline: Outline,
     /// What is still to be cut of the header line and all above it.
@@ -30,12 +33,42 @@ impl Framing {
         let is_called_a_table =
             extensions.any(|found| ["csv", "tsv"].iter().any(|known| found.eq_ignore_ascii_case(known)));
         let (parser, joining) = (rules.parser.clone(), rules.joining.clone());
-        Self { parser, is_called_a_table, joining, outline: Outline::default(), preamble_len: 0, titles: 0 }
+        Self {
+            parser,
+            is_called_a_table,
+            joining,
+            is_file: None,
+            outline: Outline::default(),
+            preamble_len: 0,
+            titles: 0,
+        }
+    }
+
+    /// For a stream whose pieces go through [`Self::rewrite`], and which can so be a container's log.
+    pub fn with_rewriting(rules: &SourceRules, origin: &Origin) -> Self {
+        Self { is_file: Some(origin.provenance.path.is_some()), ..Self::new(rules, &origin.name) }
     }
 
     /// Looks for a header at the start of the stream. Returns `false` if it takes more text to tell, which it
     /// never does if `is_all`.
     pub fn look(&mut self, text: &[u8], is_all: bool) -> bool {
+        if let Some(is_file) =
+            self.is_file.filter(|_| !self.outline.has_looked && self.parser.kind == ParserKind::Auto)
+        {
+            let Some(runtime) =
+                self.parser.runtime.map(Some).or_else(|| container::detect(text, is_file, is_all))
+            else {
+                return false;
+            };
+            if runtime.is_some() {
+                self.outline = Outline {
+                    has_looked: true,
+                    runtime,
+                    lines_end_with_cr: Some(false),
+                    ..Outline::default()
+                };
+            }
+        }
         self.outline.lines_end_with_cr =
             self.outline.lines_end_with_cr.or_else(|| lines::end_with_cr(text, is_all));
         let may_have_header = self.joining.is_none()
@@ -110,18 +143,26 @@ impl Framing {
 
     fn shape(&self) -> Splitting {
         match self.joining {
+            _ if self.outline.runtime.is_some() => Splitting::Wrapped,
             Some(_) => Splitting::Message,
             None => Splitting::of(&self.parser, self.outline.header.as_deref()),
         }
+    }
+
+    fn joiner(&self) -> Option<Joiner<'_>> {
+        Some(Joiner::new(self.outline.runtime?, self.joining.as_deref()))
     }
 
     /// `text` starts at a boundary, inside a top-level JSON array if `in_list`.
     pub fn last_boundary(&self, text: &[u8], in_list: bool) -> Boundary {
         let text = &*self.as_parsed(text);
         let at = match self.shape() {
+            _ if let Some(joiner) = self.joiner() => joiner.last_boundary(text, false),
             _ if let Some(joining) = &self.joining => multiline::last_boundary(joining, text),
             Splitting::Json => return json::last_boundary(text, in_list),
-            Splitting::Message | Splitting::Lines | Splitting::Elff => lines::whole_len(text),
+            Splitting::Message | Splitting::Lines | Splitting::Elff | Splitting::Wrapped => {
+                lines::whole_len(text)
+            }
             Splitting::Rows => Dialect::new(&self.parser, self.outline.header.as_deref())
                 .last_boundary(text, self.preamble_len.min(text.len())),
         };
@@ -131,6 +172,7 @@ impl Framing {
     /// How much of what follows the last boundary counts as whole once its stream has fallen silent.
     pub fn whole_after_silence(&self, rest: &[u8]) -> usize {
         match (self.shape(), rest.trim_ascii()) {
+            _ if let Some(joiner) = self.joiner() => joiner.last_boundary(rest, true),
             (Splitting::Message, _) => lines::whole_len(&self.as_parsed(rest)),
             (Splitting::Json, object @ [b'{', .., b'}']) if !json::is_cut_off(object) => rest.len(),
             _ => 0,
@@ -140,6 +182,17 @@ impl Framing {
     /// Finds the end of the record at `start`, which is too long to parse.
     pub fn oversized_end(&self, text: &[u8], start: usize) -> BadRecordEnd {
         if self.shape() == Splitting::Json { BadRecordEnd::new(text, start) } else { BadRecordEnd::of_line() }
+    }
+
+    /// Joins a container's split lines, and spells out journald's bytes. That changes the piece's length.
+    pub fn rewrite(&self, text: &mut Vec<u8>, part: &mut Part) {
+        if let Some(joiner) = self.joiner() {
+            joiner.rewrite(text);
+            part.is_wrapped = true;
+        } else if self.shape() == Splitting::Json {
+            journald::spell_out_bytes(text);
+        }
+        part.end = text.len();
     }
 
     /// Readies the next piece of the stream for a worker. The preamble is blanked, so that lines keep their numbers.

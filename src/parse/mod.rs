@@ -5,6 +5,7 @@ mod byte_search;
 mod cef;
 mod cef_signature;
 mod cloud_logs;
+mod container;
 mod declared;
 mod delimited;
 mod detect;
@@ -13,6 +14,7 @@ mod envelope;
 mod fault;
 mod framing;
 mod header;
+mod journald;
 pub mod json;
 mod kv;
 mod line_start;
@@ -34,6 +36,7 @@ mod time;
 #[cfg(test)]
 mod tests;
 
+pub use container::envelope_before;
 pub use delimited::Dialect;
 pub use fault::Fault;
 pub use framing::Framing;

@@ -49,7 +49,7 @@ pub fn last_boundary(joining: &Joining, text: &[u8]) -> usize {
     whole.len()
 }
 
-fn starts_event(joining: &Joining, line: &[u8]) -> bool {
+pub fn starts_event(joining: &Joining, line: &[u8]) -> bool {
     let head = &line[..line.len().min(limits::START_PATTERN_BYTES)];
     match simdutf8::basic::from_utf8(head) {
         Ok(head) => joining.start.is_match(head),

@@ -36,7 +36,7 @@ impl Reader {
         event: &mut Event,
     ) -> Result<Datatype, Fault> {
         self.parsing(parser, source, event).attempt(|parsing| match parser.kind {
-            ParserKind::Auto => Ok(parsing.detect(span)),
+            ParserKind::Auto | ParserKind::Cri | ParserKind::Docker => Ok(parsing.detect(span)),
             ParserKind::None => Ok(Datatype::Uncategorized),
             ParserKind::Json => parsing.json(span),
             ParserKind::Csv | ParserKind::Tsv | ParserKind::Delimited => parsing.delimited_line(span, None),

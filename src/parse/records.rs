@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::container::Unwrapper;
 use super::delimited::{Dialect, is_line_break};
 use super::directive::directive;
 use super::fault::Fault;
@@ -34,6 +35,8 @@ pub(super) enum Splitting {
     /// Lines, and directives between them.
     Elff,
     Rows,
+    /// Each behind a container runtime's prefix.
+    Wrapped,
 }
 
 impl Splitting {
@@ -60,6 +63,7 @@ pub struct Records<'a> {
     /// The next record takes all the text that is left.
     is_one_record: bool,
     joining: Option<&'a Joining>,
+    unwrapper: Unwrapper,
     header: Option<Arc<Header>>,
     /// Each header that has taken over in this part, and where.
     pub new_headers: Vec<(usize, Arc<Header>)>,
@@ -72,6 +76,7 @@ impl<'a> Records<'a> {
         let is_series = || part.envelope_len == 0 && json::is_series(&text[start..]);
         let joining = chunk.rules.joining.as_deref().filter(|_| !part.is_one_record);
         let splitting = match Splitting::of(parser, header) {
+            _ if part.is_wrapped => Splitting::Wrapped,
             Splitting::Json if joining.is_some() => Splitting::Message,
             Splitting::Json if part.is_one_record && !is_series() => Splitting::Message,
             splitting => splitting,
@@ -86,6 +91,7 @@ impl<'a> Records<'a> {
             at: start,
             is_one_record: part.is_one_record,
             joining,
+            unwrapper: Unwrapper::default(),
             header: part.header.clone(),
             new_headers: Vec::new(),
         }
@@ -132,6 +138,7 @@ impl<'a> Records<'a> {
         match self.splitting {
             Splitting::Json => {}
             Splitting::Rows => return self.read_row(reader, event),
+            Splitting::Wrapped => return self.read_wrapped(reader, event),
             _ => return self.read_text(reader, event),
         }
         if self.parser.kind == ParserKind::Auto
@@ -198,15 +205,27 @@ impl<'a> Records<'a> {
         }
     }
 
+    #[inline(never)]
+    fn read_wrapped(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
+        event.fields.clear();
+        let span = self.unwrapper.next(self.text, &mut self.at, &mut reader.scanner.store, event)?;
+        Some(self.parse_message(span, reader, event))
+    }
+
     fn read_message(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
         let mut span = self.next_line()?;
         span.start = span.end - self.text[span.clone()].trim_ascii_start().len();
+        Some(self.parse_message(span, reader, event))
+    }
+
+    #[inline]
+    fn parse_message(&self, span: Range<usize>, reader: &mut Reader, event: &mut Event) -> Form {
         let read = match self.text[span.start] {
             b'{' if self.reads_ahead(span.clone(), reader, event) => Ok(Datatype::Json),
             b'{' => reader.parsing(self.parser, self.text, event).json(span.clone()),
             _ => reader.read(self.parser, self.text, span.clone(), event),
         };
-        Some(reader.settle(event, span, read))
+        reader.settle(event, span, read)
     }
 
     /// The scanner predicts names only with text to look ahead into, which a short message lacks.

@@ -183,6 +183,12 @@ fn rules(source: &config::Source, config: &Config) -> Result<SourceRules, config
     let zone = source.timezone.as_deref().map_or(Ok(None), config::time_zone).map_err(in_source)?;
     let parser = Parser::named(source.parser.as_deref().unwrap_or(config::DEFAULT_PARSER), &config.parsers)
         .map_err(in_source)?;
+    let is_a_stream = source.kind.takes_lines() && !matches!(source.kind, config::SourceKind::Tcp(_));
+    if parser.runtime.is_some() && !is_a_stream {
+        return Err(in_source(config::Error::new(
+            "`cri` and `docker` are for `file`, `stdin` and `http` sources",
+        )));
+    }
     let joining = source.multiline.as_ref().map(|multiline| multiline::compile(multiline, &parser));
     let joining = joining.transpose().map_err(config::Error::new).map_err(in_source)?.map(Arc::new);
     Ok(SourceRules {

@@ -239,7 +239,9 @@ impl TableBuilder {
             }
             Form::Text => layout.unparsed,
         };
-        if let Some(column) = text_column {
+        let has_path = || input.chunk.parts[input.origin.part].origin.provenance.path.is_some();
+        let log = layout.log.filter(|_| !input.event.envelope.is_empty() && has_path());
+        for column in text_column.into_iter().chain(log) {
             supply(&mut self.columns[column], row, || input.event.raw_field());
         }
         for (path, column) in &layout.item_columns {
@@ -251,6 +253,7 @@ impl TableBuilder {
                 self.columns[*column].push(input.written(Cell { row, slot, value }));
             }
         }
+        let text_column = text_column.or(log);
         // An envelope's fields do not show that a guess at the record's format suits the table.
         let envelope = if input.is_guess() { &input.event.envelope[..] } else { &[] };
         let counts = |cell: &mut Cell| {

@@ -140,14 +140,18 @@ impl<'a> Collector<'a> {
             let names = serde_json::from_slice(text.bytes(masked)).unwrap_or_default();
             *header = Arc::new(Header { names, ..Header::clone(header) });
         }
-        let envelope = source.envelope.map_or(&chunk.text[chunk.envelope(part)], |masked| text.bytes(masked));
+        let wrapped = crate::parse::envelope_before(chunk, part, source.raw.start as usize);
+        let own = wrapped.as_deref().unwrap_or(&chunk.text[chunk.envelope(part)]);
+        let envelope = source.envelope.map_or(own, |masked| text.bytes(masked));
         Syntax {
             parser: chunk.rules.parser.name.clone(),
             timezone: chunk.rules.zone.as_ref().map(|zone| zone.iana_name().unwrap_or("local").to_owned()),
             date_order: chunk.rules.date_order,
             envelope: String::from_utf8_lossy(envelope).into_owned(),
             header,
-            is_one_record: chunk.parts[part].is_one_record || chunk.rules.joining.is_some(),
+            is_one_record: chunk.parts[part].is_one_record
+                || wrapped.is_some()
+                || chunk.rules.joining.is_some(),
         }
     }
 

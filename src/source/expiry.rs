@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::globs;
 use super::paths::OffLimits;
 use crate::flow::{FileKey, FileRange, Progress};
 use crate::{limits, path_text};
@@ -32,11 +31,15 @@ pub fn removal(file: Arc<FileKey>) -> FileRange {
 
 /// Looks for the files of the positions that no follower looks after, and returns what is to be stored of that.
 pub fn sweep(known: &Known, off_limits: &OffLimits) -> Vec<FileRange> {
-    let (now, followed) = (Timestamp::now(), globs::anchored(&off_limits.followed).unwrap_or_default());
+    let now = Timestamp::now();
+    let is_followed =
+        |path: &str| off_limits.followed.iter().any(|source| source.covers(&path_text::restore(path)));
     let mut found = Vec::new();
-    for (file, progress) in known.iter().filter(|(file, _)| !file.is_stored()) {
+    for (file, progress) in
+        known.iter().filter(|(file, _)| !file.is_stored() && !file.path.starts_with(FileKey::STARTED))
+    {
         let path = match &progress.mark {
-            Some(mark) if globs::any_names(&followed, &path_text::restore(&mark.first_path)) => continue,
+            Some(mark) if is_followed(&mark.first_path) => continue,
             Some(mark) => &mark.real_path,
             None => &file.path,
         };

@@ -11,6 +11,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+pub use super::follow::FirstStart;
 use super::follow::Handover;
 use super::paths::{InputPath, OffLimits};
 use super::resume::Resume;
@@ -22,6 +23,7 @@ pub struct FileReader {
     pub intake: Intake,
     pub rules: Arc<SourceRules>,
     pub from_start: bool,
+    pub first_start: FirstStart,
     pub off_limits: OffLimits,
     pub creation_time: Option<TimePattern>,
     /// Counts bytes as they are stored, before decompression.
@@ -48,6 +50,9 @@ impl FileReader {
                     tracing::error!("cannot read {input} to its end: {error}");
                     self.intake.metrics.totals().failed_inputs += 1;
                 }
+            }
+            if !self.stop.is_cancelled() {
+                self.store(self.first_start.notes.clone(), &runtime);
             }
             drop(finished);
         })?;
@@ -109,6 +114,9 @@ impl FileReader {
             for taken in [handover.taken(path), Resume::sent_under_old_name(path, &plan, &self.intake.files)]
             {
                 self.store(resume.take_over(path, taken)?, runtime);
+            }
+            if let Some((skipped, _)) = self.first_start.skipped(path, &self.rules, resume.has_positions()) {
+                self.store(resume.take_over(path, skipped)?, runtime);
             }
         }
         self.intake.metrics.totals().files_resumed += u64::from(resume.skips_anything());

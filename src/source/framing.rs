@@ -8,8 +8,8 @@ use super::edges::Edges;
 use crate::flow::{Bookmark, Buffers, Checkpoint, Chunk, Origin, SourceRules, Stretch};
 use crate::limits;
 use crate::panics::contain;
-use crate::parse::Framing;
 use crate::parse::json::{self, Boundary};
+use crate::parse::{Framing, lines};
 
 /// Room for a record of the greatest length, and to see that it has ended.
 const MAX_BUFFER_BYTES: usize = limits::RECORD_BYTES + (64 << 10);
@@ -56,7 +56,7 @@ impl<R: Read> Framer<R> {
     pub fn new(reader: R, rules: Arc<SourceRules>, origin: Arc<Origin>, expected_bytes: usize) -> Self {
         Self {
             reader,
-            framing: Framing::new(&rules, &origin.name),
+            framing: Framing::with_rewriting(&rules, &origin),
             rules,
             origin,
             is_live: false,
@@ -117,10 +117,20 @@ impl<R: Read> Framer<R> {
         self.filled > 0
     }
 
-    /// The record that only waits to see what follows it.
-    pub(super) fn piece_after_silence(&mut self) -> Option<Piece> {
-        let len = self.framing.whole_after_silence(&self.buffer[..self.filled]);
+    /// The record that only waits to see what follows it. Once the silence `is_long`, also a line that lacks its last part.
+    pub(super) fn piece_after_silence(&mut self, is_long: bool) -> Option<Piece> {
+        let rest = &self.buffer[..self.filled];
+        let len = if is_long && self.is_wrapped() {
+            lines::whole_len(rest)
+        } else {
+            self.framing.whole_after_silence(rest)
+        };
         (len > 0).then(|| self.cut(len, self.in_list))
+    }
+
+    /// Whether it is a container's log.
+    pub(super) fn is_wrapped(&self) -> bool {
+        self.framing.outline.runtime.is_some()
     }
 
     pub(super) fn reader(&mut self) -> &mut R {
@@ -154,7 +164,12 @@ impl<R: Read> Framer<R> {
             return self.error.take().map_or(Ok(None), Err);
         }
         let to_stop = usize::try_from(stop - self.offset).unwrap_or(usize::MAX);
-        let least = checkpoint.map_or(self.piece_bytes, |own| own.cursor.offset + limits::CHUNK_BYTES);
+        let least = match checkpoint {
+            // Its cursor is a place in the rewritten text, which can be far shorter.
+            Some(_) if self.is_wrapped() => MAX_BUFFER_BYTES,
+            Some(own) => own.cursor.offset + limits::CHUNK_BYTES,
+            None => self.piece_bytes,
+        };
         let mut wanted = least.max(2 * self.filled).min(MAX_BUFFER_BYTES);
         loop {
             self.fill(wanted);
@@ -182,8 +197,13 @@ impl<R: Read> Framer<R> {
         if is_the_rest && !self.has_checksums {
             return Some(self.cut(len, false));
         }
-        let Boundary { at, next_record, in_list } =
-            self.framing.last_boundary(&self.buffer[..len], self.in_list);
+        let Boundary { at, next_record, in_list } = match is_the_rest && self.is_wrapped() {
+            true => {
+                let at = lines::whole_len(&self.buffer[..len]);
+                Boundary { at, next_record: at, in_list: false }
+            }
+            false => self.framing.last_boundary(&self.buffer[..len], self.in_list),
+        };
         if is_the_rest {
             let tail = &self.buffer[next_record..len];
             let is_unfinished = !tail.is_empty() && (self.error.is_some() || json::is_cut_off(tail));
@@ -251,6 +271,7 @@ impl<R: Read> Framer<R> {
         if !self.is_done || self.edges.is_some() {
             self.line += memchr::memchr_iter(b'\n', &chunk.text).count() as u64;
         }
+        self.framing.rewrite(&mut chunk.text, &mut chunk.parts[0]);
         Piece { chunk, stretch, is_last: self.is_done && self.error.is_none(), is_unfinished: false }
     }
 

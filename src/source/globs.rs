@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::config::FileSource;
 use crate::path_text;
 
 /// As in a shell.
@@ -18,10 +19,10 @@ pub fn is_glob(text: &str) -> bool {
 }
 
 /// Whether a pattern names the path, or a folder above it.
-pub fn any_names(patterns: &[Pattern], path: &Path) -> bool {
+fn any_names(patterns: &[Pattern], path: &Path, options: MatchOptions) -> bool {
     patterns
         .iter()
-        .any(|pattern| path.ancestors().any(|path| pattern.matches_with(&path_text::store(path), OPTIONS)))
+        .any(|pattern| path.ancestors().any(|path| pattern.matches_with(&path_text::store(path), options)))
 }
 
 /// In order of name. `fail` hears of each folder that cannot be read.
@@ -95,14 +96,50 @@ pub fn leads_nowhere(error: &walkdir::Error) -> bool {
     }
 }
 
-/// From the root, so that a position holds from any working folder. What exists as it is written is no glob.
-pub fn anchored(patterns: &[String]) -> anyhow::Result<Vec<Pattern>> {
-    let here = Pattern::escape(&path_text::store(std::path::absolute(".")?));
+/// From the root, so that a position holds from any working folder. What exists as it is written is no glob. The
+/// config's check has refused any that is not valid.
+pub fn anchored(patterns: &[String]) -> Vec<Pattern> {
+    let here = Pattern::escape(&path_text::store(std::path::absolute(".").unwrap_or_default()));
     let anchor = |written: &String| {
         let pattern =
             if path_text::restore(written).exists() { Pattern::escape(written) } else { written.clone() };
         let path: PathBuf = Path::new(&here).join(pattern).components().collect();
-        Ok(Pattern::new(&path.to_string_lossy())?)
+        Pattern::new(&path.to_string_lossy()).ok()
     };
-    patterns.iter().map(anchor).collect()
+    patterns.iter().filter_map(anchor).collect()
+}
+
+/// The files that a source names and does not exclude.
+#[derive(Clone)]
+pub struct Selection {
+    pub paths: Vec<Pattern>,
+    excluded_names: Vec<Pattern>,
+    excluded_paths: Vec<Pattern>,
+}
+
+impl Selection {
+    pub fn of(source: &FileSource) -> Self {
+        let (paths, names): (Vec<_>, Vec<_>) =
+            source.exclude.iter().cloned().partition(|text| text.contains(std::path::is_separator));
+        let anywhere = |text: String| if text.starts_with("**") { format!("/{text}") } else { text };
+        Self {
+            paths: anchored(&source.paths),
+            excluded_names: names.iter().filter_map(|name| Pattern::new(name).ok()).collect(),
+            excluded_paths: anchored(&Vec::from_iter(paths.into_iter().map(anywhere))),
+        }
+    }
+
+    pub fn covers(&self, path: &Path) -> bool {
+        any_names(&self.paths, path, OPTIONS) && !self.excludes(path)
+    }
+
+    pub fn excludes(&self, path: &Path) -> bool {
+        let options = MatchOptions { require_literal_leading_dot: false, ..OPTIONS };
+        let is_named = |name: &Pattern| {
+            name.matches_with(&path_text::store(path.file_name().unwrap_or_default()), options)
+        };
+        self.excluded_names.iter().any(is_named)
+            || !self.excluded_paths.is_empty()
+                && std::path::absolute(path).is_ok_and(|path| any_names(&self.excluded_paths, &path, options))
+    }
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::globs;
-use crate::config::{self, Config, Source};
+use super::globs::{self, Selection};
+use crate::config::{self, Config, FileSource, Source};
 use crate::flow::Origin;
 use crate::path_text;
 
@@ -100,27 +100,26 @@ impl OwnFolders {
 #[derive(Clone)]
 pub struct OffLimits {
     pub(super) folders: OwnFolders,
-    /// Those of the sources before it, since a file has one position.
-    pub(super) patterns: Vec<String>,
+    /// The files of the sources before it, since a file has one position.
+    pub(super) earlier: Vec<Selection>,
     /// Those of every source that follows files, each of which drops its own old positions.
-    pub(super) followed: Vec<String>,
+    pub(super) followed: Vec<Selection>,
 }
 
 impl OffLimits {
     pub fn of(config: &Config, source: &Source) -> Self {
         let earlier = config.sources.iter().take_while(|other| other.name != source.name);
-        let paths =
-            |source: &Source| source.kind.followed().map(|files| files.paths.clone()).unwrap_or_default();
-        let (patterns, followed) =
-            (earlier.flat_map(paths).collect(), config.sources.iter().flat_map(paths).collect());
-        Self { folders: OwnFolders::of(config), patterns, followed }
+        let selection = |source: &Source| source.kind.followed().map(Selection::of);
+        let (earlier, followed) =
+            (earlier.filter_map(selection).collect(), config.sources.iter().filter_map(selection).collect());
+        Self { folders: OwnFolders::of(config), earlier, followed }
     }
 }
 
 /// In the order given and by name within a folder.
-pub fn expand(patterns: &[String], own_folders: &OwnFolders) -> Result<Vec<InputPath>, config::Error> {
-    let mut inputs = Vec::new();
-    for pattern in patterns {
+pub fn expand(source: &FileSource, own_folders: &OwnFolders) -> Result<Vec<InputPath>, config::Error> {
+    let (mut inputs, selection) = (Vec::new(), Selection::of(source));
+    for pattern in &source.paths {
         let path = path_text::restore(pattern);
         let shown = path_text::show(&path);
         let fail = |error: &dyn fmt::Display| config::Error::new(format!("cannot read {shown}: {error}"));
@@ -149,6 +148,8 @@ pub fn expand(patterns: &[String], own_folders: &OwnFolders) -> Result<Vec<Input
         for root in roots {
             for entry in own_folders.walk_round(root) {
                 let entry = match entry {
+                    Ok(entry) if selection.excludes(entry.path()) => continue,
+                    Err(error) if error.path().is_some_and(|path| selection.excludes(path)) => continue,
                     Err(error) if globs::leads_nowhere(&error) => {
                         tracing::warn!(
                             "left out a link that leads nowhere, or a file that has gone: {error}"

@@ -42,8 +42,10 @@ impl Pipe {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 next => return next,
             }
-            if self.timeout.is_some_and(|timeout| self.framer.reader().silence() >= timeout)
-                && let Some(piece) = self.framer.piece_after_silence()
+            let (silence, wait) =
+                (self.framer.reader().silence(), self.framer.is_wrapped().then_some(limits::SPLIT_LINE_WAIT));
+            if self.timeout.or(wait).is_some_and(|timeout| silence >= timeout)
+                && let Some(piece) = self.framer.piece_after_silence(silence >= limits::SPLIT_LINE_WAIT)
             {
                 return Ok(Some(piece));
             }

@@ -92,6 +92,13 @@ impl Resume {
         Ok(changed)
     }
 
+    /// For each target.
+    pub fn has_positions(&self) -> impl Iterator<Item = bool> {
+        self.0
+            .iter()
+            .map(|target| target.as_ref().is_some_and(|target| !target.progress.stretches.is_empty()))
+    }
+
     pub fn skips_anything(&self) -> bool {
         self.0.iter().flatten().any(|target| !target.progress.stretches.is_empty())
     }

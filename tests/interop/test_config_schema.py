@@ -23,8 +23,9 @@ def validator(adxflow: Adxflow) -> Draft7Validator:
 def shipped_configs() -> Iterator[tuple[str, str]]:
     for path in [*ROOT.glob("examples/*.yml"), ROOT / "deploy/debian/adxflow.yml"]:
         yield path.name, path.read_text()
-    for resource in yaml.safe_load_all((ROOT / "deploy/kubernetes.yml").read_text()):
-        yield from resource.get("data", {}).items()
+    for name in ["kubernetes.yml", "daemonset.yml"]:
+        for resource in yaml.safe_load_all((ROOT / "deploy" / name).read_text()):
+            yield from resource.get("data", {}).items()
     for page in ROOT.glob("docs/*.md"):
         for block in re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
             # Other products' configs have no list of named things under these keys.

@@ -89,8 +89,9 @@ def configs_in(text: str) -> list[str]:
 def every_config() -> Iterator[tuple[str, str]]:
     for path in [*ROOT.glob("examples/*.yml"), *ROOT.glob("deploy/debian/*.yml")]:
         yield path.name, path.read_text()
-    for resource in yaml.safe_load_all((ROOT / "deploy/kubernetes.yml").read_text()):
-        yield from (("kubernetes.yml", config) for config in resource.get("data", {}).values())
+    for name in ["kubernetes.yml", "daemonset.yml"]:
+        for resource in yaml.safe_load_all((ROOT / "deploy" / name).read_text()):
+            yield from ((name, config) for config in resource.get("data", {}).values())
     for page in PAGES:
         yield from ((page.name, config) for config in configs_in(page.read_text()))
 

@@ -5,6 +5,7 @@ mod allocations;
 mod check;
 mod collector;
 mod commands;
+mod containers;
 #[cfg(unix)]
 mod credentials;
 mod damage;

@@ -46,6 +46,9 @@ impl ParserStep {
             (Some(settings), None) => settings.clone(),
             (None, Some(name)) => Parser::named(name, &compiler.config.parsers)?,
         };
+        if parser.runtime.is_some() || matches!(parser.kind, ParserKind::Cri | ParserKind::Docker) {
+            bail!("`cri` and `docker` join lines, so they must be the source's own `parser`");
+        }
         if given.mode != ParserMode::Serialize {
             parser.check("").map_err(anyhow::Error::msg)?;
         }

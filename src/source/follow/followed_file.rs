@@ -87,6 +87,8 @@ pub enum Silence {
     Brief,
     /// A record that lacks only the sight of the next is whole.
     Long,
+    /// A container's line that lacks its last part will not get it.
+    Stale,
     /// The file has been rotated or deleted, and its writer has moved on.
     Final,
 }
@@ -126,6 +128,17 @@ impl FollowedFile {
 
     pub fn folder(&self) -> &Path {
         self.real_path.parent().unwrap_or(&self.real_path)
+    }
+
+    /// Whether it has not been rotated or deleted.
+    pub fn is_in_place(&self) -> bool {
+        self.path.as_ref() == Some(&self.first_path)
+    }
+
+    /// Whether it is a container's log, or has not been looked at yet.
+    pub fn may_be_wrapped(&self) -> bool {
+        let is_unseen = self.bookmark.offset == 0 && self.unread == Unread::Unknown;
+        self.loss.is_none() && !self.has_failed && (self.bookmark.outline.runtime.is_some() || is_unseen)
     }
 
     pub fn look_for_folder(&mut self) {

@@ -5,11 +5,11 @@ use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use glob::Pattern;
 use jiff::Timestamp;
 
+use crate::config::FileSource;
 use crate::flow::{FileId, FileStamp};
-use crate::source::globs::{self, anchored, any_names};
+use crate::source::globs::{self, Selection};
 use crate::source::paths::{OffLimits, OwnFolders};
 
 pub struct Found {
@@ -60,21 +60,25 @@ pub fn files_in(folder: &Path) -> Vec<Found> {
 
 /// The files that are a source's to follow.
 pub struct Scope {
-    patterns: Vec<Pattern>,
-    others: Vec<Pattern>,
+    own: Selection,
+    others: Vec<Selection>,
     own_folders: OwnFolders,
     /// Whether the last listing met an error, so that one that lasts is logged once.
     has_failed: bool,
 }
 
 impl Scope {
-    pub fn new(patterns: &[String], off_limits: &OffLimits) -> anyhow::Result<Self> {
-        let (patterns, others) = (anchored(patterns)?, anchored(&off_limits.patterns)?);
-        Ok(Self { patterns, others, own_folders: off_limits.folders.clone(), has_failed: false })
+    pub fn new(source: &FileSource, off_limits: &OffLimits) -> Self {
+        let (others, own_folders) = (off_limits.earlier.clone(), off_limits.folders.clone());
+        Self { own: Selection::of(source), others, own_folders, has_failed: false }
     }
 
     pub fn covers(&self, path: &Path) -> bool {
-        any_names(&self.patterns, path) && !any_names(&self.others, path)
+        self.own.covers(path) && !self.is_anothers(path)
+    }
+
+    fn is_anothers(&self, path: &Path) -> bool {
+        self.others.iter().any(|other| other.covers(path))
     }
 
     /// Each file once, whatever links lead to it.
@@ -82,7 +86,7 @@ impl Scope {
         let (mut files, mut failure) = (Vec::new(), None);
         let mut last_folder: Option<(PathBuf, bool)> = None;
         let mut find = |pattern| globs::find(pattern, |error| failure = Some(error));
-        for root in Vec::from_iter(self.patterns.iter().flat_map(&mut find)) {
+        for root in Vec::from_iter(self.own.paths.iter().flat_map(&mut find)) {
             let folder = root.parent().unwrap_or(&root);
             last_folder.take_if(|(last, _)| last != folder);
             let (_, is_own) =
@@ -111,7 +115,9 @@ impl Scope {
             tracing::error!("cannot look for files to follow, and will keep trying: {failure}");
         }
         let mut seen = HashSet::new();
-        files.retain(|file| !any_names(&self.others, &file.path) && seen.insert(file.id));
+        files.retain(|file| {
+            !self.own.excludes(&file.path) && !self.is_anothers(&file.path) && seen.insert(file.id)
+        });
         files
     }
 }

@@ -1,5 +1,7 @@
 //! Follows files as they grow, appear and are rotated. One thread polls them, which works on every file system.
 
+mod bridge;
+mod first_start;
 mod followed_file;
 mod listing;
 mod read;
@@ -15,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use first_start::FirstStart;
 use followed_file::{FollowedFile, Unread};
 use futures_util::FutureExt;
 use jiff::Timestamp;
@@ -45,8 +48,9 @@ const LINGER_TIME: Duration = Duration::from_secs(15);
 
 pub fn start(config: &FileSource, setting: Setting) -> anyhow::Result<Stopped> {
     let Setting { mut intake, rules, stop, off_limits, .. } = setting;
-    let scope = Scope::new(&config.paths, &off_limits)?;
+    let scope = Scope::new(config, &off_limits);
     let (known, plan) = (std::mem::take(&mut intake.files), intake.plan.borrow().clone());
+    let first_start = FirstStart::of(config, &plan, &known);
     let is_plain = |(key, progress): &(&Arc<FileKey>, &Progress)| {
         progress.mark.is_none() && !key.is_stored() && !config.from_start
     };
@@ -63,7 +67,7 @@ pub fn start(config: &FileSource, setting: Setting) -> anyhow::Result<Stopped> {
         if from_start {
             follower.submitter.forget(follower.followed_files.drain(..));
         }
-        follower.run(&patterns);
+        follower.run(first_start, &patterns);
         drop(finished);
     })?;
     Ok(stopped.map(drop).boxed_local())
@@ -76,19 +80,24 @@ struct Follower {
 }
 
 impl Follower {
-    fn run(&mut self, patterns: &str) {
+    fn run(&mut self, first_start: FirstStart, patterns: &str) {
         let mut listed = Some(self.scope.list());
         let count = listed.as_ref().map_or(0, Vec::len);
         tracing::info!("following {patterns}: {count} {} so far", if count == 1 { "file" } else { "files" });
-        let mut next_scan = Instant::now();
+        let (mut next_scan, mut first_start) = (Instant::now(), Some(first_start));
         loop {
             if let Some(listed) = &listed {
                 self.locate(listed);
+                first_start.iter().for_each(|first_start| self.skip_to_ends(first_start));
             }
             let Some(mut has_more) = self.read() else { return };
             if let Some(listed) = listed.take() {
                 let polls = 1 + listed.len() / FILES_PER_POLL;
                 has_more |= self.welcome(listed);
+                if let Some(first_start) = first_start.take() {
+                    self.skip_to_ends(&first_start);
+                    self.submitter.store(first_start.notes);
+                }
                 self.tidy();
                 next_scan = Instant::now() + POLL_TIME * polls as u32;
             }
@@ -100,6 +109,15 @@ impl Follower {
                 listed = Some(self.scope.list());
             }
         }
+    }
+
+    fn skip_to_ends(&mut self, first_start: &FirstStart) {
+        let rules = &self.submitter.rules;
+        self.submitter.record(
+            self.followed_files
+                .iter_mut()
+                .filter_map(|followed| first_start.skip(followed, rules).then_some(followed)),
+        );
     }
 
     /// Looks at the active files. Returns `false` if one of them has been rotated.
@@ -148,15 +166,18 @@ impl Follower {
     fn read(&mut self) -> Option<bool> {
         let most = open_files::limit().map_or(usize::MAX, |limit| limit / 8).min(limits::FOLLOWED_HANDLES);
         let mut open = self.followed_files.iter().filter(|followed| followed.handle.is_some()).count();
-        let mut has_more = false;
-        for followed in &mut self.followed_files {
+        let (mut has_more, waiting) =
+            (false, bridge::bridge_rotations(&mut self.followed_files, &self.submitter));
+        for (_, followed) in
+            self.followed_files.iter_mut().enumerate().filter(|(index, _)| !waiting.contains(index))
+        {
             if open >= most
                 && followed.path.is_some()
                 && followed.handle.take_if(|_| followed.changed.elapsed() > SETTLE_TIME).is_some()
             {
                 open -= 1;
             }
-            let is_abandoned = followed.path.is_none() && followed.changed.elapsed() > SETTLE_TIME;
+            let is_abandoned = followed.path.is_none() && followed.changed.elapsed() > followed.settle_time();
             if followed.is_due(&self.submitter) {
                 open -= usize::from(followed.handle.is_some());
                 has_more |= (0..TURN_PIECES)

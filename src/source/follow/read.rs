@@ -10,8 +10,8 @@ use super::listing::stamp_of;
 use super::submitter::Submitter;
 use super::text::Text;
 use crate::flow::Origin;
-use crate::path_text;
 use crate::source::Framer;
+use crate::{limits, path_text};
 
 /// How long a writer may go on with a file that has been rotated or deleted.
 pub const SETTLE_TIME: Duration = Duration::from_secs(5);
@@ -21,13 +21,18 @@ const OBJECT_TIMEOUT: Duration = Duration::from_secs(1);
 impl FollowedFile {
     fn silence(&self, submitter: &Submitter) -> Silence {
         let timeout = submitter.rules.joining.as_ref().map_or(OBJECT_TIMEOUT, |joining| joining.timeout);
+        let is_wrapped = self.bookmark.outline.runtime.is_some();
         match self.changed.elapsed() {
-            silence if silence >= SETTLE_TIME && self.path.as_ref() != Some(&self.first_path) => {
-                Silence::Final
-            }
+            silence if silence >= self.settle_time() && !self.is_in_place() => Silence::Final,
+            silence if silence >= timeout.max(limits::SPLIT_LINE_WAIT) && is_wrapped => Silence::Stale,
             silence if silence >= timeout => Silence::Long,
             _ => Silence::Brief,
         }
+    }
+
+    /// How long it is read after it has been rotated or deleted.
+    pub fn settle_time(&self) -> Duration {
+        if self.bookmark.outline.runtime.is_some() { limits::SPLIT_LINE_WAIT } else { SETTLE_TIME }
     }
 
     pub fn is_due(&self, submitter: &Submitter) -> bool {
@@ -59,14 +64,16 @@ impl FollowedFile {
         })
     }
 
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         path_text::show(self.path.as_ref().unwrap_or(&self.first_path))
     }
 
     /// The text is checked before each piece, since the file can be cut back at any time.
     fn read(&mut self, file: &File, submitter: &Submitter) -> io::Result<bool> {
         self.note(stamp_of(&file.metadata()?));
-        let silence = self.silence(submitter);
+        // The rest of a container's log is left once, in case it goes on in the next file.
+        let is_left = self.unread == Unread::Unknown && self.may_be_wrapped();
+        let silence = if is_left { Silence::Brief } else { self.silence(submitter) };
         if self.bookmark.offset == 0 {
             self.bookmark = Text::start(file)?;
         }
@@ -102,14 +109,15 @@ impl FollowedFile {
                     self.unread = Unread::Rest(silence);
                     return Ok(false);
                 }
-                Err(_) if silence == Silence::Long => framer.piece_after_silence(),
+                Err(_) if silence != Silence::Brief => framer.piece_after_silence(silence != Silence::Long),
                 Err(_) => None,
             };
             let Some(piece) = piece else {
+                self.bookmark.outline.runtime = framer.bookmark().outline.runtime;
                 self.unread = if framer.has_rest() { Unread::Rest(silence) } else { Unread::Nothing };
                 return Ok(false);
             };
-            submitter.send(self, piece, framer.bookmark());
+            submitter.send(self, piece, framer.bookmark(), None);
             // A compressed file would have to be decoded from its start again.
             if !is_compressed || !submitter.may_read() {
                 self.unread = Unread::Unknown;

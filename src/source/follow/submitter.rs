@@ -66,12 +66,14 @@ impl Submitter {
         }
     }
 
-    /// Moves the followed file's bookmark to the `end` of the piece.
+    /// Moves the followed file's bookmark to the `end` of the piece. If the piece runs on into the `next` file, that
+    /// one's bookmark has been moved, and is stored with it.
     pub fn send(
         &self,
         followed: &mut FollowedFile,
         Piece { mut chunk, stretch, is_last, .. }: Piece,
         end: Bookmark,
+        next: Option<&mut FollowedFile>,
     ) {
         let (checkpoint, before) =
             (followed.position.checkpoints.remove(&stretch.start), marks(followed, false));
@@ -84,10 +86,10 @@ impl Submitter {
         }
         followed.position.has_moved = true;
         self.runtime.block_on(self.stop.run_until_cancelled(self.intake.room_in_tables(&mut chunk)));
-        self.submit(
-            chunk,
-            Coverage { ranges: marks(followed, is_last), before, start: stretch.start, checkpoint },
-        );
+        let mut ranges = marks(followed, is_last);
+        // A checkpoint belongs to the file in which the piece starts, so the next one moves only with its last slice.
+        ranges.extend(next.into_iter().flat_map(|next| marks(next, false)));
+        self.submit(chunk, Coverage { ranges, before, start: stretch.start, checkpoint });
     }
 
     /// Stores which file holds each text, so that it is found again even if nothing has been read of it.

@@ -134,7 +134,7 @@ fn read_up_to(text: &mut impl Read, len: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn or_dry<T: Default>(read: io::Result<T>) -> io::Result<T> {
+pub fn or_dry<T: Default>(read: io::Result<T>) -> io::Result<T> {
     match read {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(T::default()),
         read => read,

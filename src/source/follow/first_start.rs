@@ -1,0 +1,83 @@
+//! `start_from: end`, which skips what files hold when their source first runs for a target.
+//!
+//! That first run is noted among the positions. At any later start a file with no position is new, and is read whole.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::followed_file::FollowedFile;
+use super::text::{Text, or_dry};
+use crate::config::{FileSource, FileStart};
+use crate::flow::{Bookmark, FileKey, FileRange, Origin, Progress, SourceRules};
+use crate::plan::Plan;
+use crate::source::expiry::Known;
+use crate::source::resume::key_for;
+use crate::source::{Framer, globs};
+use crate::path_text;
+
+#[derive(Default)]
+pub struct FirstStart {
+    /// For each target of the plan, whether it skips.
+    skips: Vec<bool>,
+    /// To be stored once the ends are.
+    pub notes: Vec<FileRange>,
+}
+
+impl FirstStart {
+    pub fn of(source: &FileSource, plan: &Plan, known: &Known) -> Self {
+        if source.start_from == FileStart::Beginning {
+            return Self::default();
+        }
+        let paths =
+            Vec::from_iter(globs::anchored(&source.paths).iter().map(|path| path.as_str().to_owned()));
+        let name = format!("{}{}", FileKey::STARTED, paths.join("\n"));
+        let keys = Vec::from_iter(plan.targets.iter().map(|target| key_for(target, &name)));
+        let is_new = |key: &FileKey| !known.contains_key(key);
+        let skips = keys.iter().map(|key| !source.from_start && key.as_ref().is_none_or(is_new)).collect();
+        let note = |key| FileRange { file: Arc::new(key), progress: Progress::default() };
+        Self { skips, notes: keys.into_iter().flatten().filter(is_new).map(note).collect() }
+    }
+
+    /// How much each target is to skip of a file, given which of them have a position in it, and the bookmark there.
+    pub fn skipped(
+        &self,
+        path: &Path,
+        rules: &Arc<SourceRules>,
+        has_position: impl Iterator<Item = bool>,
+    ) -> Option<(Vec<u64>, Bookmark)> {
+        let skips = Vec::from_iter(self.skips.iter().zip(has_position).map(|(skips, has)| *skips && !has));
+        // A file that cannot be read is reported when its turn comes.
+        let end = skips.contains(&true).then(|| end_of(path, rules))?.ok()?;
+        Some((skips.iter().map(|skips| if *skips { end.offset } else { 0 }).collect(), end))
+    }
+
+    /// Returns whether its position has moved.
+    pub(super) fn skip(&self, followed: &mut FollowedFile, rules: &Arc<SourceRules>) -> bool {
+        let targets = &mut followed.position.targets;
+        let skipped = followed
+            .path
+            .as_ref()
+            .and_then(|path| self.skipped(path, rules, targets.iter().map(|(_, taken)| *taken > 0)));
+        let Some((skipped, end)) = skipped else { return false };
+        targets.iter_mut().zip(skipped).for_each(|((_, taken), skipped)| *taken = skipped.max(*taken));
+        if targets.iter().all(|(_, taken)| *taken >= end.offset) {
+            followed.bookmark = end;
+        }
+        true
+    }
+}
+
+/// The file is read through, since its start may hold a header, and its last record may be half written.
+fn end_of(path: &Path, rules: &Arc<SourceRules>) -> io::Result<Bookmark> {
+    let file = File::open(path)?;
+    let (text, edges) = Text::at(&file, 0)?.ok_or(io::ErrorKind::UnexpectedEof)?;
+    let (origin, start) = (Arc::new(Origin::of_file(path_text::show(path))), Bookmark::default());
+    let mut framer = Framer::new(text, rules.clone(), origin, usize::MAX).resuming(&start, edges);
+    let mut end = start;
+    while or_dry(framer.next_piece())?.or_else(|| framer.piece_after_silence(false)).is_some() {
+        end = framer.bookmark();
+    }
+    Ok(end)
+}
