@@ -16,6 +16,7 @@ from loadtest.commands import (
     backlog,
     chaos,
     compare,
+    cri,
     delivery,
     durability,
     floor,
@@ -75,6 +76,7 @@ _MATRIX = "matrix"
 _COMMANDS = {
     "compare": _Command(compare.run, "beside ClickHouse, DuckDB and Polars", "100MB", 5, _COMPARED),
     "auto": _Command(auto.run, "`auto` against the named parser", "100MB", 5, ("flat", *_TEXT_LOGS)),
+    "cri": _Command(cri.run, "JSON in a container's log against plain", "100MB", 5, ("flat", "short")),
     "pipeline": _Command(pipeline.run, "one filter and three evals", "100MB", 5, pipeline.INPUTS),
     "floor": _Command(
         floor.run,

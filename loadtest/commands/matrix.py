@@ -22,6 +22,7 @@ class Part:
 PARTS = {
     "compare": Part("From a file to Parquet", count=3),
     "auto": Part("The cost of `auto`", count=3),
+    "cri": Part("Container logs", count=3),
     "pipeline": Part("The cost of a pipeline", count=3),
     "floor": Part("The distance to the floor", count=2),
     "http": Part("Files, standard input and HTTP", "200MB", 2),

@@ -172,6 +172,31 @@ fn a_split_line_is_joined_across_restarts_and_rotations() {
 }
 
 #[test]
+fn a_kill_between_two_slices_of_a_piece_that_spans_a_rotation_repeats_nothing() {
+    for entry in RUNTIMES {
+        let (sandbox, live) = (Sandbox::new(), format!("{POD}/0.log"));
+        let args = [&["run", "--follow", "pods/*/*/*.log"], &RAW[..]].concat();
+        append(&sandbox, &live, &(entry("stdout", "first\n") + &entry("stdout", "sp")));
+        let running = sandbox
+            .start_with(&args, &[("ADXFLOW_PANIC_AT", "parse:n10."), ("ADXFLOW_HANG_AT", "parse:n90.")]);
+        await_lines(&sandbox, &texts(&["first"]));
+        let mut expected = Vec::from_iter((0..100).map(|n| format!("n{n}.")));
+        let rest = String::from_iter(expected.iter().map(|line| entry("stderr", &format!("{line}\n"))));
+        sandbox.write("next", entry("stdout", "lit\n") + &rest);
+        fs::rename(sandbox.path(&live), sandbox.path(&format!("{live}.20261214-092000"))).unwrap();
+        fs::rename(sandbox.path("next"), sandbox.path(&live)).unwrap();
+        // The panic makes the piece go in slices, and the last of them never ends.
+        eventually("some slices are made", || lines(&sandbox).len() > 20);
+        running.signal("KILL");
+        expected.splice(10..=10, texts(&["first", "split"]));
+        let running = sandbox.start(&args);
+        await_lines(&sandbox, &expected);
+        running.signal("TERM").exits(0);
+        await_lines(&sandbox, &expected);
+    }
+}
+
+#[test]
 fn a_line_that_never_ends_is_sent_after_a_silence() {
     let (followed, piped) = (Sandbox::new(), Sandbox::new());
     let text = cri("stdout", "a prompt: ") + &cri("stderr", "behind it\n");
@@ -245,6 +270,7 @@ fn journalds_arrays_of_bytes_become_text() {
     sandbox.write("in.json", entries.map(|entry| format!("{entry}\n")).concat());
     let events = sandbox.run(&["preview", "in.json"]).exits(0).json_lines();
     let expected = json!([["{\"A\":[1,2]}", ["a", "b"]], ["\x1b[31m\"hé\"\n", "\x01"], [[104, 105], null]]);
+    assert_eq!(events[1]["_time"], 1_797_240_000.000_002);
     assert_eq!(columns(events, &["MESSAGE", "TAG"]), expected);
 }
 

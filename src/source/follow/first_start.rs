@@ -11,11 +11,11 @@ use super::followed_file::FollowedFile;
 use super::text::{Text, or_dry};
 use crate::config::{FileSource, FileStart};
 use crate::flow::{Bookmark, FileKey, FileRange, Origin, Progress, SourceRules};
+use crate::path_text;
 use crate::plan::Plan;
 use crate::source::expiry::Known;
 use crate::source::resume::key_for;
 use crate::source::{Framer, globs};
-use crate::path_text;
 
 #[derive(Default)]
 pub struct FirstStart {
