@@ -110,6 +110,9 @@ pub struct ParsingFlags {
     /// The order of day, month and year in dates such as 01/03/2026
     #[arg(long, value_name = "ORDER", env = "ADXFLOW_DATE_ORDER")]
     date_order: Option<crate::config::DateOrder>,
+    /// The encoding of text, such as windows-1252, shift_jis or utf-16le [default: utf-8]
+    #[arg(long, value_name = "LABEL", env = "ADXFLOW_ENCODING")]
+    encoding: Option<crate::config::Charset>,
     /// Join lines into events, each starting with a line that matches this regular expression
     #[arg(long, value_name = "PATTERN", env = "ADXFLOW_MULTILINE")]
     multiline: Option<String>,
@@ -124,6 +127,9 @@ impl ParsingFlags {
             source.parser = self.parser.clone().or(source.parser.take());
             source.timezone = self.timezone.clone().or(source.timezone.take());
             source.date_order = self.date_order.or(source.date_order);
+            if !matches!(source.kind, SourceKind::Otlp(_)) {
+                source.encoding = self.encoding.or(source.encoding);
+            }
             if let Some(start) = &self.multiline {
                 source.multiline.get_or_insert_default().start.clone_from(start);
             }

@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::flow::{Buffers, Chunk};
 use crate::plan::Plan;
 use crate::source::paths::InputPath;
-use crate::source::{Framer, Piece, Pipe, decode};
+use crate::source::{Framer, Piece, Pipe, decode_as};
 
 /// Hands each chunk of the first `bytes` to `take`. There is a list of inputs for each source.
 pub fn read(
@@ -26,7 +26,8 @@ pub fn read(
             let origin = Arc::new(input.origin().backdated(source.creation_time_pattern()));
             let mut next_piece: Box<dyn FnMut() -> io::Result<Option<Piece>>> = match input.clone() {
                 InputPath::File { .. } => {
-                    let text = input.open().and_then(decode).with_context(describe)?.take(bytes);
+                    let text = input.open().and_then(|file| decode_as(file, rules.encoding));
+                    let text = text.with_context(describe)?.take(bytes);
                     let mut framer = Framer::new(text, rules, origin, usize::MAX);
                     Box::new(move || framer.next_piece())
                 }

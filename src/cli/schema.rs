@@ -77,6 +77,9 @@ fn starter_config(args: &Args, source: &Source, schema: &Schema) -> Result<Strin
     if let Some(order) = source.date_order {
         input["date_order"] = json!(order);
     }
+    if let Some(encoding) = source.encoding {
+        input["encoding"] = json!(encoding.name());
+    }
     input["properties"] = json!({"paths": args.inputs});
     let properties =
         json!({"endpoint": LOCAL, "database": "logs", "table": args.table, "schema": schema.to_string()});

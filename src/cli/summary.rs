@@ -106,7 +106,11 @@ impl Summary<'_> {
         let list = format!("{}{}", "adxflow queue dead", self.folder_flags());
         for (number, noun, what) in [
             (totals.dead_letters, "record", format!("went to the dead-letter store: {list}")),
-            (totals.dead_copies, "row", format!("went without a value, and the record is kept: {list}")),
+            (
+                totals.dead_copies,
+                "row",
+                format!("went without a value or some bytes, and the record is kept: {list}"),
+            ),
             (totals.evicted_copies, "record", "of that kind made way for newer ones".to_owned()),
             (
                 totals.refused_rows,

@@ -1,5 +1,6 @@
 //! The config as plain data: a YAML file, with flags and variables laid over it.
 
+mod charset;
 mod credentials;
 mod date_order;
 pub mod describe;
@@ -44,6 +45,7 @@ use target::Surroundings;
 use self::error::distinct;
 use self::node::on;
 
+pub use charset::Charset;
 pub use credentials::{AuthMethod, CertificateFiles, CredentialKeys, Credentials, UserSignIn};
 pub use date_order::DateOrder;
 pub use encoding::{Compression, DataPageVersion, Format, ParquetOptions, ParquetVersion, TimestampUnit};

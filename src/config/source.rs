@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::node::{Content, Node};
 use super::{
-    Access, DEFAULT_PARSER, DateOrder, Error, KafkaSource, Listen, Multiline, Network, SocketSource,
+    Access, Charset, DEFAULT_PARSER, DateOrder, Error, KafkaSource, Listen, Multiline, Network, SocketSource,
     TimePattern, Tls, on,
 };
 
@@ -32,6 +32,8 @@ pub struct Source {
     pub timezone: Option<String>,
     /// For dates such as `01/03/2026`, which are otherwise not read.
     pub date_order: Option<DateOrder>,
+    /// Of its text: a WHATWG label, such as `windows-1252`. UTF-8 if unset. A byte-order mark or an HTTP `charset` beats it.
+    pub encoding: Option<Charset>,
     /// Joins lines into events, such as stack traces.
     pub multiline: Option<Multiline>,
     /// The keys of its type.
@@ -249,6 +251,7 @@ impl Source {
             pipelines: Vec::new(),
             timezone: None,
             date_order: None,
+            encoding: None,
             multiline: None,
             kind,
             fingerprint: 0,
@@ -279,6 +282,9 @@ impl Source {
             return Err(
                 "its blobs were parsed by their senders: remove `parser`, `timezone`, `date_order` and `pipelines`".into(),
             );
+        }
+        if self.encoding.is_some() && matches!(self.kind, SourceKind::Proxy(_) | SourceKind::Otlp(_)) {
+            return Err("its protocol is always in UTF-8: remove `encoding`".into());
         }
         if self.multiline.is_some() && !self.kind.takes_lines() {
             return Err("`multiline` is for `file`, `stdin`, `http` and `tcp` sources: remove it".into());

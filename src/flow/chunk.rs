@@ -1,8 +1,10 @@
 //! The unit of input: whole records, and where they came from.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::sync::oneshot;
@@ -30,9 +32,25 @@ pub struct SourceRules {
     /// For times that name no zone. `None` is UTC.
     pub zone: Option<TimeZone>,
     pub date_order: Option<DateOrder>,
+    /// What the source decodes, before a chunk has it. `None` is UTF-8.
+    pub encoding: Option<&'static Encoding>,
     pub parser: Arc<Parser>,
     pub joining: Option<Arc<Joining>>,
     pub treatment: Treatment,
+}
+
+impl SourceRules {
+    /// The text of a message that its protocol has framed. Syslog has its byte-order mark after the header.
+    #[inline]
+    pub fn decode<'a>(&self, message: &'a [u8]) -> Cow<'a, [u8]> {
+        let is_marked =
+            || message.starts_with(b"<") && memchr::memmem::find(message, b" \xef\xbb\xbf").is_some();
+        match self.encoding.filter(|_| !is_marked()).map(|encoding| encoding.decode(message).0) {
+            None => Cow::Borrowed(message),
+            Some(Cow::Borrowed(text)) => Cow::Borrowed(text.as_bytes()),
+            Some(Cow::Owned(text)) => Cow::Owned(text.into_bytes()),
+        }
+    }
 }
 
 /// What is still to be done to a chunk's records.
@@ -172,13 +190,29 @@ impl LineCounter {
     }
 }
 
+/// Bytes that became U+FFFD, or a NUL that was taken out.
+#[derive(Clone, Copy, Debug)]
+pub struct Repair {
+    pub(super) part: u32,
+    /// In the repaired text of that part.
+    pub(super) at: u32,
+    pub(super) bytes: [u8; 3],
+    pub(super) len: u8,
+}
+
+impl Repair {
+    pub fn is_nul(&self) -> bool {
+        self.bytes[0] == 0
+    }
+}
+
 #[derive(Debug)]
 pub struct Chunk {
     pub rules: Arc<SourceRules>,
     pub text: Vec<u8>,
     pub parts: Vec<Part>,
-    /// How many places [`Chunk::repair_text`] has replaced.
-    pub repairs: u64,
+    /// What [`Chunk::repair_text`] has changed, in order.
+    pub repairs: Vec<Repair>,
 }
 
 impl Chunk {
@@ -198,7 +232,7 @@ impl Chunk {
             is_oversized: false,
             is_one_record: false,
         };
-        Self { rules, text, parts: vec![part], repairs: 0 }
+        Self { rules, text, parts: vec![part], repairs: Vec::new() }
     }
 
     pub fn created_at(&self) -> Option<Timestamp> {
@@ -235,15 +269,17 @@ impl Chunk {
         start..start + self.parts[part].envelope_len
     }
 
-    /// Gives a chunk of one part an envelope, which must be valid UTF-8.
+    /// Gives a chunk of one part an envelope.
     pub fn enclose(&mut self, envelope: &[u8]) {
         self.text.reserve_exact(envelope.len());
         self.text.splice(..0, envelope.iter().copied());
         (self.parts[0].end, self.parts[0].envelope_len) = (self.text.len(), envelope.len());
     }
 
-    pub fn append(&mut self, other: Chunk) {
+    pub fn append(&mut self, mut other: Chunk) {
         let base = self.text.len();
+        other.repairs.iter_mut().for_each(|repair| repair.part += self.parts.len() as u32);
+        self.repairs.append(&mut other.repairs);
         self.text.extend_from_slice(&other.text);
         self.parts.extend(other.parts.into_iter().map(|part| Part { end: base + part.end, ..part }));
     }
@@ -272,27 +308,5 @@ impl Chunk {
         self.text.push(b'\n');
         let part = self.parts.last_mut().expect("a chunk has a part");
         (part.end, part.is_one_record) = (self.text.len(), is_one_record);
-    }
-
-    /// Replaces invalid UTF-8 with U+FFFD, as the service would.
-    pub fn repair_text(&mut self) {
-        let part_texts = || {
-            let starts = std::iter::once(0).chain(self.parts.iter().map(|part| part.end));
-            starts.zip(&self.parts).map(|(start, part)| &self.text[start..part.end])
-        };
-        let is_cut_whole = |text: &str| self.parts.iter().all(|part| text.is_char_boundary(part.end));
-        if simdutf8::basic::from_utf8(&self.text).is_ok_and(is_cut_whole) {
-            return;
-        }
-        let repairs =
-            part_texts().flat_map(<[u8]>::utf8_chunks).filter(|run| !run.invalid().is_empty()).count();
-        let repaired: Vec<String> =
-            part_texts().map(|text| String::from_utf8_lossy(text).into_owned()).collect();
-        self.text.clear();
-        for (part, text) in self.parts.iter_mut().zip(repaired) {
-            self.text.extend_from_slice(text.as_bytes());
-            part.end = self.text.len();
-        }
-        self.repairs += repairs as u64;
     }
 }

@@ -11,7 +11,7 @@ use super::{Destination, Provenance, Scope, Syntax, TableAccess};
 pub struct Letter<'a> {
     pub time: jiff::Timestamp,
     pub reason: Cow<'a, str>,
-    /// The row was sent all the same, with `column` null or cut short.
+    /// The row was sent all the same, with `column` null or cut short, or with its text repaired.
     pub delivered: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub column: Option<Cow<'a, str>>,
@@ -40,6 +40,9 @@ pub struct Letter<'a> {
     /// The record as pipelines have left it. Absent for a blob, and where a mask could not be applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<Cow<'a, str>>,
+    /// In base64, the bytes of a `record` that was not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<String>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

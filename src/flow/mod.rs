@@ -17,10 +17,11 @@ mod mark;
 mod origin;
 mod position;
 mod refresh;
+mod repair;
 
 pub use ack::{Ack, Tally};
 pub use buffers::Buffers;
-pub use chunk::{Chunk, Input, LineCounter, Part, SourceRules, Syntax, TargetSet, Treatment};
+pub use chunk::{Chunk, Input, LineCounter, Part, Repair, SourceRules, Syntax, TargetSet, Treatment};
 pub use cursor::{Checkpoint, Cursor};
 pub use destination::{Destination, TargetId};
 pub use fingerprint::Fingerprint;

@@ -28,6 +28,9 @@ pub enum Notice {
     /// Names past [`limits::REPORTED_NAMES`].
     OtherNames,
     InvalidUtf8,
+    UnmarkedUtf16,
+    /// The decoded text of a source with an `encoding` holds U+FFFD.
+    Undecodable,
     /// A pipeline or a route sent the event nowhere.
     Filtered,
     /// A record that could not be parsed filled a text column.
@@ -71,7 +74,17 @@ impl Notice {
             Self::UnstoredLetter => ("`dont_send_logs` is on, so dead letters are not stored", None),
             Self::OtherNames => ("more fields or tables went unmatched than can be listed", None),
             Self::Filtered => ("events were dropped by a pipeline or a route", None),
-            Self::InvalidUtf8 => ("invalid UTF-8 was replaced with U+FFFD", None),
+            Self::InvalidUtf8 => (
+                "invalid UTF-8 was replaced with U+FFFD: for text in another encoding, set `encoding` (--encoding)",
+                None,
+            ),
+            Self::UnmarkedUtf16 => (
+                "NULs were taken out of text that looks like UTF-16: set `encoding` (--encoding) to utf-16le or utf-16be",
+                None,
+            ),
+            Self::Undecodable => {
+                ("decoded text holds U+FFFD: check the source's `encoding` (--encoding)", None)
+            }
             Self::KeptAsText => ("records that could not be parsed were kept as text", None),
             Self::Title => ("lines above a header were taken for titles and left out", None),
             Self::ReceiveTime => {
@@ -90,6 +103,8 @@ impl Notice {
             Self::UnknownTable(_) => "unknown_table",
             Self::OtherNames => "other_names",
             Self::InvalidUtf8 => "invalid_utf8",
+            Self::UnmarkedUtf16 => "unmarked_utf16",
+            Self::Undecodable => "undecodable",
             Self::Filtered => "filtered",
             Self::KeptAsText => "kept_as_text",
             Self::Title => "title",

@@ -195,6 +195,7 @@ fn rules(source: &config::Source, config: &Config) -> Result<SourceRules, config
         name: source.name.clone(),
         zone,
         date_order: source.date_order,
+        encoding: source.encoding.and_then(config::Charset::to_decode),
         parser: Arc::new(parser),
         joining,
         ..SourceRules::default()

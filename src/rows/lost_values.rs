@@ -37,7 +37,13 @@ impl TableBuilder {
             let reasons: Vec<&str> =
                 losses.iter().take(LISTED_REASONS).map(|loss| &loss.reason[..]).collect();
             let Loss { row, column, .. } = &losses[0];
-            collector.copy(self.rows.get(*row), text, &self.table.destination, column, &reasons.join("; "));
+            collector.copy(
+                self.rows.get(*row),
+                text,
+                &self.table.destination,
+                Some(column),
+                &reasons.join("; "),
+            );
         }
     }
 }

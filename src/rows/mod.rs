@@ -14,6 +14,7 @@ mod overflow;
 pub mod pending;
 mod placer;
 mod preview;
+mod repaired;
 mod row_sources;
 mod scale;
 mod slice;

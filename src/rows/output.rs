@@ -4,10 +4,13 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::repaired;
 use super::row_sources::RowSource;
 use super::scale::Scale;
 use super::window::Window;
-use crate::event::{Event, Text};
+use crate::event::{Event, Text, Value};
 use crate::flow::{
     Chunk, Destination, Fingerprint, Header, Letter, LetterWriter, Letters, LineCounter, NewHeader, Part,
     Provenance, Syntax, Tally,
@@ -52,6 +55,7 @@ pub(super) struct Collector<'a> {
     pub new_headers: Vec<NewHeader>,
     letters: LetterWriter,
     copies: LetterWriter,
+    last_repaired: Option<Value>,
     first_problem: Option<String>,
     invalid_rows: Vec<(u32, String)>,
     notices: HashMap<Notice, u64>,
@@ -69,6 +73,7 @@ impl<'a> Collector<'a> {
             new_headers: Vec::new(),
             letters: LetterWriter::default(),
             copies: LetterWriter::default(),
+            last_repaired: None,
             first_problem: None,
             invalid_rows: Vec::new(),
             notices: HashMap::new(),
@@ -207,7 +212,7 @@ impl<'a> Collector<'a> {
         source: RowSource,
         text: Text,
         destination: &Destination,
-        column: &str,
+        column: Option<&str>,
         reason: &str,
     ) {
         if self.scale.has_failed() || self.discards(source, Some(destination), reason) {
@@ -215,10 +220,20 @@ impl<'a> Collector<'a> {
         }
         let letter = Letter {
             delivered: true,
-            column: Some(column.into()),
+            column: column.map(Into::into),
             ..self.letter(source, text, Some(destination), reason)
         };
         self.scale.add(self.copies.write(&letter) / LETTER_BYTES_PER_WEIGHT);
+    }
+
+    /// For a record that has become a row. The events of one record share a copy.
+    #[cold]
+    pub fn copy_if_repaired(&mut self, source: RowSource, text: Text, destination: &Destination) {
+        let repairs = repaired::repairs(self.chunk, source);
+        if !repairs.is_empty() && self.last_repaired.replace(source.raw) != Some(source.raw) {
+            let reason = Notice::describe([(&repaired::notice(repairs), None)].into_iter());
+            self.copy(source, text, destination, None, &reason);
+        }
     }
 
     /// A letter that concerns only targets with `dont_send_logs` is counted and not kept.
@@ -260,6 +275,14 @@ impl<'a> Collector<'a> {
             reason += "; its text is not kept, since a mask could not be applied to it";
             (record, syntax) = (None, Syntax::default());
         }
+        let is_repaired = !cut_short && !repaired::repairs(chunk, source).is_empty();
+        let bytes = record.filter(|_| is_repaired).and_then(|record| {
+            let bytes = repaired::bytes(chunk, source, record, &self.plan.program);
+            if bytes.is_none() {
+                reason += "; its bytes are not kept, since they may hold what a mask is to hide";
+            }
+            bytes
+        });
         Letter {
             time: crate::clock::now(),
             reason,
@@ -273,6 +296,7 @@ impl<'a> Collector<'a> {
             provenance: self.provenance(source, text, line),
             cut_short,
             record: record.map(String::from_utf8_lossy),
+            bytes: bytes.map(|bytes| BASE64_STANDARD.encode(bytes)),
             ..Letter::default()
         }
     }

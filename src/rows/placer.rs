@@ -177,6 +177,9 @@ impl<'a> Placer<'a> {
                     let is_unparsed = input.form != Form::Parsed;
                     self.kept_as_text +=
                         u64::from(is_unparsed && chunk.rules.parser.kind != ParserKind::None);
+                    if !chunk.repairs.is_empty() {
+                        self.copy_if_repaired(editor, event, form, choice, &table.destination);
+                    }
                     return true;
                 }
                 Some(&*table.destination)
@@ -189,6 +192,9 @@ impl<'a> Placer<'a> {
                 // A text that a mask could not be applied to must not wait on disk.
                 if !stored.edits.is_text_withheld {
                     self.put_aside(editor, stored, &choice.target.pending, table);
+                    if !chunk.repairs.is_empty() {
+                        self.copy_if_repaired(editor, event, form, choice, &choice.target.pending);
+                    }
                     return true;
                 }
                 None
@@ -205,6 +211,20 @@ impl<'a> Placer<'a> {
             &reason,
         );
         false
+    }
+
+    #[cold]
+    fn copy_if_repaired(
+        &mut self,
+        editor: &mut Editor,
+        event: &Event,
+        form: Form,
+        choice: &TableChoice,
+        destination: &Destination,
+    ) {
+        let masked = (form == Form::Malformed).then(|| self.malformed_to_store(editor, event, choice));
+        let source = RowSource::of(masked.as_ref().unwrap_or(event), editor.origin.part);
+        self.collector.copy_if_repaired(source, editor.text(), destination);
     }
 
     /// A record that did not parse, with its fault, and with the masks whose filters it could not pass.

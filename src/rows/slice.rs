@@ -5,6 +5,7 @@
 //! room or becomes a dead letter.
 
 use super::output::Output;
+use super::repaired;
 use super::window::{Extent, Refusal, Window};
 use crate::flow::{Checkpoint, Chunk, Cursor};
 use crate::limits;
@@ -82,7 +83,12 @@ impl Slicer {
         (self.next, self.record_room) = (window.end.clone(), None);
         if self.next.is_none() {
             let titles = chunk.parts.iter().map(|part| part.titles as u64).sum();
-            let notices = [(Notice::InvalidUtf8, chunk.repairs), (Notice::Title, titles)];
+            let replacements = || memchr::memmem::find_iter(&chunk.text, "\u{fffd}").count() as u64;
+            let notices = [
+                (repaired::notice(&chunk.repairs), chunk.repairs.len() as u64),
+                (Notice::Undecodable, chunk.rules.encoding.map_or(0, |_| replacements())),
+                (Notice::Title, titles),
+            ];
             output.notices.extend(notices.into_iter().filter(|(_, count)| *count > 0));
             output.notices.sort();
         }

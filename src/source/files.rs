@@ -11,6 +11,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use super::decode::unless_marked;
 pub use super::follow::FirstStart;
 use super::follow::Handover;
 use super::paths::{InputPath, OffLimits};
@@ -124,6 +125,7 @@ impl FileReader {
             self.progress.inc(bytes);
             return Ok(());
         }
+        let encoding = unless_marked(&file, self.rules.encoding)?;
         let (origin, text) = (
             self.origin(InputPath::File { path: path.to_owned(), bytes }.origin())?,
             decode(self.progress.wrap_read(file))?,
@@ -131,6 +133,7 @@ impl FileReader {
         let mut framer =
             Framer::new(text, self.rules.clone(), origin, bytes.try_into().unwrap_or(usize::MAX))
                 .reusing(self.intake.buffers.clone())
+                .decoding(encoding)
                 .with_checksums();
         while (framer.has_ended() || self.may_read(runtime))
             && let Some(mut piece) = framer

@@ -4,7 +4,10 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
+
 use super::edges::Edges;
+use super::transcoder::Transcoder;
 use crate::flow::{Bookmark, Buffers, Checkpoint, Chunk, Origin, SourceRules, Stretch};
 use crate::limits;
 use crate::panics::contain;
@@ -25,6 +28,7 @@ pub struct Piece {
 
 pub struct Framer<R> {
     reader: R,
+    transcoder: Option<Box<Transcoder>>,
     rules: Arc<SourceRules>,
     origin: Arc<Origin>,
     framing: Framing,
@@ -57,6 +61,7 @@ impl<R: Read> Framer<R> {
         Self {
             reader,
             framing: Framing::with_rewriting(&rules, &origin),
+            transcoder: None,
             rules,
             origin,
             is_live: false,
@@ -94,6 +99,11 @@ impl<R: Read> Framer<R> {
         self.framing.outline = bookmark.outline.clone();
         let Bookmark { offset, lines_before, in_list, .. } = *bookmark;
         Self { offset, line: lines_before + 1, in_list, edges: Some(edges), ..self }
+    }
+
+    /// For a reader that gives bytes in `encoding`. Offsets and checksums are of those. It comes after `resuming`.
+    pub(super) fn decoding(self, encoding: Option<&'static Encoding>) -> Self {
+        Self { transcoder: encoding.map(|encoding| Box::new(Transcoder::new(encoding, self.offset))), ..self }
     }
 
     pub(super) fn final_if(self, is_final: bool) -> Self {
@@ -173,6 +183,8 @@ impl<R: Read> Framer<R> {
         let mut wanted = least.max(2 * self.filled).min(MAX_BUFFER_BYTES);
         loop {
             self.fill(wanted);
+            let to_stop =
+                self.transcoder.as_ref().map_or(to_stop, |own| own.text_len(to_stop).unwrap_or(usize::MAX));
             if let Some(piece) = self.whole_records(to_stop) {
                 return Ok(Some(piece));
             }
@@ -227,7 +239,12 @@ impl<R: Read> Framer<R> {
         }
         self.is_dry = false;
         while self.filled < wanted && !self.has_ended && !self.is_dry {
-            match self.reader.read(&mut self.buffer[self.filled..wanted]) {
+            let room = &mut self.buffer[self.filled..wanted];
+            let read = match &mut self.transcoder {
+                Some(transcoder) => transcoder.read(&mut self.reader, room),
+                None => self.reader.read(room),
+            };
+            match read {
                 Ok(0) => self.has_ended = true,
                 Ok(read) => {
                     self.filled += read;
@@ -260,9 +277,11 @@ impl<R: Read> Framer<R> {
         self.piece_bytes = limits::CHUNK_BYTES;
         self.is_done = self.has_ended && self.filled == 0;
 
-        self.edges.iter_mut().for_each(|edges| edges.extend(&text));
-        let crc = if self.has_checksums { crc32fast::hash(&text) } else { 0 };
-        let stretch = Stretch { start: self.offset, end: self.offset + len as u64, crc };
+        let undecoded = self.transcoder.as_mut().map(|transcoder| transcoder.cut(len));
+        let bytes = undecoded.as_ref().unwrap_or(&text);
+        self.edges.iter_mut().for_each(|edges| edges.extend(bytes));
+        let crc = if self.has_checksums { crc32fast::hash(bytes) } else { 0 };
+        let stretch = Stretch { start: self.offset, end: self.offset + bytes.len() as u64, crc };
         let (first_line, was_in_list) = (self.line, std::mem::replace(&mut self.in_list, in_list));
         self.offset = stretch.end;
         let mut chunk = Chunk::new(self.rules.clone(), self.origin.clone(), text);

@@ -28,11 +28,12 @@ mod setting;
 mod socket;
 pub mod stored;
 pub mod tls;
+mod transcoder;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use decode::{decode, is_compressed};
+pub use decode::{decode, decode_as, is_compressed};
 pub use framing::{Framer, Piece};
 pub use http::shows_token;
 pub use pipe::Pipe;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
-use super::{Framer, Piece, decode};
+use super::{Framer, Piece, decode_as};
 use crate::flow::{Buffers, Origin, SourceRules};
 use crate::limits;
 
@@ -28,7 +28,9 @@ impl Pipe {
         buffers: Buffers,
     ) -> io::Result<Self> {
         let timeout = rules.joining.as_ref().map(|joining| joining.timeout);
-        let framer = Framer::new(Relay::start(open)?, rules, origin, usize::MAX).live().reusing(buffers);
+        let encoding = rules.encoding;
+        let relay = Relay::start(move || decode_as(open()?, encoding))?;
+        let framer = Framer::new(relay, rules, origin, usize::MAX).live().reusing(buffers);
         Ok(Self { framer, timeout })
     }
 
@@ -73,7 +75,7 @@ impl Relay {
         let ((requests, asked_for), (answer, answers)) = (bounded::<(Vec<u8>, usize)>(1), bounded(1));
         std::thread::Builder::new().name("pipe".into()).spawn(move || {
             let serve = || {
-                let mut text = decode(open()?)?;
+                let mut text = open()?;
                 for (mut buffer, most) in asked_for {
                     let len = loop {
                         match text.read(&mut buffer[..most]) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Framer, decode};
 use crate::encode::json::ObjectWriter;
@@ -122,11 +123,13 @@ pub fn letters(letters: &Letters, plan: &Plan) -> Result<Chunk> {
             provenance: letter.provenance,
             ..Origin::default()
         };
-        let mut chunk = Chunk::new(
-            Arc::new(rules),
-            Arc::new(origin),
-            letter.record.unwrap_or_default().into_owned().into_bytes(),
-        );
+        // Its source may have an `encoding` by now. A line of UTF-16 may have been cut inside a unit.
+        let bytes = letter.bytes.and_then(|bytes| BASE64_STANDARD.decode(bytes).ok());
+        let text = match bytes.filter(|bytes| !bytes.contains(&0)) {
+            Some(bytes) => rules.decode(&bytes).into_owned(),
+            None => letter.record.unwrap_or_default().into_owned().into_bytes(),
+        };
+        let mut chunk = Chunk::new(Arc::new(rules), Arc::new(origin), text);
         chunk.enclose(letter.syntax.envelope.as_bytes());
         let target = letter.destination.and_then(|destination| plan.target_index(&destination.target));
         let part = &mut chunk.parts[0];

@@ -71,7 +71,7 @@ fn bad_records_cost_only_themselves() {
     ];
     sandbox.write("in.json", lines.concat());
     let run = sandbox.run(&["run", "in.json", "--out", "out", "--schema", "n:long,text:string,r:real"]);
-    run.exits(3).says("in.json, line 2: NaN").says("5 records went to the dead-letter store");
+    run.exits(3).says("in.json, line 1: invalid UTF-8").says("5 records went to the dead-letter store");
 
     let rows = sandbox.rows("events");
     assert_eq!(
@@ -85,13 +85,14 @@ fn bad_records_cost_only_themselves() {
         (5, "longer than 16 MB"),
         (7, "expected a JSON value"),
         (9, "cut off"),
+        (1, "set `encoding`"),
         (6, "r:real"),
     ];
     assert_eq!(letters.len(), expected.len());
     for (letter, (line, reason)) in letters.iter().zip(expected) {
         assert_eq!(
             (&letter["origin"], &letter["line"], &letter["delivered"]),
-            (&json!("in.json"), &json!(line), &json!(line == 6))
+            (&json!("in.json"), &json!(line), &json!(matches!(line, 1 | 6)))
         );
         assert!(letter["reason"].as_str().unwrap().contains(reason), "{letter}");
     }

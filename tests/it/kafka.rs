@@ -72,6 +72,16 @@ impl Broker {
     }
 }
 
+#[test]
+fn a_message_is_decoded_by_the_sources_encoding() {
+    let (sandbox, broker) = (Sandbox::new(), Broker::start());
+    broker.send(0, Some("{\0\"\0n\0\"\0:\x007\0}\0"));
+    let running = broker.member(&sandbox, "", &["--encoding", "utf-16le"]);
+    eventually("it is committed", || broker.committed() == 1);
+    running.signal("TERM").exits(0);
+    assert_eq!((numbers(&sandbox.rows("events")), sandbox.dead_letters()), (vec![7], Vec::new()));
+}
+
 const RUN: [&str; 7] = ["run", "-c", "config.yml", "--out", "out", "--max-open-time", "100ms"];
 
 fn configure(sandbox: &Sandbox, properties: &str) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::config::{Character, Listen, MappingChoice, Network, Pairs, Size, Span, TimePattern};
+use crate::config::{Character, Charset, Listen, MappingChoice, Network, Pairs, Size, Span, TimePattern};
 
 macro_rules! schemas {
     ($($name:ident => $schema:tt;)*) => {$(
@@ -26,6 +26,7 @@ schemas! {
     Listen => {"title": "address", "type": "string"};
     Network => {"title": "network", "type": "string"};
     Character => {"title": "character", "type": "string"};
+    Charset => {"title": "label", "type": "string"};
     TimePattern => {"title": "pattern", "type": "string"};
     MappingChoice => {"title": "name or list", "type": "array"};
     Pairs => {"type": "object", "additionalProperties": {"type": "string"}};

@@ -67,7 +67,8 @@ fn join(old: &mut FollowedFile, new: &mut FollowedFile, submitter: &Submitter) -
     let origin = Arc::new(Origin::of_file(old.name()).modified_at(Some(new.stamp.modified)));
     let mut framer =
         Framer::new(Cursor::new(rest).chain(new_text), submitter.rules.clone(), origin, usize::MAX)
-            .resuming(&old.bookmark, edges);
+            .resuming(&old.bookmark, edges)
+            .decoding(submitter.rules.encoding);
     let checkpoint = old.position.checkpoints.get(&old.bookmark.offset);
     let Some(piece) = or_dry(framer.next_piece_between(checkpoint, u64::MAX))? else { return Ok(true) };
     let end = framer.bookmark();

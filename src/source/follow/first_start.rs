@@ -13,6 +13,7 @@ use crate::config::{FileSource, FileStart};
 use crate::flow::{Bookmark, FileKey, FileRange, Origin, Progress, SourceRules};
 use crate::path_text;
 use crate::plan::Plan;
+use crate::source::decode::unless_marked;
 use crate::source::expiry::Known;
 use crate::source::resume::key_for;
 use crate::source::{Framer, globs};
@@ -74,7 +75,9 @@ fn end_of(path: &Path, rules: &Arc<SourceRules>) -> io::Result<Bookmark> {
     let file = File::open(path)?;
     let (text, edges) = Text::at(&file, 0)?.ok_or(io::ErrorKind::UnexpectedEof)?;
     let (origin, start) = (Arc::new(Origin::of_file(path_text::show(path))), Bookmark::default());
-    let mut framer = Framer::new(text, rules.clone(), origin, usize::MAX).resuming(&start, edges);
+    let mut framer = Framer::new(text, rules.clone(), origin, usize::MAX)
+        .resuming(&start, edges)
+        .decoding(unless_marked(&file, rules.encoding)?);
     let mut end = start;
     while or_dry(framer.next_piece())?.or_else(|| framer.piece_after_silence(false)).is_some() {
         end = framer.bookmark();

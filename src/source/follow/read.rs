@@ -11,6 +11,8 @@ use super::submitter::Submitter;
 use super::text::Text;
 use crate::flow::Origin;
 use crate::source::Framer;
+use crate::source::decode::unless_marked;
+use crate::source::transcoder::is_utf16;
 use crate::{limits, path_text};
 
 /// How long a writer may go on with a file that has been rotated or deleted.
@@ -74,7 +76,9 @@ impl FollowedFile {
         // The rest of a container's log is left once, in case it goes on in the next file.
         let is_left = self.unread == Unread::Unknown && self.may_be_wrapped();
         let silence = if is_left { Silence::Brief } else { self.silence(submitter) };
-        if self.bookmark.offset == 0 {
+        let encoding = unless_marked(file, submitter.rules.encoding)?;
+        // In UTF-16 a NUL may be half of the first character.
+        if self.bookmark.offset == 0 && !encoding.is_some_and(is_utf16) {
             self.bookmark = Text::start(file)?;
         }
         let ahead = self.position.ahead.as_ref().filter(|ahead| ahead.offset > self.bookmark.offset);
@@ -97,6 +101,7 @@ impl FollowedFile {
             Framer::new(text, submitter.rules.clone(), origin, expected.try_into().unwrap_or(usize::MAX))
                 .reusing(submitter.intake.buffers.clone())
                 .resuming(&self.bookmark, edges)
+                .decoding(encoding)
                 .final_if(silence == Silence::Final);
         loop {
             let (checkpoint, stop) =

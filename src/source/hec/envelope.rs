@@ -1,7 +1,6 @@
 //! Takes each event out of its envelope. The event is the record, for the source's parser to read, and the rest
 //! goes before it as one flat object.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::reply::{Code, Reply};
@@ -75,9 +74,7 @@ pub fn unwrap(
     access: &TableAccess,
     out: &mut ChunkWriter,
 ) -> Result<Option<Reply>, Refusal> {
-    // An envelope's length must not change later, as it would if its text were repaired then.
-    let body = simdutf8::basic::from_utf8(body).map_or_else(|_| String::from_utf8_lossy(body), Cow::Borrowed);
-    let (mut cursor, mut taken) = (Cursor::new(body.as_bytes()), 0);
+    let (mut cursor, mut taken) = (Cursor::new(body), 0);
     let mut envelope = Envelope::default();
     let mut take = |cursor: &mut Cursor| {
         let envelope_len = envelope.write_event(cursor, defaults, access, out).map_err(Stop::BadEvent)?;

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Read};
 
 use bytes::Bytes;
+use encoding_rs::Encoding;
 use futures_util::Stream;
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
@@ -14,7 +15,7 @@ use super::{PacedBody, Refusal};
 use crate::limits;
 use crate::pieces::Pieces;
 use crate::source::bodies::Account;
-use crate::source::decode::{decode, is_compressed, is_plain};
+use crate::source::decode::{decode_as, is_compressed, is_plain};
 use crate::source::endpoint::Endpoint;
 
 /// Work on a larger body would hold up the other connections of its thread.
@@ -36,6 +37,8 @@ pub struct Body {
     pieces: Pieces,
     bytes: usize,
     says_compressed: bool,
+    /// Of its text. `None` is UTF-8.
+    pub(super) charset: Option<&'static Encoding>,
     weight: usize,
     most_guessed: usize,
     account: Account,
@@ -68,7 +71,7 @@ impl Body {
             paced.discard().await;
         }
         let (pieces, account) = uploaded?;
-        Ok(Self { pieces, bytes: paced.bytes, says_compressed, weight, most_guessed, account })
+        Ok(Self { pieces, bytes: paced.bytes, says_compressed, charset: None, weight, most_guessed, account })
     }
 
     /// Takes off the five bytes that lead a gRPC message, which must be the only one.
@@ -89,7 +92,7 @@ impl Body {
         self,
         work: impl FnOnce(Inflated, &mut Account) -> Result<(T, usize), Refusal> + Send + 'static,
     ) -> Result<(T, Account), Refusal> {
-        let Self { pieces, bytes, says_compressed, weight, most_guessed, mut account } = self;
+        let Self { pieces, bytes, says_compressed, charset, weight, most_guessed, mut account } = self;
         let start: Vec<u8> = pieces.0.iter().flatten().take(6).copied().collect();
         let is_compressed = is_compressed(&start);
         if says_compressed && !is_compressed && bytes > 0 {
@@ -108,9 +111,11 @@ impl Body {
         account.runtime = is_heavy.then(Handle::current);
         let run = move || {
             // A decoder's buffer would cost more than a small request.
-            let reader = match is_plain(&start) {
+            let reader = match is_plain(&start) && charset.is_none() {
                 true => Reader::Plain(pieces),
-                false => Reader::Decoded(Box::new(decode(pieces)?.take(limits::REQUEST_BYTES as u64 + 1))),
+                false => Reader::Decoded(Box::new(
+                    decode_as(pieces, charset)?.take(limits::REQUEST_BYTES as u64 + 1),
+                )),
             };
             let result = work(Inflated { reader, expected_bytes, packed_bytes }, &mut account)?;
             Ok::<_, Refusal>((result, account))

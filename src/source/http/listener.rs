@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use actix_web::http::header;
-use actix_web::{HttpRequest, web};
+use actix_web::{HttpMessage, HttpRequest, web};
 use bytes::Bytes;
 use futures_util::Stream;
 use tokio::sync::oneshot;
@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 use super::body::{Body, Declared, Inflated};
 use super::pace::within_limit;
 use super::{AccessControl, ChunkWriter, PacedBody, Refusal};
-use crate::config::Backpressure;
+use crate::config::{Backpressure, Charset};
 use crate::flow::{Ack, Chunk, Origin, Pressure, TableAccess, Tally};
 use crate::plan::Named;
 use crate::source::Framer;
@@ -89,7 +89,11 @@ impl Listener {
         let header = |name| request.headers().get(name).map(header::HeaderValue::as_bytes);
         let declared =
             Declared { encoding: header(header::CONTENT_ENCODING), length: header(header::CONTENT_LENGTH) };
-        Body::receive(declared, payload, &self.endpoint, weight).await
+        let mut body = Body::receive(declared, payload, &self.endpoint, weight).await?;
+        let kind = request.mime_type().ok().flatten();
+        let charset = kind.and_then(|kind| kind.get_param("charset")?.as_str().parse().ok());
+        body.charset = charset.map_or(self.endpoint.profile().rules.encoding, Charset::to_decode);
+        Ok(body)
     }
 
     /// Cuts the body into records as if it were a file.

@@ -135,7 +135,7 @@ impl<'a> ChunkWriter<'a> {
             rules: self.chunk.rules.clone(),
             text: std::mem::replace(&mut self.text, next),
             parts: std::mem::take(&mut self.chunk.parts),
-            repairs: 0,
+            repairs: Vec::new(),
         });
     }
 

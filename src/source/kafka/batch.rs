@@ -90,7 +90,7 @@ impl<'a> Batch<'a> {
 
     /// A message's line number is its offset, so that a dead letter says where to find it.
     pub fn push(&mut self, message: &impl Message) {
-        let payload = message.payload().unwrap_or_default();
+        let payload = &*self.layout.rules.decode(message.payload().unwrap_or_default());
         let records = self.layout.unrolls.then(|| diagnostics::records(payload)).flatten();
         let is_oversized = records.is_none() && payload.len() > limits::RECORD_BYTES;
         let follows_on = self.advance(message);

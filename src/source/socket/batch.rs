@@ -104,7 +104,7 @@ impl Batch {
             rules: self.chunk.rules.clone(),
             text,
             parts: std::mem::take(&mut self.chunk.parts),
-            repairs: 0,
+            repairs: Vec::new(),
         }
     }
 }

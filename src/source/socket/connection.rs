@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use encoding_rs::Decoder;
 use futures_util::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -13,12 +14,13 @@ use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 
 use super::batch::Batch;
-use super::frames::{Deframer, Frame, MAX_REST_BYTES};
+use super::frames::{Deframer, Frame, MAX_REST_BYTES, Wire};
 use super::listener::{Desk, Listener, QUIET_TIME, READ_BYTES};
-use crate::flow::Origin;
+use crate::flow::{Origin, SourceRules};
 use crate::limits::{self, SHORT_FRAME_BYTES};
 use crate::metrics::Incident;
 use crate::source::endpoint::Profile;
+use crate::source::transcoder::{decode_more, is_utf16};
 
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
@@ -38,6 +40,7 @@ pub struct Connection<'a> {
     peer: IpAddr,
     origin: Arc<Origin>,
     deframer: Deframer,
+    decoder: Option<Decoder>,
     rest: Vec<u8>,
     /// The right to a `rest` that is longer than [`SHORT_FRAME_BYTES`].
     long_frame: Option<SemaphorePermit<'a>>,
@@ -49,6 +52,14 @@ pub struct Connection<'a> {
     is_barred: bool,
 }
 
+/// Syslog counts a frame's bytes as they were sent, so it is decoded a frame at a time. In UTF-16 it has no counts.
+fn stream_decoder(wire: Wire, rules: &SourceRules) -> Option<Decoder> {
+    rules
+        .encoding
+        .filter(|encoding| wire == Wire::Lines || is_utf16(encoding))
+        .map(|encoding| encoding.new_decoder())
+}
+
 impl<'a> Connection<'a> {
     /// `profile` has let it in.
     pub fn new(listener: &'a Listener, profile: Arc<Profile>, stream: Stream, peer: IpAddr) -> Self {
@@ -58,6 +69,7 @@ impl<'a> Connection<'a> {
             peer,
             origin: profile.origin("a connection", peer),
             deframer: Deframer::new(listener.wire, &profile.rules),
+            decoder: stream_decoder(listener.wire, &profile.rules),
             profile,
             profiles: listener.endpoint.profiles(),
             rest: Vec::new(),
@@ -132,6 +144,9 @@ impl<'a> Connection<'a> {
         let profile = self.profiles.borrow_and_update();
         if !Arc::ptr_eq(&profile, &self.profile) {
             self.deframer.change_rules(&self.profile.rules, &profile.rules);
+            if self.profile.rules.encoding != profile.rules.encoding {
+                self.decoder = stream_decoder(self.listener.wire, &profile.rules);
+            }
             self.origin = profile.origin("a connection", self.peer);
             self.is_barred = self.is_barred || !profile.guard.allows(self.peer);
             self.profile = profile.clone();
@@ -190,7 +205,7 @@ impl<'a> Connection<'a> {
             Some(_) => (batch.room().saturating_sub(self.rest.len())).clamp(SHORT_FRAME_BYTES, READ_BYTES),
             None => SHORT_FRAME_BYTES - self.rest.len(),
         };
-        let (len, flow) = self.read(&mut buffer[MAX_REST_BYTES..][..most]);
+        let (len, flow) = self.read_text(&mut buffer[MAX_REST_BYTES..], most);
         if len > 0 {
             let text = &mut buffer[MAX_REST_BYTES - self.rest.len()..MAX_REST_BYTES + len];
             text[..self.rest.len()].copy_from_slice(&self.rest);
@@ -202,6 +217,18 @@ impl<'a> Connection<'a> {
         self.long_frame = long_frame.filter(|_| self.rest.len() >= SHORT_FRAME_BYTES);
         listener.pass_on(batch).await;
         Some(flow)
+    }
+
+    /// Gives `most` bytes of text at most, or a character more.
+    fn read_text(&mut self, buffer: &mut [u8], most: usize) -> (usize, Flow) {
+        // A byte gives at most three, and the decoder may hold a few back.
+        let most = if self.decoder.is_some() { (most / 4).max(1) } else { most };
+        let (len, flow) = self.read(&mut buffer[..most]);
+        let Some(decoder) = &mut self.decoder else { return (len, flow) };
+        let mut text = String::new();
+        decode_more(decoder, &buffer[..len], false, &mut text);
+        buffer[..text.len()].copy_from_slice(text.as_bytes());
+        (text.len(), flow)
     }
 
     /// Never waits, since the buffer is everyone's.
@@ -224,7 +251,9 @@ impl<'a> Connection<'a> {
             match frame {
                 Frame::Message([]) => {}
                 Frame::Message(message) => {
-                    batch.chunk.append_message(message);
+                    let is_decoded = self.decoder.is_some();
+                    let text = if is_decoded { message.into() } else { self.profile.rules.decode(message) };
+                    batch.chunk.append_message(&text);
                     self.line += 1;
                 }
                 Frame::Lines(lines) => {

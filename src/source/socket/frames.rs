@@ -53,12 +53,13 @@ impl Deframer {
         let is_framed = wire == Wire::Lines
             && (kind.is_delimited() || kind == ParserKind::Elff || rules.joining.is_some());
         let framing = is_framed.then(|| Box::new(Framing::new(rules, "")));
-        Self { wire, framing, takes_runs: wire == Wire::Syslog && !kind.is_delimited(), skip: None }
+        let takes_runs = wire == Wire::Syslog && !kind.is_delimited() && rules.encoding.is_none();
+        Self { wire, framing, takes_runs, skip: None }
     }
 
     /// Goes on in the same stream under other rules. A header that it has read counts while it means the same.
     pub fn change_rules(&mut self, old: &SourceRules, new: &SourceRules) {
-        if (&old.parser, &old.joining) == (&new.parser, &new.joining) {
+        if (&old.parser, &old.joining, old.encoding) == (&new.parser, &new.joining, new.encoding) {
             return;
         }
         let before = std::mem::replace(self, Self { skip: self.skip, ..Self::new(self.wire, new) });

@@ -129,7 +129,8 @@ impl Senders {
 
     #[inline]
     fn add(&mut self, peer: IpAddr, datagram: &[u8], batch: &mut Batch) {
-        let message = without_trailer(datagram);
+        let datagram = batch.chunk.rules.decode(datagram);
+        let message = without_trailer(&datagram);
         if !self.profile.guard.allows(peer) || message.is_empty() {
             return;
         }
