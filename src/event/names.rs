@@ -85,6 +85,7 @@ pub struct Names {
     /// By slot.
     time_names: Vec<TimeName>,
     best_time_name: Option<Slot>,
+    has_azure_name: bool,
     well_known: [Option<Slot>; WellKnown::NAMES.len()],
 }
 
@@ -98,6 +99,7 @@ impl Default for Names {
             longest_key: 0,
             time_names: vec![TimeName::NONE],
             best_time_name: None,
+            has_azure_name: false,
             well_known: Default::default(),
         }
     }
@@ -141,6 +143,7 @@ impl Names {
         });
         let time_name = if parent == Slot::ROOT { TimeName::of(name) } else { TimeName::NONE };
         self.time_names.push(time_name);
+        self.has_azure_name |= time_name == TimeName::AZURE;
         if time_name.is_exact() && self.best_time_name.is_none_or(|best| time_name < self.time_name(best)) {
             self.best_time_name = Some(slot);
         }
@@ -211,7 +214,8 @@ impl Names {
     /// Of all the names that events have had, the one with the best claim to hold their time, if none can tie with it.
     #[inline]
     pub fn best_time_name(&self) -> Option<Slot> {
-        self.best_time_name
+        // Some of Azure's records have their time further in.
+        self.best_time_name.filter(|_| !self.has_azure_name)
     }
 
     pub fn memory_bytes(&self) -> usize {

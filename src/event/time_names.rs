@@ -16,9 +16,9 @@ const OWN: [&str; 25] = [
     "timecreated systemtime",
     "t ts",
     "realtimetimestamp",
-    "datetime dateandtime instant",
+    "datetime dateandtime instant zeitstempel datumunduhrzeit dateetheure horodatage fechayhora",
     "isotimestamp isotime isodate timeiso8601",
-    "timeunixnano timemillis timestampms timems epochtime epochsecond unixtime",
+    "timeunixnano timemillis timestampms timems epochtime epochsecond unixtime numberlong",
     "logtime logtimestamp logdatetime",
     "timelocal localtime asctime",
     "activitydatetime occurredat occurred occured",
@@ -28,15 +28,15 @@ const OWN: [&str; 25] = [
     // These may be of something that the event is about, or of a later stop on its way.
     "rt",
     "creationtime createddatetime createdat createdtime createtime creationdate createddate created",
-    "published detectiontime detectedat",
-    "edgestarttimestamp starttimestamp starttime startedat start",
+    "published detectiontime detectiontimestamp detectedat alerttime",
+    "edgestarttimestamp starttimestamp starttime startedat start begin",
     "requesttime",
     "eventreceivedtime receivedtime receivetime receivedat",
     "observedtimestamp",
 ];
 const WEAK_COUNT: u8 = 7;
 const OTHERS: [&str; 5] = [
-    "tz timezone dtz",
+    "tz timezone dtz utcoffset tzoffset",
     "devtimeformat",
     "operationname",
     "message msg log",

@@ -21,7 +21,11 @@ pub(super) fn directive(
         b'#' if let Some(list) = list_after(b"#Fields", line()) => {
             let header = fields(parser, list);
             let has_local_clock = header.names.iter().any(|name| name == "time-local");
-            Some(Header { is_local_time: has_local_clock || says_local_time(&text[..start]), ..header })
+            let said = says_local_time(&text[..start]).or(current.map(|current| current.is_local_time));
+            Some(Header { is_local_time: has_local_clock || said == Some(true), ..header })
+        }
+        b'#' if let Some(is_local_time) = says_local_time(line()) => {
+            Some(Header { is_local_time, ..current?.clone() })
         }
         b'#' => {
             let types = list_after(b"#types", line())?.split('\t').map(zeek_type).collect();
@@ -67,12 +71,15 @@ fn fields(parser: &Parser, list: impl AsRef<str>) -> Header {
     Header { names, delimiter, is_directive: delimiter.is_some(), format, ..Header::default() }
 }
 
-/// Whether the directives at the end of `text` have Windows Firewall's `#Time Format: Local`.
-fn says_local_time(text: &[u8]) -> bool {
+/// Whether the directives at the end of `text` have Windows Firewall's `#Time Format: Local`. `None` if they
+/// name no format.
+fn says_local_time(text: &[u8]) -> Option<bool> {
     const DIRECTIVES: usize = 5;
     let lines = text.trim_ascii_end().rsplit(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
     let mut directives = lines.take(DIRECTIVES).take_while(|line| line.starts_with(b"#"));
-    directives.any(|line| line.eq_ignore_ascii_case(b"#Time Format: Local"))
+    directives
+        .find_map(|line| list_after(b"#Time Format", line))
+        .map(|format| format.trim().eq_ignore_ascii_case("Local"))
 }
 
 /// A line of names, of which the format knows most.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::event::TimeName;
-use crate::table::time::{LogTime, Style};
+use crate::table::time::{LogTime, Style, TAI64N_BYTES, tai64n};
 
 const LEVELS: [&str; 21] = [
     "TRACE",
@@ -98,28 +98,59 @@ impl LineStart {
 /// A time further into a line that is marked as the line's own: by brackets, or by a name as in `"ts":` or `rt=`.
 pub(super) fn marked_time(line: &[u8]) -> Option<Range<usize>> {
     let line = first_line(line);
-    memchr::memchr3_iter(b'[', b':', b'=', line).find_map(|mark| {
-        let start =
-            mark + 1 + line[mark + 1..].iter().take(2).take_while(|byte| b" \"".contains(byte)).count();
-        let (before, text) = (&line[..mark], &line[start..]);
-        let len = if line[mark] == b'[' {
-            let (len, style) = time_at(text, false).filter(|(len, _)| text.get(*len) == Some(&b']'))?;
-            // An access log has its user there, and `expires at [` is about something else.
-            let last_word = before.trim_ascii_end().rsplit(|byte| *byte == b' ').next()?;
-            (!is_prose(last_word) || style == Style::Words && text[2] == b'/').then_some(len)?
-        } else {
-            let unquoted = before.strip_suffix(b"\"").unwrap_or(before);
-            let name_len = unquoted
-                .iter()
-                .rev()
-                .take_while(|byte| byte.is_ascii_alphabetic() || b"_@".contains(byte))
-                .count();
-            let (lead, name) = unquoted.split_at(unquoted.len() - name_len);
-            let is_name = line[mark] == b'=' || lead.ends_with(b"\"") || matches!(lead, b"" | b"# ");
-            (is_name && name_len > 0 && TimeName::of(name) <= TimeName::CEF).then(|| time_at(text, true))??.0
-        };
-        Some(start..start + len)
+    memchr::memchr3_iter(b'[', b':', b'=', line)
+        .find_map(|mark| {
+            let start =
+                mark + 1 + line[mark + 1..].iter().take(2).take_while(|byte| b" \"".contains(byte)).count();
+            let (before, text) = (&line[..mark], &line[start..]);
+            let len = if line[mark] == b'[' {
+                let (len, style) = time_at(text, false).filter(|(len, _)| text.get(*len) == Some(&b']'))?;
+                // An access log has its user there, and `expires at [` is about something else.
+                let last_word = before.trim_ascii_end().rsplit(|byte| *byte == b' ').next()?;
+                (!is_prose(last_word) || style == Style::Words && text[2] == b'/').then_some(len)?
+            } else {
+                let unquoted = before.strip_suffix(b"\"").unwrap_or(before);
+                let name_len = unquoted
+                    .iter()
+                    .rev()
+                    .take_while(|byte| byte.is_ascii_alphabetic() || b"_@".contains(byte))
+                    .count();
+                let (lead, name) = unquoted.split_at(unquoted.len() - name_len);
+                let is_name = line[mark] == b'=' || lead.ends_with(b"\"") || matches!(lead, b"" | b"# ");
+                (is_name && name_len > 0 && TimeName::of(name) <= TimeName::CEF)
+                    .then(|| time_at(text, true))??
+                    .0
+            };
+            Some(start..start + len)
+        })
+        .or_else(|| labelled_time(line))
+        .or_else(|| epoch_in_row(line))
+}
+
+/// In a list of labelled values, such as `…,Event time: 2026-03-01 10:00:00,…`.
+fn labelled_time(line: &[u8]) -> Option<Range<usize>> {
+    memchr::memchr_iter(b':', line).find_map(|colon| {
+        let (len, _) = time_at(line[colon + 1..].strip_prefix(b" ")?, false)?;
+        let name = TimeName::of(&line[memchr::memrchr(b',', &line[..colon])? + 1..colon]);
+        (name.0 < TimeName::WEAK.end).then_some(colon + 2..colon + 2 + len)
     })
+}
+
+/// Seconds since 1970 among columns, which a record's number before them and another number after them show to be no
+/// sentence: `81 node-2 disk full 1772359200 1 …`.
+fn epoch_in_row(line: &[u8]) -> Option<Range<usize>> {
+    let is_number = |word: &Range<usize>| {
+        let word = &line[word.clone()];
+        word.strip_prefix(b"-")
+            .filter(|digits| !digits.is_empty())
+            .unwrap_or(word)
+            .iter()
+            .all(u8::is_ascii_digit)
+    };
+    let mut columns = words(line, 0).take(WORDS_BEFORE + 2);
+    columns.next().filter(|first| first.start == 0 && is_number(first))?;
+    let time = columns.find(|word| word.len() == 10 && epoch_len(&line[word.start..]) == Some(10))?;
+    columns.next().filter(is_number).map(|_| time)
 }
 
 fn first_line(text: &[u8]) -> &[u8] {
@@ -149,6 +180,9 @@ fn words(line: &[u8], mut at: usize) -> impl Iterator<Item = Range<usize>> {
 fn time_at(text: &[u8], is_first: bool) -> Option<(usize, Style)> {
     if let Some((time, rest)) = LogTime::read_start(text) {
         return time.has_clock().then_some((text.len() - rest.len(), time.style));
+    }
+    if is_first && text.get(..TAI64N_BYTES).and_then(tai64n).is_some() {
+        return Some((TAI64N_BYTES, Style::Compact));
     }
     let len = epoch_len(text)?;
     // Further in, it takes a fraction or the date beside it to show what such a number is.

@@ -1,5 +1,7 @@
 //! RFC 5424's structured data, as JSON: `[id a="1"]` becomes `{"id":{"a":"1"}}`.
 
+use std::io::Write;
+
 use super::byte_search::find;
 use super::parsing::skip_spaces;
 use crate::event::write_json_string;
@@ -7,10 +9,10 @@ use crate::event::write_json_string;
 /// Replaces `json` with the elements at `at`, and returns where they end. `None` if there is no whole one.
 pub(super) fn write_json(text: &[u8], mut at: usize, json: &mut Vec<u8>) -> Option<usize> {
     json.clear();
-    let mut whole_len = 0;
+    let (mut whole_len, mut ids) = (0, Keys::default());
     while text.get(at) == Some(&b'[') {
         json.push(if json.is_empty() { b'{' } else { b',' });
-        let Some(end) = element(text, at + 1, json) else { break };
+        let Some(end) = element(text, at + 1, &mut ids, json) else { break };
         (at, whole_len) = (end, json.len());
     }
     json.truncate(whole_len);
@@ -18,9 +20,34 @@ pub(super) fn write_json(text: &[u8], mut at: usize, json: &mut Vec<u8>) -> Opti
     (whole_len > 0).then_some(at)
 }
 
-fn element(text: &[u8], start: usize, json: &mut Vec<u8>) -> Option<usize> {
+/// The keys of one object. A name that comes again is numbered, as in pairs, since the service keeps only one of a key.
+#[derive(Default)]
+struct Keys<'a> {
+    /// So many need no allocation.
+    first: [&'a [u8]; 32],
+    len: usize,
+    others: foldhash::HashMap<&'a [u8], usize>,
+}
+
+impl<'a> Keys<'a> {
+    fn write(&mut self, name: &'a [u8], json: &mut Vec<u8>) {
+        let mut earlier = self.first[..self.len].iter().filter(|known| **known == name).count();
+        match self.first.get_mut(self.len) {
+            Some(free) => (*free, self.len) = (name, self.len + 1),
+            None => earlier += *self.others.entry(name).and_modify(|count| *count += 1).or_default(),
+        }
+        write_json_string(name, json);
+        if earlier > 0 {
+            json.pop();
+            _ = write!(json, "#{}\"", earlier + 1);
+        }
+    }
+}
+
+fn element<'a>(text: &'a [u8], start: usize, ids: &mut Keys<'a>, json: &mut Vec<u8>) -> Option<usize> {
     let id = name_at(text, start)?;
-    write_json_string(id, json);
+    let mut names = Keys::default();
+    ids.write(id, json);
     json.extend_from_slice(b":{");
     let (mut at, mut is_in_list) = (skip_spaces(text, start + id.len()), false);
     while *text.get(at)? != b']' {
@@ -34,7 +61,7 @@ fn element(text: &[u8], start: usize, json: &mut Vec<u8>) -> Option<usize> {
         let is_repeated = text[at..].strip_prefix(name).is_some_and(|rest| rest.starts_with(b"="));
         json.extend((json.last() != Some(&b'{')).then_some(b','));
         if !is_in_list {
-            write_json_string(name, json);
+            names.write(name, json);
             json.extend_from_slice(if is_repeated { b":[" } else { b":" });
         }
         write_value(&text[value_start..close], json);

@@ -139,6 +139,12 @@ impl<'a> Search<'a> {
         if let Some(time) = of_format.filter(is_zoned).or_else(|| self.read(event.stamp?, TimeName::NONE)) {
             return Some(time);
         }
+        // Defender's export gives the time of publishing, and the event in `properties`.
+        if self.bytes(TimeName::AZURE) == Some(b"Publish")
+            && let Some((_, time)) = self.nested().filter(|(name, _)| TimeName::STRONG.contains(&name.0))
+        {
+            return Some(time);
+        }
         let mut best = of_format;
         for name in self.among(TimeName::STRONG) {
             best = better(best, self.named(name));
@@ -203,7 +209,7 @@ impl<'a> Search<'a> {
 
     fn read(&mut self, value: Value, name: TimeName) -> Option<EventTime> {
         if value.kind == Kind::Json {
-            return self.inside(value).map(|(_, time)| time);
+            return self.inside(self.text.bytes(value), true).map(|(_, time)| time);
         }
         if !value.is_text() {
             return self.plain(value);
@@ -260,8 +266,9 @@ impl<'a> Search<'a> {
     #[inline]
     fn in_message(&mut self) -> Option<EventTime> {
         let message = self.field(TimeName::TEXT).filter(|value| value.is_text())?;
+        // A relay may have left the sender's whole header there.
         let may_start_with_time =
-            matches!(self.text.bytes(message), [b'0'..=b'9', ..] | [b'[', b'0'..=b'9', ..]);
+            matches!(self.text.bytes(message), [b'0'..=b'9', ..] | [b'[' | b'<', b'0'..=b'9', ..]);
         may_start_with_time.then(|| self.in_line(message))?
     }
 
@@ -277,9 +284,13 @@ impl<'a> Search<'a> {
         fields.iter().filter(move |field| names.time_name(field.slot) == name).map(|field| field.value)
     }
 
+    fn nested(&mut self) -> Option<(TimeName, EventTime)> {
+        let objects = self.all(TimeName::NEST).filter(|object| object.kind == Kind::Json);
+        objects.filter_map(|object| self.inside(self.text.bytes(object), true)).min_by_key(|(name, _)| *name)
+    }
+
     fn last_resort(&mut self) -> Option<EventTime> {
-        let nested =
-            self.all(TimeName::NEST).filter_map(|object| self.inside(object)).min_by_key(|(name, _)| *name);
+        let nested = self.nested();
         let nested_before = |end: TimeName| nested.filter(|(name, _)| *name < end).map(|(_, time)| time);
         nested_before(TimeName(TimeName::WEAK.start))
             .or_else(|| self.among(TimeName::WEAK).find_map(|name| self.named(name)))
@@ -297,16 +308,28 @@ impl<'a> Search<'a> {
         basis > Basis::Date && self.datetimes.is_past(ticks)
     }
 
-    /// The best time among an object's members, such as MongoDB's `{"$date":…}`.
+    /// The best time among an object's members, such as MongoDB's `{"$date":…}`. If `goes_deeper`, a member that is
+    /// named for a time or an event may hold it in turn.
     #[inline(never)]
-    fn inside(&mut self, object: Value) -> Option<(TimeName, EventTime)> {
-        let mut cursor = Cursor::new((object.kind == Kind::Json).then(|| self.text.bytes(object))?);
+    fn inside(&mut self, object: &[u8], goes_deeper: bool) -> Option<(TimeName, EventTime)> {
+        let (mut cursor, mut deeper) = (Cursor::new(object), None);
         let (mut best, mut fraction): (Option<(TimeName, EventTime)>, _) = (None, 0);
         let read = cursor.object(|cursor, name| {
             let (value, text) = (cursor.value()?, cursor.text());
             // Log4j's `instant` has it beside `epochSecond`.
             if text.bytes(name) == b"nanoOfSecond" && value.kind == Kind::Number {
                 fraction = read_long(text.bytes(value)).map_or(0, |nanos| nanos.clamp(0, 999_999_999) / 100);
+            }
+            if goes_deeper && deeper.is_none() && value.kind == Kind::Json {
+                let (written, rank) = (text.bytes(name), TimeName::of(text.bytes(name)));
+                if TimeName::STRONG.contains(&rank.0)
+                    || rank == TimeName::NEST
+                    || written.ends_with(b"_event")
+                {
+                    deeper = self
+                        .inside(text.bytes(value), false)
+                        .filter(|(name, _)| TimeName::STRONG.contains(&name.0));
+                }
             }
             if may_be_time(value)
                 && let name = TimeName::of(text.bytes(name))
@@ -319,7 +342,9 @@ impl<'a> Search<'a> {
             }
             Ok::<_, Malformed>(())
         });
-        read.ok().and(best).map(|(name, time)| (name, EventTime { ticks: time.ticks + fraction, ..time }))
+        read.ok()
+            .and(best.or(deeper))
+            .map(|(name, time)| (name, EventTime { ticks: time.ticks + fraction, ..time }))
     }
 }
 

@@ -172,6 +172,8 @@ impl TargetPlan {
         };
         let mut known = KnownSchema { is_inferred, ..KnownSchema::fixed(schema) };
         known.keep_time_column(kept.and_then(|kept| kept.time_column.as_deref()));
+        known.is_time_column_older =
+            known.time_column.is_some() && kept.is_some_and(|kept| kept.is_time_column_older);
         Some(known)
     }
 
@@ -193,6 +195,8 @@ impl TargetPlan {
         let mut known =
             KnownSchema { schema: Arc::new(layout.schema().with(&columns)?), ..layout.known.clone() };
         known.keep_time_column(time_column);
+        known.is_time_column_older |= layout.time_column.is_none()
+            && known.time_column.as_ref().is_some_and(|name| layout.schema().position(name).is_some());
         let widened =
             TablePlan { is_widened: true, ..table.lay_out(known, &self.properties, &self.system_fields)? };
         self.tables.insert(name.to_owned(), Arc::new(widened));

@@ -207,6 +207,7 @@ impl TableBuilder {
             &mut self.columns[column],
             row,
             time,
+            layout(&self.table).known.is_time_column_older && !input.event.edits.is_time_set,
             text,
             input.datetimes,
         ));

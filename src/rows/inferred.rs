@@ -10,12 +10,14 @@ use crate::table::{Cell, Column, KustoType, column_name};
 
 const TIME_COLUMN: &str = "Timestamp";
 
-/// Gives the time column the event's time. Returns the cell of a field that was there and says something else.
+/// Gives the time column the event's time. Returns the cell of a field that was there and says something else. With
+/// `field_wins`, one that holds a time stays.
 #[inline]
 pub(super) fn fill_time(
     cells: &mut ColumnCells,
     row: u32,
     (ticks, read_from): (i64, Value),
+    field_wins: bool,
     text: Text,
     datetimes: &mut DatetimeReader,
 ) -> Option<Cell> {
@@ -25,13 +27,17 @@ pub(super) fn fill_time(
         return None;
     };
     let own = std::mem::replace(cell, time);
-    let mut says_the_same = || {
-        let written = text.bytes(own.value).trim_ascii();
-        let (doubts, own_ticks) = (datetimes.doubts, datetimes.read(written));
-        datetimes.doubts = doubts;
-        matches!(written, b"" | b"-") || own_ticks == Some(ticks)
-    };
-    (own.value != read_from && own.value.is_written() && !says_the_same()).then_some(own)
+    if own.value == read_from || !own.value.is_written() {
+        return None;
+    }
+    let written = text.bytes(own.value).trim_ascii();
+    let (doubts, own_ticks) = (datetimes.doubts, datetimes.read(written));
+    datetimes.doubts = doubts;
+    if field_wins && own_ticks.is_some() {
+        *cell = own;
+        return None;
+    }
+    (!matches!(written, b"" | b"-") && own_ticks != Some(ticks)).then_some(own)
 }
 
 /// The field that holds an event's time.

@@ -18,13 +18,16 @@ pub struct KnownSchema {
     /// The column of an inferred table that holds every event's time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_column: Option<String>,
+    /// The table had that column before it had a time column, so a field of its name still fills it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_time_column_older: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mapping: Option<StoredMapping>,
 }
 
 impl KnownSchema {
     pub fn fixed(schema: Arc<Schema>) -> Self {
-        Self { schema, is_inferred: false, time_column: None, mapping: None }
+        Self { schema, is_inferred: false, time_column: None, is_time_column_older: false, mapping: None }
     }
 
     /// The first that is named stays, if the table is inferred and has such a datetime column.

@@ -16,6 +16,7 @@ mod zone;
 pub use self::civil::DATETIME_RANGE;
 pub use self::date::Style;
 pub use self::digits::TICKS_PER_SECOND;
+pub use self::epoch::{TAI64N_BYTES, tai64n};
 pub use self::log::LogTime;
 pub use self::reader::{Arrival, DatetimeReader};
 pub use self::reading::{Basis, Doubts, Reading};

@@ -115,6 +115,33 @@ id=fw time=2026-12-14 10:00:04 tz=+0100 a=1"#;
 }
 
 #[test]
+fn a_time_is_found_in_less_usual_places() {
+    let lines = r#"<13>Dec 14 12:00:00 relay <13>1 2026-12-14T10:00:01+01:00 h app - - - up
+{"t":{"$date":{"$numberLong":"1797238802000"}}}
+{"time":"2026-12-14 10:00:03 +0100 CET m=+0.001"}
+{"time":"2026年12月14日 09:00:04"}
+{"time":"2026-12-14 11:00:05","utc_offset":"+02:00"}
+{"time":"2026-12-14T09:07:00Z","operationName":"Publish","properties":{"Timestamp":"2026-12-14T09:00:06Z"}}
+{"time":"2026-12-14T09:00:07Z","operationName":"Read","properties":{"Timestamp":"2020-01-01T00:00:00Z"}}
+{"event":{"file":{"time":"2020-01-01T00:00:00Z"},"mail_event":{"time":"2026-12-14T09:00:08Z"}}}
+pc7,Scan done,Event time: 2026-12-14 09:00:09,Group: all
+81 node-2 disk full 1797238810 -1 no room
+@400000006b1fb02500000000 up"#;
+    let clocks = Vec::from_iter((1..=11).map(|second| format!("09:00:{second:02}")));
+    assert_eq!(times(lines, &[]), on_the_14th(&clocks.join(" ")));
+    let others =
+        "Order 1234567890 2 failed\n404 for order 1234567890 again\npc7,Expiry time: 2026-12-14 09:00:09";
+    preview(others, &OWN_TIME).says("arrival (3)");
+}
+
+#[test]
+fn a_time_format_holds_until_another_is_named() {
+    let lines = "#Fields: date time a\n#Time Format: Local\n2026-12-14 10:00:01 x\n#Fields: date time b\n\
+        2026-12-14 10:00:02 x\n#Time Format: UTC\n#Fields: date time c\n2026-12-14 09:00:03 x\n";
+    assert_eq!(times(lines, &["--timezone", "Europe/Berlin"]), on_the_14th("09:00:01 09:00:02 09:00:03"));
+}
+
+#[test]
 fn the_order_of_day_and_month_is_never_guessed() {
     for line in
         ["{\"time\":\"01/03/2026 10:00:00\"}", "01/03/2026 10:00:00 up", "date=01.03.2026 time=10:00:00"]

@@ -182,6 +182,16 @@ fn figures_first(text: &[u8]) -> Option<(WrittenDate, Style, &[u8])> {
         1 | 2 => day_or_month_first(text)?,
         4 => {
             let (year, rest) = year(text)?;
+            if let Some(rest) = rest.strip_prefix("年".as_bytes()) {
+                let (month, rest) = small_number(rest)?;
+                let (day, rest) = small_number(rest.strip_prefix("月".as_bytes())?)?;
+                let day = Some(Day::new(Some(year), month, day)).filter(Day::exists)?;
+                return Some((
+                    WrittenDate::Known(day),
+                    Style::YearFirst,
+                    rest.strip_prefix("日".as_bytes())?,
+                ));
+            }
             let (separator @ (b'-' | b'/' | b'.' | b':' | b' '), rest) = rest.split_first()? else {
                 return None;
             };

@@ -58,3 +58,13 @@ pub(super) fn in_microsoft_date(text: &[u8]) -> Option<&[u8]> {
             .unwrap_or(inner.len())],
     )
 }
+
+pub const TAI64N_BYTES: usize = 25;
+
+/// The label that daemontools, runit and s6 put before a line, read as `tai64nlocal` does with no leap seconds.
+pub fn tai64n(text: &[u8]) -> Option<i64> {
+    let digits =
+        str::from_utf8(text.strip_prefix(b"@40000000").filter(|_| text.len() == TAI64N_BYTES)?).ok()?;
+    let both = u64::from_str_radix(digits, 16).ok()?;
+    Some(((both >> 32) as i64 - 10) * TICKS_PER_SECOND + i64::from(both as u32) / 100)
+}

@@ -22,7 +22,10 @@ impl<'a> LogTime<'a> {
         match Self::read_start(text)? {
             (time, []) => Some(time),
             // Mail and JavaScript add the zone's name as a comment.
-            (time, [b' ', b'(', .., b')']) if time.has_offset() => Some(time),
+            // Go adds a reading of its monotonic clock.
+            (time, [b' ', b'(', .., b')'] | [b' ', b'm', b'=', b'+' | b'-', ..]) if time.has_offset() => {
+                Some(time)
+            }
             (mut time, rest) => time.take_label(rest).filter(|rest| rest.is_empty()).map(|_| time),
         }
     }

@@ -177,7 +177,7 @@ impl DatetimeReader {
         }
         match Digits::parse(epoch::in_microsoft_date(text).unwrap_or(text)) {
             Some(number) => epoch::any(&number).filter(|ticks| epoch::is_time(*ticks)).map(Reading::zoned),
-            None => self.iso8601(inner),
+            None => epoch::tai64n(text).map(Reading::zoned).or_else(|| self.iso8601(inner)),
         }
     }
 

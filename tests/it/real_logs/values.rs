@@ -102,6 +102,11 @@ fn every_value_of_a_repeated_key_is_kept() {
     let lines = "CEF:0|v|p|1|2|n|3|a=1 a=2\nLEEF:1.0|v|p|1|2|a=1\ta=2\n";
     assert_have(&rows(lines, &[]), json!([{"a": 1, "a_2": 2}, {"a": 1, "a_2": 2}]));
     assert_have(&rows(r#"{"a":1,"a":2}"#, &[]), json!([{"a": 2, "AdditionalFields": {"a": 1}}]));
+    let data = r#"<13>1 - h a - - [x a="1" b="2" a="3"][x c="4"]"#;
+    assert_have(
+        &rows(data, &[]),
+        json!([{"structuredData": {"x": {"a": "1", "b": "2", "a#2": "3"}, "x#2": {"c": "4"}}}]),
+    );
     let many: String = (1..=10).map(|n| format!("a={n} ")).collect();
     assert_have(&rows(&many, &[]), json!([{"a_8": 8, "AdditionalFields": {"a#9": "9", "a#10": "10"}}]));
 }

@@ -1,9 +1,12 @@
 //! The column of an inferred table that holds each event's time, and the one that holds the text of a line.
 
+use std::net::UdpSocket;
+
 use serde_json::json;
 
 use super::{column, fixture, on_the_14th, preview, rows, through, with_input};
-use crate::harness::{Sandbox, numbered};
+use crate::harness::{Sandbox, numbered, post};
+use crate::listeners::listen_with;
 
 #[test]
 fn a_table_with_no_datetime_field_gets_a_timestamp() {
@@ -106,4 +109,49 @@ fn a_table_that_the_last_release_inferred_keeps_its_columns_and_gains_a_time() {
     assert_eq!(column(&stored, "Timestamp"), on_the_14th("09:00:00"));
     stored[0].as_object_mut().unwrap().remove("Timestamp");
     assert_eq!(stored, [json!({"order": 19, "user": "bo", "ms": 5, "message": line, "level": "INFO"})]);
+}
+
+#[test]
+fn a_field_still_fills_the_datetime_column_that_the_last_release_gave_it() {
+    let sandbox = Sandbox::with_data_folder("inferred-1");
+    sandbox.edit_manifest("message:string", "message:string,timestamp:datetime");
+    let relayed = "<13>2026-12-14T09:00:09Z relay app: time=2026-12-14T09:00:02Z order=2";
+    for (name, text) in [("1.log", "<13>2026-12-14T09:00:01Z h app: order=1 ms=1"), ("2.log", relayed)] {
+        sandbox.write(name, text);
+        sandbox.run(&["run", name]).exits(0);
+    }
+    let mut stored = sandbox.query("events");
+    stored.sort_by_key(|row| row["order"].as_u64());
+    assert_eq!(column(&stored, "timestamp"), on_the_14th("09:00:01 09:00:09"));
+}
+
+#[test]
+fn an_event_has_its_time_in_one_column_by_whichever_protocol_it_comes() {
+    let mut sent = [
+        ("splunk_hec", "/services/collector", r#"{"time":1797238800.0,"event":{"log":"up"}}"#),
+        (
+            "elasticsearch",
+            "/_bulk",
+            "{\"create\":{}}\n{\"@timestamp\":\"2026-12-14T09:00:00.000Z\",\"log\":\"up\"}\n",
+        ),
+        ("http", "/", r#"[{"date":1797238800.0,"log":"up"}]"#),
+        ("syslog", "", "<14>1 2026-12-14T09:00:00.000000Z h app - - - \u{feff}up"),
+    ];
+    // Each of them is the table's first in turn.
+    for _ in 0..sent.len() {
+        let sandbox = Sandbox::new();
+        for (kind, path, body) in sent {
+            let (running, address) = listen_with(&sandbox, kind, "", &["run", "--endpoint", "local"]);
+            match path {
+                "" => _ = UdpSocket::bind("127.0.0.1:0").unwrap().send_to(body.as_bytes(), address).unwrap(),
+                path => assert_eq!(post(&address, path, &[], body).status, 200),
+            }
+            running.signal("TERM").exits(0);
+        }
+        let (stored, time) = (sandbox.query("events"), json!("2026-12-14T09:00:00.0000000Z"));
+        let mut names = stored[0].as_object().unwrap().keys();
+        assert_eq!(stored.len(), sent.len());
+        assert!(names.any(|name| stored.iter().all(|row| row[name] == time)), "{stored:?}");
+        sent.rotate_left(1);
+    }
 }
