@@ -4,6 +4,10 @@ use std::time::Duration;
 
 const MB: usize = 1 << 20;
 
+/// A wrapper that has not ended within this much of a stream is opened, though another key may yet follow.
+pub const WRAPPER_LOOKAHEAD_BYTES: usize = MB;
+/// The silence after which a wrapper is opened too, and a followed JSON object needs no line ending.
+pub const OBJECT_WAIT: Duration = Duration::from_secs(1);
 /// The longest record that is parsed.
 pub const RECORD_BYTES: usize = 16 * MB;
 /// The deepest nesting of JSON objects and arrays, counting the record itself.

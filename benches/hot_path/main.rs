@@ -53,7 +53,8 @@ fn parse(criterion: &mut Criterion) {
                 for chunk in &mut chunks {
                     chunk.repair_text();
                     scanner.start_text();
-                    let mut records = Records::new(&chunk.text, 0, false);
+                    let mut records =
+                        Records::new(&chunk.text, 0, Default::default(), chunk.rules.wrapper_keys);
                     while let Some(record) = records.read(&mut scanner, &mut fields) {
                         black_box((record, &fields));
                     }

@@ -47,7 +47,7 @@ pub struct KafkaSource {
     pub connection_string: Option<SecretString>,
     /// Signs in with Entra tokens. `{}` means the `AZURE_*` variables if they are set, else managed identity.
     pub entra: Option<Entra>,
-    /// Makes an event of each element of a message that is just `{"records":[…]}`.
+    /// `false` keeps wrappers whole, unless the source's own `unroll_records` is set.
     #[serde(default = "on")]
     pub unroll_records: bool,
     /// The only tables that events may name.

@@ -36,6 +36,8 @@ pub struct Source {
     pub encoding: Option<Charset>,
     /// Joins lines into events, such as stack traces.
     pub multiline: Option<Multiline>,
+    /// Makes an event of each object in `{"Records":[…]}` or `{"records":[…]}`. If unset, it does unless the config names that key.
+    pub unroll_records: Option<bool>,
     /// The keys of its type.
     #[serde(rename = "properties")]
     pub kind: SourceKind,
@@ -252,6 +254,7 @@ impl Source {
             timezone: None,
             date_order: None,
             encoding: None,
+            unroll_records: None,
             multiline: None,
             kind,
             fingerprint: 0,

@@ -71,6 +71,8 @@ pub struct Hints {
     /// Its layout has the year first in a date such as `17/06/09`.
     pub is_year_first: bool,
     pub wording: Wording,
+    /// It stood in a wrapper such as `{"Records":[…]}`.
+    pub is_from_wrapper: bool,
 }
 
 /// How much of a record is pairs, and how much is words.

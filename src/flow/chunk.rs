@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use tokio::sync::oneshot;
 
 use super::header::{Header, NewHeader};
-use super::{Ack, Checkpoint, Coverage, Cursor, Joining, Origin};
+use super::{Ack, Checkpoint, Coverage, Cursor, Joining, Nesting, Origin, WrapperKeys};
 use crate::config::{self, DateOrder, Parser};
 use crate::ticks::ticks_of;
 
@@ -36,6 +36,7 @@ pub struct SourceRules {
     pub encoding: Option<&'static Encoding>,
     pub parser: Arc<Parser>,
     pub joining: Option<Arc<Joining>>,
+    pub wrapper_keys: WrapperKeys,
     pub treatment: Treatment,
 }
 
@@ -137,8 +138,8 @@ pub struct Part {
     /// In ticks.
     pub received: i64,
     pub targets: TargetSet,
-    /// It starts inside a top-level JSON array.
-    pub in_list: bool,
+    /// At its start.
+    pub nesting: Nesting,
     /// Unless this is 0, it starts with a JSON object of this length, whose fields join those of each of its records.
     pub envelope_len: usize,
     /// In force at its start.
@@ -149,8 +150,8 @@ pub struct Part {
     pub titles: usize,
     /// It is only the start of one record that is past the size limit, or nothing of one whose text was not kept.
     pub is_oversized: bool,
-    /// All of it is one record, whatever line breaks it holds, unless it is a list or series of JSON objects
-    /// with no envelope.
+    /// All of it is one record, whatever line breaks it holds, unless it is a wrapper, or a list or series of JSON
+    /// objects with no envelope.
     pub is_one_record: bool,
 }
 
@@ -224,7 +225,7 @@ impl Chunk {
             first_line: 1,
             received: ticks_of(crate::clock::now()),
             targets: TargetSet::ALL,
-            in_list: false,
+            nesting: Nesting::default(),
             envelope_len: 0,
             header: None,
             is_wrapped: false,

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::header::Header;
+use super::nesting::Nesting;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cursor {
     pub part: usize,
     /// From the start of the part. At 0, the part itself says how its records are read.
     pub offset: usize,
-    /// It is inside a top-level JSON array.
-    pub in_list: bool,
+    #[serde(flatten)]
+    pub nesting: Nesting,
     /// One that has taken over from the part's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub header: Option<Arc<Header>>,

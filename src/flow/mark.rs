@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Header;
+use super::{Header, Nesting};
 use crate::config::Runtime;
 
 /// What the start of a stream has shown about the rest.
@@ -25,8 +25,8 @@ pub struct Outline {
 pub struct Bookmark {
     pub offset: u64,
     pub lines_before: u64,
-    /// It is inside a top-level JSON array.
-    pub in_list: bool,
+    #[serde(flatten)]
+    pub nesting: Nesting,
     pub outline: Outline,
     /// The checksums of the first and of the last bytes before it.
     pub edges: [u32; 2],

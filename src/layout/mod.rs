@@ -17,7 +17,7 @@ use system_fields::SystemField;
 use crate::config::{Format, TableConfig};
 use crate::encode::{RAW_COLUMN as RAW, Settings};
 use crate::event::{Datatype, Names, Slot};
-use crate::flow::OriginField;
+use crate::flow::{OriginField, WrapperKeys};
 use crate::pipeline::with_dots;
 use crate::table::{Column, KnownSchema, KustoType, Schema, column_name};
 
@@ -73,6 +73,8 @@ pub struct Layout {
     pub malformed: Option<usize>,
     /// Takes a container's line, as it did while Docker's entries were read as plain JSON.
     pub log: Option<usize>,
+    /// Takes a record of a wrapper as an array of one, so that a table made for whole wrappers goes on filling.
+    pub wrapper: Option<usize>,
     /// Columns for what `auto` says about an event, each with its place in [`Datatype::marks`].
     pub marks: Vec<(usize, usize)>,
     /// Take the event's time unless a field fills them.
@@ -174,6 +176,8 @@ impl Layout {
         }
         let unparsed = raw.or_else(message);
         let malformed = unparsed.filter(|column| !(is_inferred && shape.columns[*column].name == MESSAGE));
+        let wrapper = WrapperKeys::NAMES.iter().find_map(|name| exact.get(*name).copied());
+        let wrapper = wrapper.filter(|column| takes_text(&shape.columns[*column]));
         let marks = Datatype::default().marks().into_iter().enumerate().filter(|_| !is_inferred);
         let marks = marks.filter_map(|(mark, (name, _))| Some((*exact.get(name)?, mark))).collect();
         Ok(Self {
@@ -186,6 +190,7 @@ impl Layout {
             unparsed,
             malformed,
             log: exact.get("log").copied(),
+            wrapper,
             marks,
             times,
             time_column,
@@ -230,7 +235,7 @@ impl Layout {
             || !self.origin_columns.is_empty()
             || !self.item_columns.is_empty();
         let content = self.content.first().filter(|_| !supplies_more)?;
-        Some(self.times.iter().chain([content]).chain(&self.log).copied().collect())
+        Some(self.times.iter().chain([content]).chain(&self.log).chain(&self.wrapper).copied().collect())
     }
 
     /// What no two columns of a growing table may share, lest the new one take the other's fields.

@@ -11,13 +11,14 @@ use super::json::{self, BadRecordEnd, Boundary};
 use super::records::Splitting;
 use super::{journald, lines, multiline};
 use crate::config::{Parser, ParserKind};
-use crate::flow::{Header, Joining, Origin, Outline, Part, SourceRules};
+use crate::flow::{Header, Joining, Nesting, Origin, Outline, Part, SourceRules, WrapperKeys};
 
 pub struct Framing {
     parser: Arc<Parser>,
     /// The stream's name says that it is a table.
     is_called_a_table: bool,
     joining: Option<Arc<Joining>>,
+    wrapper_keys: WrapperKeys,
     /// Set if its pieces are [rewritten](Self::rewrite): whether it is a file.
     is_file: Option<bool>,
     /// As of where the next chunk starts.
@@ -37,6 +38,7 @@ impl Framing {
             parser,
             is_called_a_table,
             joining,
+            wrapper_keys: rules.wrapper_keys,
             is_file: None,
             outline: Outline::default(),
             preamble_len: 0,
@@ -153,20 +155,20 @@ impl Framing {
         Some(Joiner::new(self.outline.runtime?, self.joining.as_deref()))
     }
 
-    /// `text` starts at a boundary, inside a top-level JSON array if `in_list`.
-    pub fn last_boundary(&self, text: &[u8], in_list: bool) -> Boundary {
+    /// `text` starts at a boundary. The other arguments are as for [`json::last_boundary`].
+    pub fn last_boundary(&self, text: &[u8], nesting: Nesting, is_paused: bool) -> Boundary {
         let text = &*self.as_parsed(text);
         let at = match self.shape() {
             _ if let Some(joiner) = self.joiner() => joiner.last_boundary(text, false),
             _ if let Some(joining) = &self.joining => multiline::last_boundary(joining, text),
-            Splitting::Json => return json::last_boundary(text, in_list),
+            Splitting::Json => return json::last_boundary(text, nesting, self.wrapper_keys, is_paused),
             Splitting::Message | Splitting::Lines | Splitting::Elff | Splitting::Wrapped => {
                 lines::whole_len(text)
             }
             Splitting::Rows => Dialect::new(&self.parser, self.outline.header.as_deref())
                 .last_boundary(text, self.preamble_len.min(text.len())),
         };
-        Boundary { at, next_record: at, in_list: false }
+        Boundary::at(at)
     }
 
     /// How much of what follows the last boundary counts as whole once its stream has fallen silent.

@@ -73,7 +73,11 @@ impl<'a> Records<'a> {
     pub fn new(chunk: &'a Chunk, part: usize) -> Self {
         let (start, part, parser) = (chunk.envelope(part).end, &chunk.parts[part], &chunk.rules.parser);
         let (text, header) = (&chunk.text[..part.end], part.header.as_deref());
-        let is_series = || part.envelope_len == 0 && json::is_series(&text[start..]);
+        let keys = chunk.rules.wrapper_keys;
+        let is_series = || {
+            part.envelope_len == 0 && json::is_series(&text[start..])
+                || json::opens_wrapper(keys, &text[start..])
+        };
         let joining = chunk.rules.joining.as_deref().filter(|_| !part.is_one_record);
         let splitting = match Splitting::of(parser, header) {
             _ if part.is_wrapped => Splitting::Wrapped,
@@ -86,7 +90,7 @@ impl<'a> Records<'a> {
             whole: &chunk.text,
             parser,
             splitting,
-            json: json::Records::new(text, start, part.in_list),
+            json: json::Records::new(text, start, part.nesting, keys),
             dialect: Dialect::new(parser, header),
             at: start,
             is_one_record: part.is_one_record,
@@ -102,7 +106,7 @@ impl<'a> Records<'a> {
         let mut records = Self::new(chunk, cursor.part);
         if cursor.offset > 0 {
             let at = chunk.start_of(cursor.part) + cursor.offset;
-            (records.at, records.json.at, records.json.in_list) = (at, at, cursor.in_list);
+            (records.at, records.json.at, records.json.nesting) = (at, at, cursor.nesting);
             if let Some(header) = &cursor.header {
                 records.new_headers.push((at - 1, records.header.insert(header.clone()).clone()));
             }
@@ -114,7 +118,7 @@ impl<'a> Records<'a> {
     pub fn cursor(&self, chunk: &Chunk, part: usize) -> Cursor {
         let at = self.at.max(self.json.at).min(self.text.len());
         let header = self.header.clone().filter(|_| self.header != chunk.parts[part].header);
-        Cursor { part, offset: at - chunk.start_of(part), in_list: self.json.in_list, header }
+        Cursor { part, offset: at - chunk.start_of(part), nesting: self.json.nesting, header }
     }
 
     /// Takes the next record without parsing it, or else all the rest. Its end is found as a malformed one's is.
@@ -150,13 +154,14 @@ impl<'a> Records<'a> {
         }
         let record = self.json.read(&mut reader.scanner, &mut event.fields)?;
         let Some(malformed) = record.malformed else {
+            event.hints.is_from_wrapper = self.json.nesting.in_wrapper;
             return Some(reader.settle(event, record.span, Ok(Datatype::Json)));
         };
         let mut read = Err(Fault::Json(malformed));
         if malformed.problem == Problem::NotAnObject && self.parser.kind == ParserKind::Auto {
             let detected = reader.read(self.parser, self.text, record.span.clone(), event);
             // What stands in an array was meant as JSON.
-            if detected != Ok(Datatype::Uncategorized) || !self.json.in_list {
+            if detected != Ok(Datatype::Uncategorized) || !self.json.is_in_array() {
                 read = detected;
             }
         }

@@ -33,15 +33,15 @@ fn chunks(parser: &Arc<Parser>, text: &[u8], step: usize) -> Vec<Chunk> {
 
 fn framed(rules: &Arc<SourceRules>, text: &[u8], step: usize) -> Vec<Chunk> {
     let (mut framing, mut chunks) = (Framing::new(rules, ""), Vec::new());
-    let (mut start, mut end, mut in_list) = (0, 0, false);
+    let (mut start, mut end, mut nesting) = (0, 0, Default::default());
     while end < text.len() {
         end = text.len().min(end.saturating_add(step));
         let (read, is_all) = (&text[start..end], end == text.len());
         if framing.look(read, is_all) {
-            let boundary = framing.last_boundary(read, in_list);
+            let boundary = framing.last_boundary(read, nesting, false);
             let len = if is_all { read.len() } else { boundary.at };
             let mut chunk = Chunk::new(rules.clone(), Arc::default(), read[..len].to_vec());
-            chunk.parts[0].in_list = std::mem::replace(&mut in_list, boundary.in_list);
+            chunk.parts[0].nesting = std::mem::replace(&mut nesting, boundary.nesting);
             framing.hand_over(&mut chunk.text, &mut chunk.parts[0]);
             chunks.push(chunk);
             start += len;

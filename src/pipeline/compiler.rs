@@ -9,7 +9,7 @@ use super::field_name::Name;
 use super::origin_fields::OriginFields;
 use super::selector::{Selector, Sieve};
 use crate::config::Config;
-use crate::flow::{KafkaMessages, OriginField};
+use crate::flow::{KafkaMessages, OriginField, WrapperKeys};
 
 pub(super) struct Compiler<'a> {
     pub config: &'a Config,
@@ -18,6 +18,7 @@ pub(super) struct Compiler<'a> {
     /// The fields and paths that have been named since [`Compiler::origin_fields`] was last called.
     lately_named: Vec<usize>,
     pub reads_kafka_headers: bool,
+    pub named_wrapper_keys: WrapperKeys,
     /// How many selectors, normalizers and constants there are. Each worker keeps a place for each.
     places: usize,
 }
@@ -30,12 +31,14 @@ impl<'a> Compiler<'a> {
             names: vec!["_raw".into(), "_time".into()],
             lately_named: Vec::new(),
             reads_kafka_headers: false,
+            named_wrapper_keys: WrapperKeys::default(),
             places: 0,
         }
     }
 
     pub fn name(&mut self, name: &str) -> Name {
         self.reads_kafka_headers |= KafkaMessages::are_headers_read_by(name);
+        self.named_wrapper_keys.add_start_of(name);
         Name(*self.lately_named.push_mut(number(&mut self.names, name)))
     }
 
@@ -71,6 +74,7 @@ impl<'a> Compiler<'a> {
         let first = self.lately_named.len();
         self.reads_kafka_headers |= KafkaMessages::are_headers_read_by(text);
         let expr = Expr::compile(text, &mut self.environment, &mut |name| {
+            self.named_wrapper_keys.add_start_of(name);
             *self.lately_named.push_mut(number(&mut self.names, name))
         })?;
         Ok((expr, self.lately_named[first..].iter().copied().map(Name).collect()))
@@ -83,7 +87,12 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn selector(&mut self, patterns: &[String]) -> Selector {
+        self.note_patterns(patterns);
         Selector::new(patterns, self.place())
+    }
+
+    pub fn note_patterns(&mut self, patterns: &[String]) {
+        patterns.iter().for_each(|pattern| self.named_wrapper_keys.add_start_of(pattern));
     }
 
     /// With `is_exclusive`, what `keep` does not name goes too.

@@ -22,7 +22,7 @@ use super::origin_fields::{Lend, TakeBack};
 use super::position::Position;
 use super::program::{Action, Chain, CompiledRoute, Ending, Pipeline, Program, Step};
 use crate::config::{self, Config};
-use crate::flow::TargetSet;
+use crate::flow::{TargetSet, WrapperKeys};
 use crate::table::check_name;
 
 impl Program {
@@ -78,6 +78,7 @@ impl Program {
         Ok(Self {
             origin_fields: compiler.all_origin_fields(),
             reads_kafka_headers: compiler.reads_kafka_headers,
+            named_wrapper_keys: compiler.named_wrapper_keys,
             names: compiler.names,
             lookup_tables: compiler.environment.lookups.tables,
             ..program
@@ -155,13 +156,21 @@ impl Compiler<'_> {
                 let function = Arc::new(Sampling::new(self, *rate));
                 return Ok(Action::Sample { function, filter: filter.clone() });
             }
-            Given::Unroll { field } => return Ok(Action::Unroll(self.name(field))),
+            Given::Unroll { field } => {
+                // It has nothing left to do for a wrapper that its source has unrolled, and so does not need it whole.
+                let (named, name) = (self.named_wrapper_keys, self.name(field));
+                if WrapperKeys::NAMES.contains(&&field[..]) {
+                    self.named_wrapper_keys = named;
+                }
+                return Ok(Action::Unroll(name));
+            }
             Given::Parser(parser) => Arc::new(ParserStep::new(self, parser)?),
             Given::Eval { add, keep, remove } => return Eval::new(self, add, keep, remove).map(Action::Eval),
             Given::Rename(pairs) => {
                 Arc::new(Rename(pairs.0.iter().map(|(old, new)| (self.name(old), self.name(new))).collect()))
             }
             Given::Mask(given) => {
+                self.note_patterns(given.fields.as_deref().unwrap_or_default());
                 let mask = Arc::new(Mask::new(self, given)?);
                 masks.push(mask.clone());
                 mask

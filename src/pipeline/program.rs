@@ -16,7 +16,7 @@ use super::origin_fields::OriginFields;
 use super::position::{Paused, Position};
 use super::state::StateKey;
 use crate::event::{Edits, Event};
-use crate::flow::TargetSet;
+use crate::flow::{TargetSet, WrapperKeys};
 
 /// Every pipeline and route of a config.
 #[derive(Default)]
@@ -35,6 +35,8 @@ pub struct Program {
     /// Those that anything names.
     pub(super) origin_fields: OriginFields,
     pub reads_kafka_headers: bool,
+    /// Those that a filter or a function other than `unroll` names.
+    pub named_wrapper_keys: WrapperKeys,
     /// For the next config, which keeps those whose file has not changed.
     pub(super) lookup_tables: Vec<Arc<LookupTable>>,
 }

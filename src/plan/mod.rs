@@ -7,6 +7,7 @@ mod schema_library;
 mod schema_resolution;
 mod table;
 mod target;
+mod wrappers;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -19,7 +20,9 @@ pub use target::{Catalog, KnownSchemas, MappingListing, Named, TargetPlan};
 
 use crate::config::{self, Config, Format, Parser};
 use crate::encode::Settings;
-use crate::flow::{Destination, KafkaMessages, SourceRules, Syntax, TargetId, TargetSet, Treatment};
+use crate::flow::{
+    Destination, KafkaMessages, SourceRules, Syntax, TargetId, TargetSet, Treatment, WrapperKeys,
+};
 use crate::pipeline::Program;
 use crate::table::{Column, KnownSchema, Schema};
 
@@ -64,15 +67,18 @@ impl Plan {
             Ok(plan) => Ok(Arc::new(plan)),
             Err(error) => Err(target.error(format!("{error:#}"))),
         });
-        let sources =
-            config.sources.iter().map(|source| Ok((source.name.clone(), Arc::new(rules(source, config)?))));
+        let targets: Vec<_> = targets.collect::<Result<_, _>>()?;
+        let program =
+            Program::compile(config, earlier).map_err(|error| config::Error::new(format!("{error:#}")))?;
+        let named = wrappers::named_keys(&program, config);
+        let sources = config
+            .sources
+            .iter()
+            .map(|source| Ok((source.name.clone(), Arc::new(rules(source, config, named)?))));
         Ok(Self {
-            targets: targets.collect::<Result<_, _>>()?,
+            targets,
             sources: sources.collect::<Result<_, _>>()?,
-            program: Arc::new(
-                Program::compile(config, earlier)
-                    .map_err(|error| config::Error::new(format!("{error:#}")))?,
-            ),
+            program: Arc::new(program),
             parsers: Arc::new(config.parsers.clone()),
             has_config_file: config.has_file,
             row_limits: RowLimits::new(config),
@@ -178,7 +184,7 @@ impl Plan {
     }
 }
 
-fn rules(source: &config::Source, config: &Config) -> Result<SourceRules, config::Error> {
+fn rules(source: &config::Source, config: &Config, named: WrapperKeys) -> Result<SourceRules, config::Error> {
     let in_source = |error| config::Error::new(format!("source `{}`: {error}", source.name));
     let zone = source.timezone.as_deref().map_or(Ok(None), config::time_zone).map_err(in_source)?;
     let parser = Parser::named(source.parser.as_deref().unwrap_or(config::DEFAULT_PARSER), &config.parsers)
@@ -196,6 +202,7 @@ fn rules(source: &config::Source, config: &Config) -> Result<SourceRules, config
         zone,
         date_order: source.date_order,
         encoding: source.encoding.and_then(config::Charset::to_decode),
+        wrapper_keys: wrappers::keys_for(source, &parser, named),
         parser: Arc::new(parser),
         joining,
         ..SourceRules::default()

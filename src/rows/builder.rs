@@ -77,6 +77,17 @@ impl RowInput<'_> {
         })
     }
 
+    /// The event as the only item of an array. It is made of the fields, since `_raw` keeps those that were removed.
+    fn in_array(&mut self, members: &mut Vec<Field>) -> Value {
+        let Event { fields, envelope, .. } = self.event;
+        members.extend(fields.iter().filter(|field| envelope.iter().all(|own| own.value != field.value)));
+        let edited = &mut self.scanner.store.edited;
+        let item = Field { slot: Slot::ROOT, value: edited.add(Kind::Object, members) };
+        members.clear();
+        let array = edited.add(Kind::Array, &[item]);
+        self.scanner.store.written(self.source, array)
+    }
+
     /// An object that a function has edited gets its text only here, when a column takes it.
     #[inline]
     fn written(&mut self, cell: Cell) -> Cell {
@@ -244,6 +255,9 @@ impl TableBuilder {
         let log = layout.log.filter(|_| !input.event.envelope.is_empty() && has_path());
         for column in text_column.into_iter().chain(log) {
             supply(&mut self.columns[column], row, || input.event.raw_field());
+        }
+        if let Some(column) = layout.wrapper.filter(|_| input.event.hints.is_from_wrapper) {
+            supply(&mut self.columns[column], row, || input.in_array(&mut self.nested));
         }
         for (path, column) in &layout.item_columns {
             if self.columns[*column].in_row(row).is_none()

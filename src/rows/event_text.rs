@@ -34,6 +34,7 @@ const RAW_IS_USED: u8 = b'U';
 const TIME_IS_SET: u8 = b'C';
 const IS_LINE: u8 = b'L';
 const IS_PROSE: u8 = b'O';
+const IS_FROM_WRAPPER: u8 = b'A';
 const FIELD: u8 = b'F';
 const ENVELOPE_FIELD: u8 = b'E';
 
@@ -68,6 +69,7 @@ impl EventWriter<'_> {
             (TIME_IS_SET, event.edits.is_time_set),
             (IS_LINE, event.hints.wording == Wording::Line),
             (IS_PROSE, event.hints.wording == Wording::Prose),
+            (IS_FROM_WRAPPER, event.hints.is_from_wrapper),
         ];
         self.out.extend(flags.into_iter().filter_map(|(entry, is_set)| is_set.then_some(entry)));
         for field in &event.fields {
@@ -146,6 +148,7 @@ impl<'a> EventReader<'a, '_> {
                 TIME_IS_SET => event.edits.is_time_set = true,
                 IS_LINE => event.hints.wording = Wording::Line,
                 IS_PROSE => event.hints.wording = Wording::Prose,
+                IS_FROM_WRAPPER => event.hints.is_from_wrapper = true,
                 FIELD | ENVELOPE_FIELD => {
                     let field = self.field(Slot::ROOT)?;
                     event.fields.push(field);

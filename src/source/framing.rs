@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 
 use super::edges::Edges;
 use super::transcoder::Transcoder;
-use crate::flow::{Bookmark, Buffers, Checkpoint, Chunk, Origin, SourceRules, Stretch};
+use crate::flow::{Bookmark, Buffers, Checkpoint, Chunk, Nesting, Origin, SourceRules, Stretch};
 use crate::limits;
 use crate::panics::contain;
 use crate::parse::json::{self, Boundary};
@@ -46,7 +46,7 @@ pub struct Framer<R> {
     filled: usize,
     offset: u64,
     line: u64,
-    in_list: bool,
+    nesting: Nesting,
     /// The last read would have blocked.
     is_dry: bool,
     has_ended: bool,
@@ -74,7 +74,7 @@ impl<R: Read> Framer<R> {
             filled: 0,
             offset: 0,
             line: 1,
-            in_list: false,
+            nesting: Nesting::default(),
             is_dry: false,
             has_ended: false,
             is_done: false,
@@ -97,8 +97,8 @@ impl<R: Read> Framer<R> {
     /// For a reader that stands at `bookmark`, after text that has these `edges`.
     pub(super) fn resuming(mut self, bookmark: &Bookmark, edges: Edges) -> Self {
         self.framing.outline = bookmark.outline.clone();
-        let Bookmark { offset, lines_before, in_list, .. } = *bookmark;
-        Self { offset, line: lines_before + 1, in_list, edges: Some(edges), ..self }
+        let Bookmark { offset, lines_before, nesting, .. } = *bookmark;
+        Self { offset, line: lines_before + 1, nesting, edges: Some(edges), ..self }
     }
 
     /// For a reader that gives bytes in `encoding`. Offsets and checksums are of those. It comes after `resuming`.
@@ -115,7 +115,7 @@ impl<R: Read> Framer<R> {
         Bookmark {
             offset: self.offset,
             lines_before: self.line - 1,
-            in_list: self.in_list,
+            nesting: self.nesting,
             outline: self.framing.outline.clone(),
             edges: self.edges.as_ref().map(Edges::checksums).unwrap_or_default(),
             utf16_units: self.edges.as_ref().and_then(|edges| edges.utf16_units),
@@ -135,7 +135,14 @@ impl<R: Read> Framer<R> {
         } else {
             self.framing.whole_after_silence(rest)
         };
-        (len > 0).then(|| self.cut(len, self.in_list))
+        self.unrolled_after_silence().or_else(|| (len > 0).then(|| self.cut(len, self.nesting)))
+    }
+
+    /// The records of a wrapper that only wait to see how it goes on.
+    pub(super) fn unrolled_after_silence(&mut self) -> Option<Piece> {
+        let rest = &self.buffer[..self.filled];
+        let Boundary { at, nesting, .. } = self.framing.last_boundary(rest, self.nesting, true);
+        (nesting.in_wrapper && rest[..at].ends_with(b"}")).then(|| self.cut(at, nesting))
     }
 
     /// Whether it is a container's log.
@@ -207,25 +214,24 @@ impl<R: Read> Framer<R> {
         let len = self.filled.min(to_stop);
         let is_the_rest = self.has_ended && len == self.filled;
         if is_the_rest && !self.has_checksums {
-            return Some(self.cut(len, false));
+            return Some(self.cut(len, Nesting::default()));
         }
-        let Boundary { at, next_record, in_list } = match is_the_rest && self.is_wrapped() {
-            true => {
-                let at = lines::whole_len(&self.buffer[..len]);
-                Boundary { at, next_record: at, in_list: false }
+        let Boundary { at, next_record, nesting } = match is_the_rest && self.is_wrapped() {
+            true => Boundary::at(lines::whole_len(&self.buffer[..len])),
+            false => {
+                self.framing.last_boundary(&self.buffer[..len], self.nesting, is_the_rest || len == to_stop)
             }
-            false => self.framing.last_boundary(&self.buffer[..len], self.in_list),
         };
         if is_the_rest {
             let tail = &self.buffer[next_record..len];
             let is_unfinished = !tail.is_empty() && (self.error.is_some() || json::is_cut_off(tail));
             return Some(match is_unfinished {
-                true if at > 0 => self.cut(at, in_list),
-                _ => Piece { is_unfinished, ..self.cut(len, false) },
+                true if at > 0 => self.cut(at, nesting),
+                _ => Piece { is_unfinished, ..self.cut(len, Nesting::default()) },
             });
         }
         if len == to_stop || at > 0 {
-            return Some(self.cut(if len == to_stop { len } else { at }, in_list));
+            return Some(self.cut(if len == to_stop { len } else { at }, nesting));
         }
         (self.filled >= MAX_BUFFER_BYTES).then(|| self.skip_oversized(next_record))?
     }
@@ -263,7 +269,7 @@ impl<R: Read> Framer<R> {
     }
 
     /// Takes the first `len` bytes. A large piece takes the buffer with it, and a small one is copied out.
-    fn cut(&mut self, len: usize, in_list: bool) -> Piece {
+    fn cut(&mut self, len: usize, nesting: Nesting) -> Piece {
         let text = if 2 * len >= self.buffer.len() {
             let rest = self.buffer[len..self.filled].to_vec();
             self.buffer.truncate(len);
@@ -282,10 +288,11 @@ impl<R: Read> Framer<R> {
         self.edges.iter_mut().for_each(|edges| edges.extend(bytes));
         let crc = if self.has_checksums { crc32fast::hash(bytes) } else { 0 };
         let stretch = Stretch { start: self.offset, end: self.offset + bytes.len() as u64, crc };
-        let (first_line, was_in_list) = (self.line, std::mem::replace(&mut self.in_list, in_list));
+        let (first_line, nesting_before) = (self.line, std::mem::replace(&mut self.nesting, nesting));
         self.offset = stretch.end;
         let mut chunk = Chunk::new(self.rules.clone(), self.origin.clone(), text);
-        (chunk.parts[0].first_line, chunk.parts[0].in_list) = (first_line, was_in_list);
+        (chunk.parts[0].first_line, chunk.parts[0].nesting) = (first_line, nesting_before);
+        json::detach_late_keys(&mut chunk.text, nesting_before, nesting);
         self.framing.hand_over(&mut chunk.text, &mut chunk.parts[0]);
         if !self.is_done || self.edges.is_some() {
             self.line += memchr::memchr_iter(b'\n', &chunk.text).count() as u64;
@@ -304,8 +311,9 @@ impl<R: Read> Framer<R> {
             let end = record_end
                 .find(&self.framing.as_parsed(&self.buffer[start..self.filled]))
                 .map(|len| start + len);
-            let in_list = self.in_list || end.is_some_and(|end| self.buffer[end] == b',');
-            let next = self.cut(end.unwrap_or(self.filled), in_list);
+            self.nesting.in_list |=
+                !self.nesting.in_wrapper && end.is_some_and(|end| self.buffer[end] == b',');
+            let next = self.cut(end.unwrap_or(self.filled), self.nesting);
             let piece = match whole.take() {
                 Some(mut piece) => {
                     piece.stretch.join(&next.stretch);

@@ -51,6 +51,11 @@ impl Pipe {
             {
                 return Ok(Some(piece));
             }
+            if silence >= limits::OBJECT_WAIT
+                && let Some(piece) = self.framer.unrolled_after_silence()
+            {
+                return Ok(Some(piece));
+            }
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::harness::{Running, Sandbox, eventually, gzip, numbered, numbers, read
 /// Each record as it came, in a blob that is sealed at once.
 pub const RAW: [&str; 6] = ["--out", "out", "--schema", "_raw:string", "--max-open-time", "50ms"];
 
-fn rows_in(sandbox: &Sandbox, folder: &str) -> Vec<serde_json::Value> {
+pub fn rows_in(sandbox: &Sandbox, folder: &str) -> Vec<serde_json::Value> {
     let blobs =
         sandbox.files(folder).into_iter().filter(|path| path.extension().is_some_and(|end| end == "parquet"));
     blobs.flat_map(|path| read_parquet(&path)).collect()

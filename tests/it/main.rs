@@ -59,3 +59,4 @@ mod times;
 mod url_secrets;
 mod usage;
 mod verdicts;
+mod wrappers;

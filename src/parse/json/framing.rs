@@ -2,9 +2,12 @@
 
 use super::records::Records;
 use super::recovery::indent_before;
-use super::syntax::is_top_level_line;
+use super::syntax::{is_space, is_top_level_line};
 use super::value::read_value;
+use super::wrapper::opens_wrapper;
 use crate::event::Scratch;
+use crate::flow::{Nesting, WrapperKeys};
+use crate::limits;
 
 /// The place in a text up to which every record is whole, whatever follows.
 #[derive(Debug, PartialEq)]
@@ -13,26 +16,69 @@ pub struct Boundary {
     pub at: usize,
     /// Where the unfinished record starts, past its indentation.
     pub next_record: usize,
-    /// Whether the cut is inside a top-level array.
-    pub in_list: bool,
+    pub nesting: Nesting,
 }
 
-/// `text` starts at a boundary, inside a top-level array if `in_list`.
-pub fn last_boundary(text: &[u8], in_list: bool) -> Boundary {
-    let mut records = match last_top_level_line(text) {
-        Some(start) => Records::new(text, start, false),
-        None => Records::new(text, 0, in_list),
+impl Boundary {
+    /// In a text that is not JSON.
+    pub fn at(at: usize) -> Self {
+        Self { at, next_record: at, nesting: Nesting::default() }
+    }
+}
+
+/// `text` starts at a boundary, with this `nesting`. If it `is_paused`, a wrapper's records do not wait for what follows.
+pub fn last_boundary(text: &[u8], nesting: Nesting, keys: WrapperKeys, is_paused: bool) -> Boundary {
+    let (start, nesting) =
+        last_top_level_line(text).map_or((0, nesting), |start| (start, Nesting::default()));
+    let walk = |opens_on_trust| {
+        let mut records = Records::new(text, start, nesting, keys);
+        records.opens_on_trust = opens_on_trust;
+        boundary_after(records, text, is_paused)
     };
+    let boundary = walk(is_paused);
+    let is_held_up = boundary.at == 0 && text.len() >= limits::WRAPPER_LOOKAHEAD_BYTES;
+    if is_held_up && opens_wrapper(keys, text) { walk(true) } else { boundary }
+}
+
+fn boundary_after(mut records: Records, text: &[u8], is_paused: bool) -> Boundary {
     let mut scratch = Scratch::default();
-    let next_record = loop {
+    loop {
         scratch.clear();
-        match records.skip(&mut scratch) {
-            Some(record) if record.is_settled => {}
-            Some(record) => break record.span.start,
-            None => break text.len(),
+        let (last_end, was_in_wrapper) = (records.at, records.nesting.in_wrapper);
+        let next_record = match records.skip(&mut scratch) {
+            Some(record) if record.is_settled => continue,
+            Some(record) if is_paused && records.nesting.in_wrapper && record.malformed.is_none() => continue,
+            Some(record) => record.span.start,
+            None => text.len(),
+        };
+        // In a wrapper the comma goes with the next record, which it shows to be one of the wrapper's.
+        let at = match was_in_wrapper && records.nesting.in_wrapper {
+            true => last_end,
+            false => next_record - indent_before(text, next_record),
+        };
+        return Boundary { at, next_record, nesting: records.nesting };
+    }
+}
+
+/// For a piece of a stream, with the nesting at its two ends. If a wrapper ends in it with more keys, the `],` before
+/// those becomes `}{`. They are then an object like any other, also to masks and in `_raw`.
+pub fn detach_late_keys(text: &mut [u8], start: Nesting, end: Nesting) {
+    if !start.in_wrapper || end.in_wrapper {
+        return;
+    }
+    let (mut records, mut scratch) =
+        (Records::new(text, 0, start, WrapperKeys::default()), Scratch::default());
+    let gap = loop {
+        let from = records.at;
+        let Some(record) = records.skip(&mut scratch) else { return };
+        if !records.nesting.in_wrapper {
+            break from..record.span.start + 1;
         }
     };
-    Boundary { at: next_record - indent_before(text, next_record), next_record, in_list: records.in_list }
+    let mut marks = text[gap].iter_mut().filter(|byte| !is_space(**byte));
+    if let (Some(close @ b']'), Some(comma @ b','), Some(b'"')) = (marks.next(), marks.next(), marks.next()) {
+        (*close, *comma) = (b'}', b'{');
+    }
 }
 
 /// Whether the text is the start of an object, and nothing but its end is wrong with it.

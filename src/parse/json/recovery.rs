@@ -20,6 +20,7 @@ enum State {
 
 /// An object ends where its brackets balance. If they never do, it ends before the first line that does not look
 /// like the inside of a pretty-printed one. The text may come in pieces.
+#[derive(Clone, Copy)]
 pub struct BadRecordEnd {
     state: State,
     depth: usize,

@@ -2,12 +2,17 @@ use simd_json::prelude::*;
 
 use super::*;
 use crate::event::{Kind, Slot};
+use crate::flow::{Nesting, WrapperKeys};
 use crate::limits;
 
+fn every_key() -> WrapperKeys {
+    WrapperKeys::chosen_by(|_| true)
+}
+
 /// Each record's text, with `!` before a bad one.
-fn records(text: &str, in_list: bool) -> Vec<String> {
+fn records(text: &str, nesting: Nesting) -> Vec<String> {
     let (mut scanner, mut fields) = (Scanner::default(), Vec::new());
-    let mut records = Records::new(text.as_bytes(), 0, in_list);
+    let mut records = Records::new(text.as_bytes(), 0, nesting, every_key());
     std::iter::from_fn(|| records.read(&mut scanner, &mut fields))
         .map(|record| format!("{}{}", if record.malformed.is_some() { "!" } else { "" }, &text[record.span]))
         .collect()
@@ -37,7 +42,7 @@ const LAYOUTS: &[(&str, &[&str])] = &[
 #[test]
 fn a_bad_record_costs_only_itself_in_every_layout() {
     for (text, expected) in LAYOUTS {
-        assert_eq!(records(text, false), *expected, "in {text:?}");
+        assert_eq!(records(text, Nesting::default()), *expected, "in {text:?}");
     }
 }
 
@@ -45,17 +50,77 @@ fn a_bad_record_costs_only_itself_in_every_layout() {
 fn a_cut_after_any_prefix_changes_no_record() {
     for (text, expected) in LAYOUTS {
         for prefix in 0..text.len() {
-            let boundary = last_boundary(&text.as_bytes()[..prefix], false);
-            let mut found = records(&text[..boundary.at], false);
-            found.extend(records(&text[boundary.at..], boundary.in_list));
+            let boundary = last_boundary(&text.as_bytes()[..prefix], Nesting::default(), every_key(), false);
+            let mut found = records(&text[..boundary.at], Nesting::default());
+            found.extend(records(&text[boundary.at..], boundary.nesting));
             assert_eq!(found, *expected, "{text:?} read up to {prefix}");
+        }
+    }
+}
+
+const WRAPPERS: &[(&str, &[&str])] = &[
+    (
+        r#"{"Records":[{"a":1},{"a":[{}]}]}{"records":[]} {"records":[{}]}"#,
+        &[r#"{"a":1}"#, r#"{"a":[{}]}"#, "{}"],
+    ),
+    (
+        "{\r\n\t\"records\": \r\n\t[\r\n{}\r\n,\r\n{ },\n{}\n]\n}\ntext\n}\n",
+        &["{}", "{ }", "{}", "!text", "!}"],
+    ),
+    (r#"[{"records":[{},{ }]},{"a":1},{"Records":[{}]},5]"#, &["{}", "{ }", r#"{"a":1}"#, "{}", "!5"]),
+    (r#"{"Records":[{"a":NaN},{"Records":[{}]}]}"#, &[r#"!{"a":NaN}"#, r#"{"Records":[{}]}"#]),
+    (
+        "{\"Records\":[{},{\"a\n{\"Records\":[{ }\n{\"records\":[{}]\ntext\n",
+        &["{}", "!{\"a", "{ }", "{}", "!text"],
+    ),
+    (
+        r#"{"Records":[{"a":NaN},7,{}],"n":[1],"m":2}{ }"#,
+        &[r#"!{"a":NaN}"#, "!7", "{}", r#"!"n":[1],"m":2}"#, "{ }"],
+    ),
+];
+
+#[test]
+fn a_wrapper_gives_the_same_records_wherever_it_is_cut() {
+    for ((text, expected), is_paused) in WRAPPERS.iter().flat_map(|case| [(case, false), (case, true)]) {
+        for prefix in 0..=text.len() {
+            let boundary =
+                last_boundary(&text.as_bytes()[..prefix], Nesting::default(), every_key(), is_paused);
+            // A framer does not cut a paused wrapper before its first record.
+            if !boundary.nesting.in_wrapper
+                || boundary.at < prefix
+                || !text[..prefix].trim_end().ends_with('[')
+            {
+                let mut found = records(&text[..boundary.at], Nesting::default());
+                found.extend(records(&text[boundary.at..], boundary.nesting));
+                assert_eq!(found, *expected, "{text:?} read up to {prefix}, paused: {is_paused}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_object_with_anything_else_in_it_is_no_wrapper_wherever_it_is_cut() {
+    for text in [
+        r#"{"records":[{"a":1}],"more":[{"b":2}]}"#,
+        r#"{"id":1,"records":[{"a":1}]}"#,
+        r#"{"records":[{"a":1},2]}"#,
+        r#"{"records":{"a":1}}"#,
+        r#"{"RECORDS":[{"a":1}]}"#,
+        r#"{"records ":[{"a":1}]}"#,
+    ] {
+        assert_eq!(records(text, Nesting::default()), [text]);
+        for prefix in 0..text.len() {
+            assert_eq!(
+                last_boundary(&text.as_bytes()[..prefix], Nesting::default(), every_key(), false).at,
+                0
+            );
         }
     }
 }
 
 #[test]
 fn a_finished_line_needs_nothing_after_it() {
-    assert_eq!(last_boundary(b"{\"a\":1}\n{\"a\":2}\n", false).at, 16);
+    assert_eq!(last_boundary(b"{\"a\":1}\n{\"a\":2}\n", Nesting::default(), every_key(), false).at, 16);
 }
 
 #[test]

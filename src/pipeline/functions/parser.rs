@@ -194,7 +194,8 @@ impl Function for ParserStep {
                     editor.set_all(event, &found.fields, true);
                     event.stamp = found.stamp.filter(|_| !event.edits.is_time_set).or(event.stamp);
                     if found.hints.header_time.is_some() {
-                        event.hints = Hints { wording: event.hints.wording, ..found.hints };
+                        let Hints { wording, is_from_wrapper, .. } = event.hints;
+                        event.hints = Hints { wording, is_from_wrapper, ..found.hints };
                     }
                 }
             }

@@ -17,12 +17,10 @@ use crate::{limits, path_text};
 
 /// How long a writer may go on with a file that has been rotated or deleted.
 pub const SETTLE_TIME: Duration = Duration::from_secs(5);
-/// The silence after which a JSON object needs no line ending.
-const OBJECT_TIMEOUT: Duration = Duration::from_secs(1);
 
 impl FollowedFile {
     fn silence(&self, submitter: &Submitter) -> Silence {
-        let timeout = submitter.rules.joining.as_ref().map_or(OBJECT_TIMEOUT, |joining| joining.timeout);
+        let timeout = submitter.rules.joining.as_ref().map_or(limits::OBJECT_WAIT, |joining| joining.timeout);
         let is_wrapped = self.bookmark.outline.runtime.is_some();
         match self.changed.elapsed() {
             silence if silence >= self.settle_time() && !self.is_in_place() => Silence::Final,

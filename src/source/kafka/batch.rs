@@ -7,11 +7,11 @@ use rdkafka::message::Headers;
 use rdkafka::{Message, Offset, TopicPartitionList};
 use tokio::sync::watch;
 
-use super::diagnostics;
-use crate::config::{KafkaSource, ParserKind};
+use crate::config::KafkaSource;
 use crate::flow::{Buffers, Chunk, KafkaMessages, Origin, Part, SourceRules, TableAccess};
 use crate::limits;
 use crate::panics::contain;
+use crate::parse::json::opens_wrapper;
 use crate::plan::Plan;
 use crate::source::setting::Setting;
 
@@ -20,7 +20,6 @@ pub struct Layout {
     rules: Arc<SourceRules>,
     buffers: Buffers,
     access: TableAccess,
-    unrolls: bool,
     plan: watch::Receiver<Arc<Plan>>,
 }
 
@@ -34,8 +33,6 @@ impl Layout {
                 .allowed_tables
                 .as_deref()
                 .map_or(TableAccess::Any, |only| TableAccess::Only(only.into())),
-            unrolls: config.unroll_records
-                && matches!(setting.rules.parser.kind, ParserKind::Auto | ParserKind::Json),
         }
     }
 }
@@ -91,8 +88,8 @@ impl<'a> Batch<'a> {
     /// A message's line number is its offset, so that a dead letter says where to find it.
     pub fn push(&mut self, message: &impl Message) {
         let payload = &*self.layout.rules.decode(message.payload().unwrap_or_default());
-        let records = self.layout.unrolls.then(|| diagnostics::records(payload)).flatten();
-        let is_oversized = records.is_none() && payload.len() > limits::RECORD_BYTES;
+        let is_oversized =
+            payload.len() > limits::RECORD_BYTES && !opens_wrapper(self.layout.rules.wrapper_keys, payload);
         let follows_on = self.advance(message);
         let headers = self.keeps_headers.then(|| message.headers()).flatten();
         self.side_bytes += self.reaches[self.latest].messages.push(
@@ -111,11 +108,7 @@ impl<'a> Batch<'a> {
             }
             self.chunk.parts.push(part);
         }
-        let text = if is_oversized {
-            &payload[..limits::OVERSIZED_SAMPLE_BYTES]
-        } else {
-            records.unwrap_or(payload)
-        };
+        let text = if is_oversized { &payload[..limits::OVERSIZED_SAMPLE_BYTES] } else { payload };
         self.chunk.append_message(text);
     }
 

@@ -2,7 +2,6 @@
 
 mod batch;
 mod context;
-mod diagnostics;
 mod member;
 mod settings;
 mod trust;

@@ -6,9 +6,10 @@ mod tests;
 use memchr::{memchr, memchr2, memrchr};
 
 use crate::config::ParserKind;
-use crate::flow::{Part, SourceRules};
+use crate::flow::{Nesting, Part, SourceRules, WrapperKeys};
 use crate::limits::{FRAME_BYTES, OVERSIZED_SAMPLE_BYTES};
 use crate::parse::Framing;
+use crate::parse::json::{self, BadRecordEnd, Boundary};
 
 /// A longer number is more likely a time than a count, and a wrong count would swallow that many bytes.
 const COUNT_DIGITS: usize = 7;
@@ -26,7 +27,7 @@ pub enum Wire {
 pub enum Frame<'a> {
     /// One record, whatever it holds.
     Message(&'a [u8]),
-    /// Any number of whole lines.
+    /// Any number of whole lines, or of a wrapper's records.
     Lines(&'a [u8]),
     /// The start of a frame that is past the limit. The rest is passed over.
     Oversized(&'a [u8]),
@@ -36,6 +37,7 @@ pub enum Frame<'a> {
 enum Skip {
     Bytes(usize),
     Line,
+    Record(BadRecordEnd),
 }
 
 pub struct Deframer {
@@ -45,6 +47,9 @@ pub struct Deframer {
     /// Syslog frames that hold nothing but a line can go on together, unless a quote could join two of them.
     takes_runs: bool,
     skip: Option<Skip>,
+    wrapper_keys: WrapperKeys,
+    /// At the start of the frame that is still to be handed over, and at the end of the last.
+    nesting: (Nesting, Nesting),
 }
 
 impl Deframer {
@@ -54,15 +59,26 @@ impl Deframer {
             && (kind.is_delimited() || kind == ParserKind::Elff || rules.joining.is_some());
         let framing = is_framed.then(|| Box::new(Framing::new(rules, "")));
         let takes_runs = wire == Wire::Syslog && !kind.is_delimited() && rules.encoding.is_none();
-        Self { wire, framing, takes_runs, skip: None }
+        Self {
+            wire,
+            framing,
+            takes_runs,
+            skip: None,
+            wrapper_keys: rules.wrapper_keys,
+            nesting: Default::default(),
+        }
     }
 
     /// Goes on in the same stream under other rules. A header that it has read counts while it means the same.
     pub fn change_rules(&mut self, old: &SourceRules, new: &SourceRules) {
+        self.wrapper_keys = new.wrapper_keys;
         if (&old.parser, &old.joining, old.encoding) == (&new.parser, &new.joining, new.encoding) {
             return;
         }
-        let before = std::mem::replace(self, Self { skip: self.skip, ..Self::new(self.wire, new) });
+        let before = std::mem::replace(
+            self,
+            Self { skip: self.skip, nesting: self.nesting, ..Self::new(self.wire, new) },
+        );
         let (old, new) = (&old.parser, &new.parser);
         if let (Some(before), Some(framing)) = (before.framing, &mut self.framing)
             && (old.kind, old.header, &old.fields) == (new.kind, new.header, &new.fields)
@@ -94,6 +110,14 @@ impl Deframer {
             return text.split_off(..len).map(Frame::Lines);
         }
         let line_len = self.line_len(text);
+        if self.wire == Wire::Lines
+            && self.framing.is_none()
+            && (self.nesting.1.in_wrapper
+                || (line_len.is_some() || text.len() > FRAME_BYTES)
+                    && json::may_open_wrapper(self.wrapper_keys, text))
+        {
+            return self.unrolled(text, has_ended);
+        }
         if line_len.unwrap_or(text.len()) > FRAME_BYTES {
             return Some(self.oversized(text, Skip::Line));
         }
@@ -108,6 +132,8 @@ impl Deframer {
 
     /// Gives a part that holds [`Frame::Lines`] the header that is in force.
     pub fn hand_over(&mut self, text: &mut [u8], part: &mut Part) {
+        part.nesting = std::mem::take(&mut self.nesting.0);
+        json::detach_late_keys(text, part.nesting, self.nesting.1);
         if let Some(framing) = &mut self.framing {
             framing.hand_over(text, part);
         }
@@ -141,7 +167,7 @@ impl Deframer {
         }
         let len = match &self.framing {
             _ if has_ended => text.len(),
-            Some(framing) => match framing.last_boundary(text, false).at {
+            Some(framing) => match framing.last_boundary(text, Nesting::default(), false).at {
                 0 if is_full => framing.whole_after_silence(text),
                 len => len,
             },
@@ -151,6 +177,24 @@ impl Deframer {
             0 => is_full.then(|| self.oversized(text, Skip::Line)),
             _ => text.split_off(..len).map(Frame::Lines),
         }
+    }
+
+    /// A wrapper is cut between its records, so that neither its length nor its line breaks matter.
+    #[inline(never)]
+    fn unrolled<'a>(&mut self, text: &mut &'a [u8], has_ended: bool) -> Option<Frame<'a>> {
+        let Boundary { at, next_record, nesting } = match has_ended {
+            true => Boundary::at(text.len()),
+            false => json::last_boundary(text, self.nesting.1, self.wrapper_keys, false),
+        };
+        if at > 0 {
+            self.nesting = (self.nesting.1, Nesting { in_list: false, ..nesting });
+            return text.split_off(..at).map(Frame::Lines);
+        }
+        (text.len() > FRAME_BYTES).then(|| {
+            let end = BadRecordEnd::new(text, next_record);
+            *text = &text[next_record..];
+            self.oversized(text, Skip::Record(end))
+        })
     }
 
     fn oversized<'a>(&mut self, text: &'a [u8], skip: Skip) -> Frame<'a> {
@@ -164,6 +208,9 @@ impl Deframer {
         let (len, left) = match skip {
             Skip::Bytes(count) if count > text.len() => (text.len(), Some(Skip::Bytes(count - text.len()))),
             Skip::Bytes(count) => (count, None),
+            Skip::Record(mut end) => {
+                end.find(text).map_or((text.len(), Some(Skip::Record(end))), |len| (len, None))
+            }
             Skip::Line => self.line_len(text).map_or((text.len(), Some(skip)), |len| (len + 1, None)),
         };
         (*text, self.skip) = (&text[len..], left);
