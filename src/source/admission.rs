@@ -14,36 +14,35 @@ use crate::rows::Worker;
 const BUSY_AFTER: Duration = Duration::from_millis(250);
 
 impl Intake {
-    /// Whether the chunk has rows for a table that has used up its share of the queue. While there is such a table
-    /// this parses the chunk, so it must not run on an arbiter. It changes no function's state, since the chunk may
-    /// yet be refused.
-    pub fn is_for_a_full_table(&self, chunk: &mut Chunk) -> bool {
+    /// What holds back a table that the chunk has rows for. While any table is held back this parses the chunk, so it
+    /// must not run on an arbiter. It changes no function's state, since the chunk may yet be refused.
+    pub fn table_pressure(&self, chunk: &mut Chunk) -> Option<Pressure> {
         let full = self.gate.full_tables();
         if full.is_empty() {
-            return false;
+            return None;
         }
         let mut plan = Plan::clone(&self.plan.borrow());
-        let mut is_for_one = false;
+        let mut pressure = None;
         _ = Worker::default().process_alone(&mut plan, chunk, None, |output| {
-            is_for_one = output.batches.iter().any(|(table, _)| full.pressure_on(table).is_some());
-            anyhow::ensure!(!is_for_one, "the rest makes no difference");
+            pressure = output.batches.iter().find_map(|(table, _)| full.pressure_on(table));
+            anyhow::ensure!(pressure.is_none(), "the rest makes no difference");
             Ok(())
         });
-        is_for_one
+        pressure
     }
 
     /// Waits until the chunk is for no full table. Like the test for that, it must not run on the engine's arbiter.
     pub async fn room_in_tables(&self, chunk: &mut Chunk) {
         while let full = self.gate.full_tables()
-            && self.is_for_a_full_table(chunk)
+            && self.table_pressure(chunk).is_some()
         {
             self.gate.full_tables_differ(&full).await;
         }
     }
 
     /// Takes the chunk if there is room at once, or else drops it and returns how many records it had.
-    pub async fn offer(&self, chunk: Chunk, ack: Option<Ack>, is_for_a_full_table: bool) -> Result<(), u64> {
-        let pressure = self.gate.pressure().or(is_for_a_full_table.then_some(Pressure::TableFull));
+    pub async fn offer(&self, chunk: Chunk, ack: Option<Ack>, table_pressure: Option<Pressure>) -> Result<(), u64> {
+        let pressure = self.gate.pressure().or(table_pressure);
         let room = match pressure {
             Some(pressure) => Err(pressure),
             None => tokio::time::timeout(BUSY_AFTER, self.room_for(&chunk)).await.or(Err(Pressure::Busy)),

@@ -85,8 +85,8 @@ impl FileReader {
                 continue;
             }
             if drops {
-                let is_for_a_full_table = self.intake.is_for_a_full_table(&mut chunk);
-                _ = runtime.block_on(self.intake.offer(chunk, None, is_for_a_full_table));
+                let table_pressure = self.intake.table_pressure(&mut chunk);
+                _ = runtime.block_on(self.intake.offer(chunk, None, table_pressure));
             } else {
                 // Even a stop lets it in, since it has been read.
                 self.wait_for_its_tables(&mut chunk, runtime);

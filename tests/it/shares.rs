@@ -45,7 +45,8 @@ fn a_target_that_is_away_holds_back_only_input_with_rows_for_it_until_it_is_back
     let (running, address) = sandbox.collector(&["run", "-c", "c.yml"]);
     assert_eq!(post(&address, "/", &[], junk()).status, 200);
     eventually("its share is used up", || running.output().contains("rows for target `away` waits"));
-    assert_eq!(post(&address, "/", &[], "{\"n\":9}\nx y").status, 503);
+    let refusal = post(&address, "/", &[], "{\"n\":9}\nx y");
+    assert!(refusal.status == 503 && refusal.body.contains("the queue is full"), "{refusal:?}");
     assert_eq!(post(&address, "/", &[], "{\"n\":1}").status, 200);
 
     let _cluster = cluster.start(&["local", "--listen", &away]);

@@ -144,19 +144,19 @@ impl Listener {
         // The gate may have closed while the request was in line.
         self.pass_gate().await?;
         let profile = self.endpoint.profile();
-        let mut is_for_a_full_table = false;
+        let mut table_pressure = None;
         if !profile.intake.gate.full_tables().is_empty() {
             let intake = profile.intake.clone();
-            let look = move || (load.chunks.iter_mut().any(|chunk| intake.is_for_a_full_table(chunk)), load);
-            (is_for_a_full_table, load) = spawn_blocking(look).await.map_err(|_| Refusal::Interrupted)?;
+            let look = move || (load.chunks.iter_mut().find_map(|chunk| intake.table_pressure(chunk)), load);
+            (table_pressure, load) = spawn_blocking(look).await.map_err(|_| Refusal::Interrupted)?;
         }
         let drops = profile.intake.backpressure == Backpressure::Drop;
-        if is_for_a_full_table && !drops {
-            return Err(Refusal::Pressure(Pressure::TableFull));
+        if let Some(pressure) = table_pressure.filter(|_| !drops) {
+            return Err(Refusal::Pressure(pressure));
         }
 
         let has_several = load.chunks.len() > 1;
-        let handing = Self::hand_over(profile, load, drops, is_for_a_full_table);
+        let handing = Self::hand_over(profile, load, drops, table_pressure);
         let (receipts, dropped) = match has_several {
             // A task of its own, so that a sender that hangs up cannot leave half a request behind.
             true => tokio::spawn(handing).await.map_err(|_| Refusal::Interrupted)?,
@@ -174,7 +174,7 @@ impl Listener {
         profile: Arc<Profile>,
         Load { chunks, mut account }: Load,
         drops: bool,
-        is_for_a_full_table: bool,
+        table_pressure: Option<Pressure>,
     ) -> (Vec<oneshot::Receiver<Tally>>, u64) {
         let (intake, mut receipts, mut dropped) = (&profile.intake, Vec::new(), 0);
         let mut bytes_left = account.held();
@@ -184,7 +184,7 @@ impl Listener {
             let (ack, receipt) = Ack::new();
             if !drops {
                 intake.submit(chunk, Some(ack), Vec::new()).await;
-            } else if let Err(records) = intake.offer(chunk, Some(ack), is_for_a_full_table).await {
+            } else if let Err(records) = intake.offer(chunk, Some(ack), table_pressure).await {
                 dropped += records;
                 continue;
             }

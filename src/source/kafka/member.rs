@@ -128,7 +128,7 @@ impl<'a> Member<'a> {
         let Some((mut chunk, offsets)) = self.batch.take().map(Batch::finish) else { return };
         let (intake, (ack, receipt)) = (&self.setting.intake, Ack::new());
         let full_tables = intake.gate.full_tables();
-        if intake.is_for_a_full_table(&mut chunk) {
+        if intake.table_pressure(&mut chunk).is_some() {
             self.held_by = Some(full_tables);
         }
         self.runtime.block_on(intake.submit(chunk, Some(ack), Vec::new()));

@@ -74,8 +74,8 @@ impl Batch {
         let mut chunk = self.take();
         let (intake, gate) = (&self.intake, &self.intake.gate);
         if intake.backpressure == Backpressure::Drop {
-            let is_for_a_full_table = intake.is_for_a_full_table(&mut chunk);
-            _ = intake.offer(chunk, None, is_for_a_full_table).await;
+            let table_pressure = intake.table_pressure(&mut chunk);
+            _ = intake.offer(chunk, None, table_pressure).await;
             return;
         }
         let room = async {
