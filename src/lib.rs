@@ -4,6 +4,7 @@
 //! tests and its benchmarks, and is not a stable interface.
 
 pub mod admin;
+pub mod aggregate;
 pub mod cli;
 pub mod clock;
 pub mod config;

@@ -26,8 +26,10 @@ pub fn run(plan: &Plan, source: &str, text: &[u8]) -> Result<Value> {
     let (mut plan, mut states) = (plan.clone(), States::default());
     let (mut tables, mut shown_letters, mut totals) = (Vec::new(), Vec::new(), Totals::default());
     let mut slices = 0;
-    while let Some(mut piece) = framer.next_piece()? {
-        worker.process_alone(&mut plan, &mut piece.chunk, Some(&mut states), |output| {
+    while let Some(mut chunk) =
+        framer.next_piece()?.map(|piece| piece.chunk).or_else(|| plan.program.closed_rows(&mut states, true))
+    {
+        worker.process_alone(&mut plan, &mut chunk, Some(&mut states), |output| {
             slices += 1;
             ensure!(slices <= SHOWN_SLICES, "the sample's rows are too large to show: try fewer lines");
             tables.extend(output.batches.iter().map(|(destination, rows)| table(destination, rows)));

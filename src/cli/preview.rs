@@ -11,7 +11,7 @@ use super::{Exit, sample};
 use crate::config::{self, Config, Source};
 use crate::encode::json::ObjectWriter;
 use crate::event::write_json_string;
-use crate::flow::Letters;
+use crate::flow::{Chunk, Letters};
 use crate::metrics::{Totals, shown};
 use crate::pipeline::States;
 use crate::plan::{Catalog, KnownSchemas, Plan};
@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let (mut worker, mut previewer, mut totals) =
         (Worker::default(), Previewer::default(), Totals::default());
     let mut states = States::default();
-    sample::read(&config, &compiled, &inputs, u64::MAX, |mut chunk| {
+    let mut show = |mut chunk: Chunk, states: &mut States| {
         let mut print = |output: Output, mut lines: Vec<u8>| {
             write_rows(&output, &mut lines);
             io::stdout().write_all(&lines)?;
@@ -89,11 +89,21 @@ pub fn run(args: Args) -> Result<Exit> {
             Ok(())
         };
         if args.rows {
-            worker.process_alone(&mut plan, &mut chunk, Some(&mut states), |output| print(output, Vec::new()))
+            worker.process_alone(&mut plan, &mut chunk, Some(states), |output| print(output, Vec::new()))
         } else {
-            previewer.write(&plan, &mut chunk, &mut states, print)
+            previewer.write(&plan, &mut chunk, states, print)
         }
-    })?;
+    };
+    let mut show_with_closed_rows = |chunk: Option<Chunk>| -> Result<()> {
+        let is_input_over = chunk.is_none();
+        chunk.map_or(Ok(()), |chunk| show(chunk, &mut states))?;
+        while let Some(rows) = compiled.program.closed_rows(&mut states, is_input_over) {
+            show(rows, &mut states)?;
+        }
+        Ok(())
+    };
+    sample::read(&config, &compiled, &inputs, u64::MAX, |chunk| show_with_closed_rows(Some(chunk)))?;
+    show_with_closed_rows(None)?;
     for notice in totals.describe_notices() {
         tracing::warn!("{notice}");
     }

@@ -135,7 +135,7 @@ async fn deliver_inputs(engine: &Engine, config: &Config, reading: impl Future<O
     let patience = Patience::of(config);
     let verdicts = async {
         tokio::select! {
-            () = reading => engine.flush().await,
+            () = reading => engine.finish().await,
             () = engine.blocked(patience) => return,
         }
         engine.watch_backlog(|backlog| backlog.is_at_a_standstill(patience)).await;
@@ -178,7 +178,7 @@ async fn wind_down(engine: &Engine, config: &Config, stop: &CancellationToken, m
     engine.hurry();
     let mut sealed = pin!(async {
         sources.stop_all_but(&[]).await;
-        engine.flush().await;
+        engine.finish().await;
     });
     if tokio::time::timeout((config.grace_period.0 / 3 * 2).max(LEAST_STOP_TIME), &mut sealed).await.is_err()
     {

@@ -14,6 +14,7 @@ mod keys;
 mod listener;
 mod multiline;
 mod node;
+mod pairs;
 mod parser;
 mod pipeline;
 mod queue;
@@ -27,6 +28,7 @@ mod switches;
 mod target;
 mod time_pattern;
 mod units;
+mod volume;
 
 #[cfg(test)]
 mod tests;
@@ -55,8 +57,9 @@ pub use ingestion::{IngestionConfig, MappingChoice, ReportLevel, ReportMethod, R
 pub use kafka::{BrokerTls, Entra, KafkaSource, SaslMechanism, StartFrom};
 pub use listener::{Access, Network, Tls};
 pub use multiline::Multiline;
+pub use pairs::Pairs;
 pub use parser::{Character, DEFAULT_PARSER, FieldType, Parser, ParserKind, Runtime};
-pub use pipeline::{Action, Mask, MaskRule, Pairs, ParserFunction, ParserMode, Pipeline, Route};
+pub use pipeline::{Action, Mask, MaskRule, ParserFunction, ParserMode, Pipeline, Route};
 pub use queue::{Backpressure, JournalCompression, Queue, QueueMode};
 pub use schedule::Schedule;
 pub use socket::{Protocol, SocketSource};
@@ -68,6 +71,7 @@ pub use target::{
 };
 pub use time_pattern::TimePattern;
 pub use units::{Listen, Size, Span, time_zone};
+pub use volume::{Aggregate, DynamicSampling, SamplingMode, Suppress};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]

@@ -3,9 +3,11 @@
 use std::num::NonZeroU64;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 
 use super::node::{Content, Node};
+use super::pairs::Pairs;
+use super::volume::{Aggregate, DynamicSampling, Suppress};
 use super::{Error, Parser, on};
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -127,6 +129,12 @@ pub enum Action {
         /// One in this many is kept.
         rate: NonZeroU64,
     },
+    /// Keeps fewer of a key's events the more it has had.
+    DynamicSampling(DynamicSampling),
+    /// Lets a few events of each key through in a period, and counts the repeats.
+    Suppress(Suppress),
+    /// Replaces events with a row for each group and window of time.
+    Aggregate(Aggregate),
     /// Makes an event of each element of an array.
     Unroll {
         /// The array.
@@ -187,21 +195,6 @@ pub enum ParserMode {
     Extract,
     Reserialize,
     Serialize,
-}
-
-/// A block of names and texts, in the order written.
-#[derive(Debug, Default)]
-pub struct Pairs(pub Vec<(String, String)>);
-
-impl<'de> Deserialize<'de> for Pairs {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let pairs =
-            serde_json::Map::deserialize(deserializer)?.into_iter().map(|(name, value)| match value {
-                serde_json::Value::String(text) => Ok((name, text)),
-                _ => Err(de::Error::custom(format!("the value of `{name}` must be text: put it in quotes"))),
-            });
-        pairs.collect::<Result<_, _>>().map(Self)
-    }
 }
 
 /// Readies the pipelines of a config for reading.

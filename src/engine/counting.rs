@@ -7,28 +7,34 @@ use crate::limits;
 use crate::metrics::{Notice, Totals};
 use crate::rows::Output;
 
-/// `bytes` is how much of its source's input the slice has finished.
-pub fn count(totals: &mut Totals, output: &mut Output, source: &str, bytes: u64) {
+/// `bytes` is how much of its source's input the slice has finished. The rows of `aggregate` have no source.
+pub fn count(totals: &mut Totals, output: &mut Output, source: Option<&str>, bytes: u64) {
     report(totals, output);
-    let mut tally = Tally::default();
-    output.tallies.iter().for_each(|part| tally += *part);
-    let filtered = output.notices.iter().find(|(notice, _)| *notice == Notice::Filtered);
-    let filtered = filtered.map_or(0, |(_, events)| *events);
-    let source = totals.source(source);
-    source.bytes += bytes;
-    source.parsed += tally.accepted - filtered;
-    source.filtered += filtered;
-    source.dead_lettered += tally.rejected;
+    if let Some(source) = source {
+        let mut tally = Tally::default();
+        output.tallies.iter().for_each(|part| tally += *part);
+        totals.records += tally.accepted + tally.rejected;
+        let filtered = output.notices.iter().find(|(notice, _)| *notice == Notice::Filtered);
+        let filtered = filtered.map_or(0, |(_, events)| *events);
+        let source = totals.source(source);
+        source.bytes += bytes;
+        source.parsed += tally.accepted - filtered;
+        source.filtered += filtered;
+        source.dead_lettered += tally.rejected;
+    }
     for (destination, rows) in &output.batches {
         let table = totals.table(destination);
         table.queued += rows.len() as u64;
         table.unsealed += rows.len() as u64;
     }
     output.panics.iter().for_each(|reason| count_panic(totals, reason));
-    totals.records += tally.accepted + tally.rejected;
     totals.dead_letters += output.letters.count;
     totals.dead_copies += output.copies.count;
-    let new = totals.note(std::mem::take(&mut output.notices));
+    note(totals, std::mem::take(&mut output.notices));
+}
+
+pub fn note(totals: &mut Totals, notices: Vec<(Notice, u64)>) {
+    let new = totals.note(notices);
     for alike in new.chunk_by(Notice::is_like) {
         tracing::warn!("{}", Notice::describe(alike.iter().map(|notice| (notice, None))));
     }

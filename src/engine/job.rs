@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, oneshot};
+use tokio::sync::{Mutex, oneshot, watch};
 
 use super::counting::count;
 use super::host::{Host, Work};
@@ -26,6 +26,8 @@ pub struct Links {
     pub planner: Rc<Planner>,
     pub metrics: Metrics,
     pub journal: Mailbox<ToJournal>,
+    /// Whether the closed windows of `aggregate` take too much memory.
+    pub is_crowded: watch::Receiver<bool>,
 }
 
 /// A chunk as its source handed it in.
@@ -108,6 +110,9 @@ impl Jobs {
     /// Hands each of the job's slices to the journal before it makes the next. A source's jobs come here in order, so
     /// the same input always widens a table by the same columns.
     pub async fn finish(self: &Rc<Self>, mut attempt: Attempt, mut submissions: Vec<Submission>) {
+        if attempt.chunk.rules.closed_rows.is_none() && *self.links.is_crowded.borrow() {
+            _ = self.links.is_crowded.clone().wait_for(|is_crowded| !is_crowded).await;
+        }
         let (mut large_record, mut sliced_bytes) = (None, None);
         loop {
             let Attempt { plan, mut chunk, mut slicer, result } = attempt;
@@ -154,6 +159,7 @@ impl Jobs {
         }
         let source =
             if submissions.iter().any(Submission::is_stored) { QUEUE_SOURCE } else { &chunk.rules.name };
+        let source = Some(source).filter(|_| chunk.rules.closed_rows.is_none());
         let next = slicer.next_slice();
         let is_finished = |own: &mut Submission| next.is_none_or(|next| own.parts.end <= next.part);
         let mut finished: Vec<_> = submissions.extract_if(.., is_finished).collect();
@@ -172,9 +178,14 @@ impl Jobs {
         {
             ranges.extend(begun.coverage.up_to(&checkpoint));
         }
-        let notes = Notes { letters: output.letters, copies: output.copies, ranges };
-        let mut frame =
-            Frame { created_at: chunk.created_at(), batches: output.batches, notes, ..Frame::default() };
+        let notes = Notes { letters: output.letters, copies: output.copies, ranges, is_checkpoint: false };
+        let mut frame = Frame {
+            created_at: chunk.created_at(),
+            batches: output.batches,
+            notes,
+            sums: output.sums,
+            ..Frame::default()
+        };
         let bytes = frame.memory_bytes();
         if next.is_some() || sliced_bytes.is_some() {
             // A checkpoint speaks for all slices before it, and an acknowledgement keeps each from skipping the journal.
@@ -184,6 +195,6 @@ impl Jobs {
             let text_bytes = end - sliced_bytes.replace(end).unwrap_or(0);
             frame.is_repetitive = bytes > REPETITIVE_GROWTH * text_bytes;
         }
-        self.links.journal.send(ToJournal::Append(frame, acks), bytes).await;
+        self.links.journal.send(ToJournal::Append(Box::new(frame), acks), bytes).await;
     }
 }

@@ -14,6 +14,7 @@ use super::host::Host;
 use super::messages::{ToJournal, ToQueueWriter, ToRouter, Which};
 use super::sealing::{Policy, SealReason};
 use super::sizes::Sizes;
+use super::windows::WindowKeeper;
 use crate::config::QueueMode;
 use crate::flow::{Ack, Lane, Mailbox, Permit, Post};
 use crate::metrics::Metrics;
@@ -27,6 +28,8 @@ const OUTAGE_CAP_PER_TABLE: u64 = 8_000_000;
 const OUTAGE_SEGMENT: u64 = 8_000_000;
 /// Spare segments are deleted after this long without a frame.
 const IDLE: Duration = Duration::from_secs(2);
+/// How often open windows are looked at for silence.
+const WINDOW_CHECK: Duration = Duration::from_millis(250);
 
 /// What waits its turn behind the frames before it.
 enum Item {
@@ -66,6 +69,8 @@ pub struct JournalActor {
     /// The last segment whose tables were told to seal.
     forced_segment: u64,
     was_busy: bool,
+    windows: WindowKeeper,
+    is_window_check_set: bool,
     lane: Lane,
 }
 
@@ -89,19 +94,23 @@ impl Handler<Post<ToJournal>> for JournalActor {
 
     fn handle(&mut self, Post { message, permit }: Post<ToJournal>, context: &mut Context<Self>) {
         match message {
-            ToJournal::Append(frame, acks) if self.mode == QueueMode::Memory && frame.notes.is_empty() => {
+            ToJournal::Append(frame, acks)
+                if self.mode == QueueMode::Memory && frame.notes.is_empty() && frame.sums.is_empty() =>
+            {
                 acks.into_iter().for_each(Ack::durable);
-                self.waiting.push(Item::Unjournaled { frame, permit });
+                self.waiting.push(Item::Unjournaled { frame: *frame, permit });
             }
             ToJournal::Append(frame, acks) if acks.is_empty() && self.may_skip(&frame) => {
-                self.waiting.push(Item::Unjournaled { frame, permit });
+                self.waiting.push(Item::Unjournaled { frame: *frame, permit });
             }
             ToJournal::Append(frame, acks) => {
                 self.was_busy = true;
-                self.waiting.push(Item::Frame { frame, acks, permit });
+                self.windows.see(&frame.sums);
+                self.waiting.push(Item::Frame { frame: *frame, acks, permit });
             }
             ToJournal::Released(released) => self.released.extend(released),
             ToJournal::Flush(done) => self.waiting.push(Item::Flush(done)),
+            ToJournal::CloseWindows(done) => self.windows.finish(done),
             ToJournal::Trim(done) => self.waiting.push(Item::Trim(Some(done))),
         }
         self.pump(context);
@@ -109,7 +118,7 @@ impl Handler<Post<ToJournal>> for JournalActor {
 }
 
 impl JournalActor {
-    pub fn new(links: Links, journal: Journal, sizes: Sizes, mode: QueueMode) -> Self {
+    pub fn new(links: Links, journal: Journal, windows: WindowKeeper, sizes: Sizes, mode: QueueMode) -> Self {
         let (waiting, released) = (Vec::new(), Vec::new());
         Self {
             links: Rc::new(links),
@@ -120,6 +129,8 @@ impl JournalActor {
             released,
             forced_segment: 0,
             was_busy: false,
+            windows,
+            is_window_check_set: false,
             lane: Lane::start(),
         }
     }
@@ -135,8 +146,12 @@ impl JournalActor {
         let Some(mut journal) = self.journal.take() else { return };
         self.released.drain(..).for_each(|(pin, position)| journal.release(&pin, position));
         self.watch_size(&mut journal);
-        let mut items = std::mem::take(&mut self.waiting);
-        if items.iter().all(|item| matches!(item, Item::Unjournaled { .. } | Item::Flush(_))) {
+        self.watch_windows(&mut journal, context);
+        let (mut items, room) = (std::mem::take(&mut self.waiting), self.windows.room());
+        let has_rows_to_send = room > 0 && journal.sums.windows.can_issue();
+        if !has_rows_to_send
+            && items.iter().all(|item| matches!(item, Item::Unjournaled { .. } | Item::Flush(_)))
+        {
             self.journal = Some(journal);
             return self.pass_on(items);
         }
@@ -151,14 +166,33 @@ impl JournalActor {
             }
             journal.sync()?;
             disk.tend(journal.live_bytes().min(most_unsealed))?;
-            Ok((journal, items, disk.free_bytes()))
+            let closed_rows = std::iter::from_fn(|| journal.sums.windows.issue()).take(room).collect();
+            Ok((journal, items, closed_rows, disk.free_bytes()))
         });
-        context.spawn(commit.into_actor(self).map(|(journal, items, free_bytes), actor, context| {
-            actor.links.disk_budget.count(|disk| disk.free_bytes = free_bytes.unwrap_or(disk.free_bytes));
-            actor.journal = Some(journal);
-            actor.pass_on(items);
-            actor.pump(context);
-        }));
+        context.spawn(commit.into_actor(self).map(
+            |(journal, items, closed_rows, free_bytes), actor, context| {
+                actor.links.disk_budget.count(|disk| disk.free_bytes = free_bytes.unwrap_or(disk.free_bytes));
+                actor.journal = Some(journal);
+                actor.pass_on(items);
+                actor.windows.send(closed_rows);
+                actor.pump(context);
+            },
+        ));
+    }
+
+    fn watch_windows(&mut self, journal: &mut Journal, context: &mut Context<Self>) {
+        let sums = self.windows.tend(&mut journal.sums);
+        if !sums.is_empty() {
+            let (frame, permit) = (Frame { sums, ..Frame::default() }, Permit::default());
+            // Ahead of any events that have just come, which would otherwise close with their silent window.
+            self.waiting.insert(0, Item::Frame { frame, acks: Vec::new(), permit });
+        }
+        if !journal.sums.windows.is_empty() && !std::mem::replace(&mut self.is_window_check_set, true) {
+            context.run_later(WINDOW_CHECK, |actor, context| {
+                actor.is_window_check_set = false;
+                actor.pump(context);
+            });
+        }
     }
 
     fn watch_size(&mut self, journal: &mut Journal) {

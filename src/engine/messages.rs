@@ -10,9 +10,11 @@ use crate::flow::{Ack, Destination, FileKey, Mailbox, Progress, TargetId};
 use crate::queue::{Batch, Change, Frame, JournalPosition, Pin, QueuedBlob, State};
 
 pub enum ToJournal {
-    Append(Frame, Vec<Ack>),
+    Append(Box<Frame>, Vec<Ack>),
     Released(Vec<(Pin, JournalPosition)>),
     Flush(oneshot::Sender<()>),
+    /// Answers once the rows of every window of `aggregate` have come in, with whether there were any.
+    CloseWindows(oneshot::Sender<bool>),
     /// Deletes what is no longer needed.
     Trim(oneshot::Sender<()>),
 }

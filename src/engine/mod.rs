@@ -30,6 +30,7 @@ mod sizes;
 mod snapshot;
 mod target_blobs;
 mod uploader;
+mod windows;
 mod wiring;
 mod worker_pool;
 

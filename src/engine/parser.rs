@@ -79,7 +79,9 @@ impl Handler<Post<Input>> for Parser {
             Input::Chunk { chunk, coverage, .. }
                 if self.jobs.links.planner.disowns(&chunk, &coverage.ranges) => {}
             Input::Chunk { chunk, ack, coverage } => {
-                self.jobs.links.metrics.totals().input_bytes += chunk.text.len() as u64;
+                if chunk.rules.closed_rows.is_none() {
+                    self.jobs.links.metrics.totals().input_bytes += chunk.text.len() as u64;
+                }
                 self.enqueue(chunk, ack, coverage, permit);
                 self.dispatch(context);
             }
@@ -102,7 +104,9 @@ impl Parser {
     }
 
     fn enqueue(&mut self, chunk: Chunk, ack: Option<Ack>, coverage: Coverage, permit: Permit) {
-        let source = self.sources.entry(chunk.rules.name[..].into()).or_insert_with(|| SourceJobs {
+        // A source's jobs may be waiting for the rows of its `aggregate`, so those have a lane of their own.
+        let lane = if chunk.rules.closed_rows.is_some() { "(closed windows)" } else { &chunk.rules.name };
+        let source = self.sources.entry(lane.into()).or_insert_with(|| SourceJobs {
             waiting: VecDeque::new(),
             running: 0,
             in_hand: 0,

@@ -17,6 +17,8 @@ pub struct Sizes {
     pub router: usize,
     pub batchers: usize,
     pub queue_writer: usize,
+    /// The open windows of `aggregate`.
+    pub windows: usize,
 
     pub memory: u64,
     /// Absent if it follows the free space.
@@ -38,6 +40,7 @@ impl Sizes {
             router: memory / 32,
             batchers: memory / 8 * 3,
             queue_writer: memory / 16,
+            windows: memory / 8,
             memory: memory as u64,
             queue: config.queue.size.map(|size| size.0),
             segment: config.queue.segment_size.map(|size| size.0),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use actix::{Actor, AsyncContext, Context, Handler};
 use anyhow::Context as _;
 use futures_util::future::join_all;
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, Semaphore, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -32,6 +32,7 @@ use super::row_group::Encoders;
 use super::sizes::Sizes;
 use super::snapshot::{Gauges, View};
 use super::uploader::{self, TargetList, Uploader};
+use super::windows::WindowKeeper;
 use crate::config::{Config, JournalCompression};
 use crate::flow::{Budget, Gate, Input, Mailbox, Post, Refresh};
 use crate::limits;
@@ -113,7 +114,9 @@ impl Engine {
             one_at_a_time: Mutex::new(()),
         });
 
+        let (crowding, is_crowded) = watch::channel(false);
         let links = job::Links {
+            is_crowded,
             host: host.clone(),
             planner: planner.clone(),
             metrics: metrics.clone(),
@@ -157,7 +160,8 @@ impl Engine {
             queue_writer: queue_writer.clone(),
         };
         let journal_files = journal::replay(&links, journal_files, state.clone()).await;
-        journal_context.run(JournalActor::new(links, journal_files, sizes, config.queue.mode));
+        let windows = WindowKeeper::new(planner.subscribe(), parser.clone(), metrics.clone(), crowding);
+        journal_context.run(JournalActor::new(links, journal_files, windows, sizes, config.queue.mode));
 
         // Replayed frames have moved file positions on.
         let replayed: State = queue_writer.ask(ToQueueWriter::State).await;
@@ -252,6 +256,15 @@ impl Engine {
         self.intake.parser.ask(Input::Flush).await;
     }
 
+    /// Likewise, for the end of the input. The open windows of `aggregate` become rows too.
+    pub async fn finish(&self) {
+        self.flush().await;
+        let closing = self.journal.ask(ToJournal::CloseWindows);
+        if self.rereader.abandoned.run_until_cancelled(closing).await != Some(false) {
+            self.flush().await;
+        }
+    }
+
     /// Drops what has not reached the journal, and all that comes later. None of it is acknowledged.
     pub fn abandon_input(&self) {
         self.rereader.abandoned.cancel();
@@ -299,6 +312,7 @@ fn open_queue(config: &Config, host: &dyn Host) -> std::io::Result<(Store, Journ
     let store = Store::open(host.disk(), config.queue.dead_letter_size.0)?;
     let mut journal = Journal::open(host.disk(), limits::SEGMENT_BYTES, store.last_frame())?;
     journal.is_compressed = config.queue.compression == JournalCompression::Zstd;
+    journal.sums.most_bytes = Sizes::new(config).windows;
     let (journal_bytes, free_bytes) = (journal.live_bytes(), host.disk().free_bytes()?);
     let usage = DiskUse { store: store.usage(), journal_bytes, spare_bytes: 0, free_bytes };
     Ok((store, journal, usage))

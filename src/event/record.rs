@@ -148,3 +148,11 @@ impl Event {
         Some(self.fields[self.position(names.well_known(field)?)?].value)
     }
 }
+
+impl Edits {
+    /// Whether the record is broken, and no function has made anything of it.
+    pub fn stays_a_dead_letter(&self) -> bool {
+        let is_used = self.is_extracted || self.is_raw_used || self.is_raw_removed;
+        self.fault.is_some() && (self.is_text_withheld || !is_used)
+    }
+}

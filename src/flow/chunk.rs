@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use tokio::sync::oneshot;
 
 use super::header::{Header, NewHeader};
-use super::{Ack, Checkpoint, Coverage, Cursor, Joining, Nesting, Origin, WrapperKeys};
+use super::{Ack, Checkpoint, ClosedRows, Coverage, Cursor, Joining, Nesting, Origin, WrapperKeys};
 use crate::config::{self, DateOrder, Parser};
 use crate::ticks::ticks_of;
 
@@ -38,6 +38,7 @@ pub struct SourceRules {
     pub joining: Option<Arc<Joining>>,
     pub wrapper_keys: WrapperKeys,
     pub treatment: Treatment,
+    pub closed_rows: Option<ClosedRows>,
 }
 
 impl SourceRules {

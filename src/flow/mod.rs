@@ -19,6 +19,7 @@ mod origin;
 mod position;
 mod refresh;
 mod repair;
+mod series;
 
 pub use ack::{Ack, Tally};
 pub use buffers::Buffers;
@@ -38,3 +39,4 @@ pub use nesting::{Nesting, WrapperKeys};
 pub use origin::{Origin, OriginField, Provenance, TableAccess};
 pub use position::{Coverage, FileKey, FileRange, FileStamp, Progress, Stretch, least_checkpoint};
 pub use refresh::Refresh;
+pub use series::{ClosedRows, Series, Statistic};

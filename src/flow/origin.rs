@@ -13,7 +13,7 @@ use super::kafka_messages::KafkaMessages;
 use crate::config::TimePattern;
 
 /// The tables that a sender may name.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TableAccess {
     #[default]

@@ -33,6 +33,12 @@ pub enum Notice {
     Undecodable,
     /// A pipeline or a route sent the event nowhere.
     Filtered,
+    /// The event is only in the sums of an `aggregate`.
+    Aggregated,
+    /// A window of `aggregate` was sent before its time.
+    ClosedEarly,
+    /// `suppress` or `dynamic_sampling` forgot a key that still counted.
+    Evicted,
     /// A record that could not be parsed filled a text column.
     KeptAsText,
     /// A line of text stood above a header.
@@ -73,6 +79,15 @@ impl Notice {
             Self::UnsentRow(table) => ("`dont_send_logs` is on, so no rows are sent to", Some(&table[..])),
             Self::UnstoredLetter => ("`dont_send_logs` is on, so dead letters are not stored", None),
             Self::OtherNames => ("more fields or tables went unmatched than can be listed", None),
+            Self::Aggregated => ("events were replaced by the rows of `aggregate`", None),
+            Self::ClosedEarly => (
+                "windows of `aggregate` closed early, so a group may have several rows: raise `memory`, or gather fewer groups or values",
+                None,
+            ),
+            Self::Evicted => (
+                "`suppress` or `dynamic_sampling` forgot keys, so more events may pass: raise `memory`",
+                None,
+            ),
             Self::Filtered => ("events were dropped by a pipeline or a route", None),
             Self::InvalidUtf8 => (
                 "invalid UTF-8 was replaced with U+FFFD: for text in another encoding, set `encoding` (--encoding)",
@@ -106,6 +121,9 @@ impl Notice {
             Self::UnmarkedUtf16 => "unmarked_utf16",
             Self::Undecodable => "undecodable",
             Self::Filtered => "filtered",
+            Self::Aggregated => "aggregated",
+            Self::ClosedEarly => "closed_early",
+            Self::Evicted => "evicted",
             Self::KeptAsText => "kept_as_text",
             Self::Title => "title",
             Self::ReceiveTime => "receive_time",

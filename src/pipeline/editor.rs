@@ -9,7 +9,9 @@ use bumpalo::Bump;
 
 use super::field_index::FieldIndex;
 use super::field_name::{Name, with_dots};
-use super::position::Paused;
+use super::position::{Paused, Position};
+use super::slice_sums::SliceSums;
+use crate::aggregate::Groups;
 use crate::config::Parser;
 use crate::event::{Event, EventList, Field, Kind, Names, Slot, Store, Text, Value, sift_fields};
 use crate::flow::{Chunk, Fingerprint, Header, NewHeader, Part};
@@ -29,6 +31,7 @@ pub struct Cache {
     pub(super) index: FieldIndex,
     /// The events of this chunk that wait at a stateful function.
     pub(super) paused: EventList<Paused>,
+    pub(super) sums: SliceSums,
     /// This chunk's lists of fingerprints, each by the end of the list that it extends, and its last.
     pub(super) passed_lists: foldhash::HashMap<(Option<u32>, Fingerprint), Value>,
     /// What `unroll` has copied for this slice, counting the text that the copies share.
@@ -58,6 +61,7 @@ impl Cache {
         (self.copied_bytes, self.weight_limit) = (0, usize::MAX);
         self.constants.clear();
         self.paused.clear();
+        self.sums = SliceSums::default();
         self.passed_lists.clear();
         self.spender = None;
         self.empty_arena();
@@ -280,6 +284,23 @@ impl<'a> Editor<'a> {
         result
     }
 
+    /// Lends the groups that this slice has for the `aggregate` at `at`, in the window from `start`.
+    #[inline]
+    pub(super) fn with_window(
+        &mut self,
+        at: Position,
+        start: i64,
+        work: impl FnOnce(&mut Self, &mut Groups),
+    ) {
+        let place = self.cache.sums.place(at, self.chunk, self.origin.part, start);
+        let mut windows = std::mem::take(&mut self.cache.sums.windows);
+        let groups = &mut windows[place].1;
+        self.cache.sums.memory_bytes -= groups.memory_bytes();
+        work(self, groups);
+        self.cache.sums.memory_bytes += groups.memory_bytes();
+        self.cache.sums.windows = windows;
+    }
+
     /// Lends an empty list of fields.
     #[inline]
     pub(super) fn with_list<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<Field>) -> T) -> T {
@@ -380,6 +401,7 @@ impl<'a> Editor<'a> {
         let Store { scratch, edited, .. } = &self.reader.scanner.store;
         (scratch.used + edited.used_bytes() + self.cache.paused.used_bytes()) / 4
             + self.cache.copied_bytes / 32
+            + self.cache.sums.memory_bytes
     }
 
     #[inline]

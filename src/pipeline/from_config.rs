@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::compiler::Compiler;
 use super::expr::{Environment, Expr, Lookups};
 use super::field_format::Normalizer;
-use super::functions::Function;
+use super::functions::aggregate::Aggregate;
 use super::functions::eval::Eval;
 use super::functions::lookup::Lookup;
 use super::functions::numerify::Numerify;
@@ -16,7 +16,9 @@ use super::functions::parser::ParserStep;
 use super::functions::regex_extract::Extract;
 use super::functions::rename::Rename;
 use super::functions::sampling::Sampling;
+use super::functions::suppress::Suppress;
 use super::functions::timestamp::Timestamp;
+use super::functions::{Function, Thinner};
 use super::mask::Mask;
 use super::origin_fields::{Lend, TakeBack};
 use super::position::Position;
@@ -75,7 +77,9 @@ impl Program {
             let normalizer = Normalizer::new(&mut compiler, &target.properties).context(owner)?;
             program.targets.push(Ending { pipelines, normalizer });
         }
+        program.check_that_no_mask_follows_an_aggregate()?;
         Ok(Self {
+            target_names: config.targets.iter().map(|target| target.name.clone()).collect(),
             origin_fields: compiler.all_origin_fields(),
             reads_kafka_headers: compiler.reads_kafka_headers,
             named_wrapper_keys: compiler.named_wrapper_keys,
@@ -150,11 +154,15 @@ impl Compiler<'_> {
         masks: &mut Vec<Arc<Mask>>,
     ) -> Result<Action> {
         use config::Action as Given;
+        let thin = |function: Arc<dyn Thinner>| Ok(Action::Thin { function, filter: filter.clone() });
         let function: Arc<dyn Function> = match action {
             Given::Drop {} => return Ok(Action::Drop),
-            Given::Sampling { rate } => {
-                let function = Arc::new(Sampling::new(self, *rate));
-                return Ok(Action::Sample { function, filter: filter.clone() });
+            Given::Sampling { rate } => return thin(Arc::new(Sampling::new(self, *rate))),
+            Given::DynamicSampling(given) => return thin(Arc::new(Sampling::dynamic(self, given)?)),
+            Given::Suppress(given) => return thin(Arc::new(Suppress::new(self, given)?)),
+            Given::Aggregate(given) => {
+                let function = Arc::new(Aggregate::new(self, given)?);
+                return Ok(Action::Aggregate { function, filter: filter.clone(), masks_before: masks.len() });
             }
             Given::Unroll { field } => {
                 // It has nothing left to do for a wrapper that its source has unrolled, and so does not need it whole.

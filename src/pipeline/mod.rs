@@ -1,6 +1,7 @@
 //! Pipelines and routes: functions that change an event in place, between its parser and its table. No I/O once
 //! they are compiled.
 
+mod aggregation;
 mod allowance;
 mod compiler;
 mod editor;
@@ -20,6 +21,7 @@ mod position;
 mod program;
 mod selector;
 mod serialize;
+mod slice_sums;
 mod state;
 mod stateful;
 mod wildcards;

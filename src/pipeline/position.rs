@@ -1,7 +1,9 @@
 //! How far an event has come through a program, so that it can pause at a stateful function and go on from there.
 
+use super::state::Key;
+
 /// The default is the start of the source's pipelines.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Position {
     /// The route that has taken the event.
     pub route: Option<u32>,
@@ -24,4 +26,5 @@ impl Position {
 pub(super) struct Paused {
     pub at: Position,
     pub part: usize,
+    pub key: Key,
 }

@@ -7,16 +7,16 @@ use super::editor::Editor;
 use super::expr::{Expr, LookupTable};
 use super::field_format::Normalizer;
 use super::field_name::Name;
+use super::functions::aggregate::Aggregate;
 use super::functions::eval::Eval;
-use super::functions::sampling::Sampling;
 use super::functions::unroll::unroll;
-use super::functions::{Function, Next};
+use super::functions::{Function, Next, Thinner};
 use super::mask::Mask;
 use super::origin_fields::OriginFields;
 use super::position::{Paused, Position};
 use super::state::StateKey;
 use crate::event::{Edits, Event};
-use crate::flow::{TargetSet, WrapperKeys};
+use crate::flow::{Fingerprint, TargetSet, WrapperKeys};
 
 /// Every pipeline and route of a config.
 #[derive(Default)]
@@ -32,6 +32,8 @@ pub struct Program {
     pub(super) masks: Vec<Arc<Mask>>,
     /// In the order in which an event may meet them.
     pub(super) stateful: Vec<StatefulStep>,
+    pub(super) aggregates: Vec<AggregateStep>,
+    pub(super) target_names: Vec<String>,
     /// Those that anything names.
     pub(super) origin_fields: OriginFields,
     pub reads_kafka_headers: bool,
@@ -52,7 +54,21 @@ pub(super) type Chain = Vec<Arc<Pipeline>>;
 
 /// What one source's events meet first.
 #[derive(Clone, Copy)]
-pub struct Entrance<'a>(&'a [Arc<Pipeline>]);
+pub struct Entrance<'a> {
+    pub(super) chain: &'a [Arc<Pipeline>],
+    /// Set for the rows of closed windows.
+    pub(super) reentry: Option<Reentry>,
+}
+
+/// Where the rows of an `aggregate` go on.
+#[derive(Clone, Copy)]
+pub(super) struct Reentry {
+    /// The function, unless it has left the config.
+    pub(super) after: Option<(Position, Fingerprint)>,
+    /// Whether their events had met the routes.
+    pub(super) is_routed: bool,
+    pub(super) targets: TargetSet,
+}
 
 pub(super) struct Pipeline {
     pub(super) name: String,
@@ -74,9 +90,15 @@ pub(super) enum Action {
     Eval(Eval),
     Drop,
     /// The event pauses here. The text of the step's filter tells its state from that of another.
-    Sample {
-        function: Arc<Sampling>,
+    Thin {
+        function: Arc<dyn Thinner>,
         filter: Option<String>,
+    },
+    Aggregate {
+        function: Arc<Aggregate>,
+        filter: Option<String>,
+        /// How many of [`Program::masks`] come before it.
+        masks_before: usize,
     },
     Unroll(Name),
 }
@@ -87,7 +109,16 @@ pub(super) struct StatefulStep {
     /// Set if it is among this source's pipelines.
     pub(super) source: Option<String>,
     pub(super) at: Position,
-    pub(super) function: Arc<Sampling>,
+    pub(super) function: Arc<dyn Thinner>,
+}
+
+/// The same for an `aggregate`. The first three are as in its series.
+pub(super) struct AggregateStep {
+    pub(super) key: Fingerprint,
+    pub(super) pipeline: Fingerprint,
+    pub(super) source: Option<String>,
+    pub(super) at: Position,
+    pub(super) function: Arc<Aggregate>,
 }
 
 pub(super) struct CompiledRoute {
@@ -115,10 +146,6 @@ impl Program {
                 && !self.sources.contains_key(source)
     }
 
-    pub fn entrance(&self, source: &str) -> Entrance<'_> {
-        Entrance(self.sources.get(source).map_or(&[], Vec::as_slice))
-    }
-
     pub fn has_pipelines_for(&self, source: &str) -> bool {
         self.sources.contains_key(source)
     }
@@ -142,8 +169,42 @@ impl Program {
         if !self.origin_fields.is_empty() {
             self.origin_fields.overrule(editor, event);
         }
-        self.run_source(entrance, Position::default(), targets, editor, event, exit);
+        match entrance.reentry {
+            None => self.run_source(entrance, Position::default(), targets, editor, event, exit),
+            Some(reentry) => self.reenter(entrance, reentry, editor, event, exit),
+        }
         event.edits = Edits::default();
+    }
+
+    #[cold]
+    fn reenter(
+        &self,
+        entrance: Entrance,
+        reentry: Reentry,
+        editor: &mut Editor,
+        row: &mut Event,
+        exit: &mut impl Exit,
+    ) {
+        // The window's start is the row's time, and no field of it.
+        let start = editor.get(row, Name::TIME);
+        editor.set(row, Name::TIME, None);
+        editor.set(row, Name::TIME, start);
+        let Reentry { after, is_routed, targets } = reentry;
+        match after {
+            Some((at, fingerprint)) => {
+                editor.note_passed(row, fingerprint);
+                self.resume(entrance, at, targets, editor, row, exit);
+            }
+            None if is_routed => self.fan_out(targets, None, editor, row, exit),
+            None => self.run_source(
+                Entrance { chain: &[], ..entrance },
+                Position::default(),
+                targets,
+                editor,
+                row,
+                exit,
+            ),
+        }
     }
 
     /// Goes on after the step at which the event has paused.
@@ -160,7 +221,7 @@ impl Program {
         let route = paused.route.map(|route| &self.routes[route as usize]);
         let ending = paused.target.map(|target| &self.targets[target as usize]);
         let chain = ending.map(|own| &own.pipelines[..]).or(route.map(|own| &own.pipelines[..]));
-        let step = &chain.unwrap_or(entrance.0)[paused.pipeline as usize].steps[paused.step as usize];
+        let step = &chain.unwrap_or(entrance.chain)[paused.pipeline as usize].steps[paused.step as usize];
         let at = Position { step: if step.is_final { PAST_THE_END } else { paused.step + 1 }, ..paused };
         match (ending, route) {
             (Some(ending), _) => ending.run(at, editor, event, exit),
@@ -185,7 +246,7 @@ impl Program {
     #[inline(always)]
     fn run_source(
         &self,
-        Entrance(chain): Entrance,
+        Entrance { chain, .. }: Entrance,
         at: Position,
         targets: TargetSet,
         editor: &mut Editor,
@@ -341,9 +402,17 @@ fn run_steps(steps: &[Step], start: Position, editor: &mut Editor, event: &mut E
                 function.apply(editor, event);
             }
             Action::Drop => return,
-            Action::Sample { .. } => {
-                let paused = Paused { at: Position { step: place, ..start }, part: editor.origin.part };
-                return editor.cache.paused.push(paused, event);
+            Action::Thin { function, .. } => {
+                if let Some(key) = function.key(editor, event) {
+                    let paused =
+                        Paused { at: Position { step: place, ..start }, part: editor.origin.part, key };
+                    return editor.cache.paused.push(paused, event);
+                }
+            }
+            Action::Aggregate { function, .. } => {
+                if !function.apply(Position { step: place, ..start }, editor, event) {
+                    return;
+                }
             }
             Action::Unroll(field) => {
                 return unroll(*field, editor, event, &mut |editor, event| {

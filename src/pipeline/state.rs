@@ -3,36 +3,91 @@
 //! wait for each other only at those functions.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
+
+use crate::aggregate::{Update, Windows};
+use crate::flow::Fingerprint;
 
 /// The memory of one function.
 #[derive(Default)]
 pub struct State {
     /// How many have come its way.
     pub events: u64,
+    /// The keys that it has met lately, and those from before the first map was last full.
+    counters: [foldhash::HashMap<[u64; 2], Counter>; 2],
+    /// How many keys it has forgotten that still counted, since a turn last asked.
+    evicted: u64,
+}
+
+/// What a function tells one event from another by.
+#[derive(Clone, Copy, Default)]
+pub struct Key {
+    /// A hash of its text, long enough that no two share one.
+    pub hash: [u64; 2],
+    /// In ticks.
+    pub time: i64,
+}
+
+/// One key's present period.
+#[derive(Clone, Copy)]
+pub struct Counter {
+    pub end: i64,
+    pub events: u64,
+    /// How many are let through, or one in how many.
+    pub allowance: u64,
+}
+
+/// What is to be said in an event that is kept.
+#[derive(Clone, Copy, Default)]
+pub struct Decision {
+    /// The rate, or the number of repeats. Nothing is said of 0.
+    pub count: u64,
+    pub is_repeat: bool,
+}
+
+impl State {
+    /// The key's counter, or else `new`. It remembers at least `most_keys`, and at most twice as many.
+    pub fn counter(&mut self, key: Key, new: Counter, most_keys: usize) -> &mut Counter {
+        let [recent, older] = &mut self.counters;
+        if recent.len() >= most_keys && !recent.contains_key(&key.hash) {
+            let own = older.remove(&key.hash);
+            self.evicted += older.values().filter(|counter| counter.end > key.time).count() as u64;
+            older.clear();
+            std::mem::swap(recent, older);
+            recent.extend(own.map(|own| (key.hash, own)));
+        }
+        recent.entry(key.hash).or_insert_with(|| older.remove(&key.hash).unwrap_or(new))
+    }
 }
 
 /// Names a function in one place of the config. It stays the same for as long as a reload leaves that alone.
-pub type StateKey = Arc<str>;
+pub type StateKey = Fingerprint;
 
-/// Where the latest chunk will leave each function's state.
 #[derive(Default)]
-pub struct States(HashMap<StateKey, Receiver<State>>);
+pub struct States {
+    /// Where the latest chunk will leave each function's state.
+    latest: HashMap<StateKey, Receiver<State>>,
+    /// Those of `aggregate`, in a run with no journal to keep them.
+    pub(super) windows: Windows,
+}
 
 impl States {
     /// The next place in line at each of these functions.
     pub(super) fn turn<'a>(&mut self, functions: impl Iterator<Item = &'a StateKey>) -> Turn {
         let line_up = |key: &StateKey| {
             let (to_next, from_this) = bounded(1);
-            (key.clone(), Handover { from_earlier: self.0.insert(key.clone(), from_this), to_next })
+            (*key, Handover { from_earlier: self.latest.insert(*key, from_this), to_next })
         };
-        Turn { handovers: functions.map(line_up).collect(), decisions: HashMap::new() }
+        Turn { handovers: functions.map(line_up).collect(), ..Turn::default() }
     }
 
     pub(super) fn retain(&mut self, is_in_use: impl Fn(&StateKey) -> bool) {
-        self.0.retain(|key, _| is_in_use(key));
+        self.latest.retain(|key, _| is_in_use(key));
+    }
+
+    pub fn add_sums(&mut self, update: &mut Update) {
+        self.windows.take_in(update, usize::MAX);
     }
 }
 
@@ -44,7 +99,8 @@ pub struct Turn {
     handovers: Vec<(StateKey, Handover)>,
     /// What each function has decided about the chunk's events, with the start of their records. A slice that fails
     /// is made again, and the state must not meet its events twice.
-    decisions: HashMap<StateKey, Vec<(u32, bool)>>,
+    decisions: HashMap<StateKey, Vec<(u32, Option<Decision>)>>,
+    evicted: u64,
 }
 
 struct Handover {
@@ -79,15 +135,20 @@ impl Turn {
         self.handovers.drain(..).for_each(|(_, handover)| handover.with_state(|_| {}));
     }
 
-    /// Leaves the `events` that the function `keeps`. They are in order, and `start` gives that of an event's record.
+    /// How many keys that still counted have been forgotten in this turn, if any.
+    pub fn take_evicted(&mut self) -> Option<u64> {
+        Some(std::mem::take(&mut self.evicted)).filter(|keys| *keys > 0)
+    }
+
+    /// The `events` that the function keeps. They are in order, and `start` gives that of an event's record.
     pub(super) fn sift<T>(
         &mut self,
         function: &StateKey,
-        events: &mut Vec<T>,
+        events: Vec<T>,
         start: impl Fn(&T) -> u32,
-        mut keeps: impl FnMut(&T, &mut State) -> bool,
-    ) {
-        let decisions = self.decisions.entry(function.clone()).or_default();
+        mut decide: impl FnMut(&T, &mut State) -> Option<Decision>,
+    ) -> Vec<(T, Decision)> {
+        let decisions = self.decisions.entry(*function).or_default();
         let first = events.first().map_or(0, &start);
         decisions.drain(..decisions.partition_point(|(own, _)| *own < first));
         let known =
@@ -97,10 +158,12 @@ impl Turn {
         }
         if let Some((_, handover)) = self.handovers.extract_if(.., |(key, _)| key == function).next() {
             handover.with_state(|state| {
-                decisions.extend(events[known..].iter().map(|event| (start(event), keeps(event, state))));
+                decisions.extend(events[known..].iter().map(|event| (start(event), decide(event, state))));
+                self.evicted += std::mem::take(&mut state.evicted);
             });
         }
-        let mut decisions = decisions.iter();
-        events.retain(|_| decisions.next().is_none_or(|(_, is_kept)| *is_kept));
+        let decisions = decisions.iter().map(|(_, decision)| *decision);
+        let decisions = decisions.chain(std::iter::repeat(Some(Decision::default())));
+        events.into_iter().zip(decisions).filter_map(|(event, decision)| Some((event, decision?))).collect()
     }
 }

@@ -1,14 +1,14 @@
 //! Runs the functions that have state. An event that reaches one pauses there. When all of a chunk's records have been
 //! read, the function decides about the paused events in their order, and those that it keeps go on.
 
-use std::sync::Arc;
+use serde_json::json;
 
 use super::editor::{Cache, Editor};
 use super::position::{Paused, Position};
-use super::program::{Action, Chain, Exit, Program, StatefulStep};
-use super::state::{StateKey, States, Turn};
+use super::program::{Action, AggregateStep, Chain, Exit, Program, StatefulStep};
+use super::state::{Decision, StateKey, States, Turn};
 use crate::event::Event;
-use crate::flow::{Chunk, NewHeader, SourceRules, Treatment};
+use crate::flow::{Chunk, Fingerprint, NewHeader, SourceRules, Treatment};
 use crate::parse::Reader;
 
 impl Program {
@@ -22,22 +22,28 @@ impl Program {
     ) {
         for (pipeline_index, pipeline) in (0..).zip(chain) {
             for (step_index, step) in (0..).zip(&pipeline.steps) {
-                let Action::Sample { function, filter } = &step.action else { continue };
-                let is_taken = |key: &StateKey| {
-                    self.stateful.iter().any(|other| other.key == *key && other.source.as_deref() == source)
+                let at = Position { pipeline: pipeline_index, step: step_index, ..start };
+                let (name, source) = (&pipeline.name, source.map(str::to_owned));
+                let stateful = self.stateful.iter().map(|other| (other.key, &other.source));
+                let taken = stateful.chain(self.aggregates.iter().map(|other| (other.key, &other.source)));
+                let key = |filter: &Option<String>, function: Fingerprint| {
+                    let keys =
+                        (0..).map(|twin: u32| Fingerprint::of(&json!([scope, name, filter, function, twin])));
+                    let is_free = |key: &StateKey| !taken.clone().any(|other| other == (*key, &source));
+                    keys.into_iter().find(is_free).expect("there are few functions")
                 };
-                let key = |twin: u32| -> StateKey {
-                    serde_json::json!([scope, pipeline.name, filter, function.fingerprint, twin])
-                        .to_string()
-                        .into()
-                };
-                let key = (0..).map(key).find(|key| !is_taken(key)).expect("there are few functions");
-                self.stateful.push(StatefulStep {
-                    key,
-                    source: source.map(str::to_owned),
-                    at: Position { pipeline: pipeline_index, step: step_index, ..start },
-                    function: Arc::clone(function),
-                });
+                match &step.action {
+                    Action::Thin { function, filter } => {
+                        let (key, function) = (key(filter, function.fingerprint()), function.clone());
+                        self.stateful.push(StatefulStep { key, source, at, function });
+                    }
+                    Action::Aggregate { function, filter, .. } => {
+                        let (key, function) = (key(filter, function.fingerprint), function.clone());
+                        let pipeline = Fingerprint::of(&json!([scope, name]));
+                        self.aggregates.push(AggregateStep { key, pipeline, source, at, function });
+                    }
+                    _ => {}
+                }
             }
         }
     }
@@ -70,30 +76,29 @@ impl Program {
         cache: &mut Cache,
         exit: &mut impl Exit,
     ) {
-        let (entrance, mut event) = (self.entrance(&chunk.rules.name), Event::default());
+        let (entrance, mut event) = (self.entrance(&chunk.rules), Event::default());
         for StatefulStep { key, at, function, .. } in self.stateful_steps(&chunk.rules) {
-            let mut kept = cache.paused.in_order(|paused| paused.at.function() == *at);
-            let is_replayed =
-                |part: usize| chunk.parts[part].origin.provenance.passed.contains(&function.fingerprint);
+            let paused = cache.paused.in_order(|paused| paused.at.function() == *at);
+            let fingerprint = function.fingerprint();
+            let is_replayed = |part: usize| chunk.parts[part].origin.provenance.passed.contains(&fingerprint);
             let start = |(number, _): &(usize, Paused)| cache.paused.record_start(*number);
-            turn.sift(key, &mut kept, start, |(_, paused), state| {
-                is_replayed(paused.part) || function.keeps(state)
+            let kept = turn.sift(key, paused, start, |(_, paused), state| {
+                if is_replayed(paused.part) {
+                    Some(Decision::default())
+                } else {
+                    function.decide(paused.key, state)
+                }
             });
-            for of_one_part in kept.chunk_by(|(_, a), (_, b)| a.part == b.part) {
-                let part = of_one_part[0].1.part;
+            for of_one_part in kept.chunk_by(|((_, a), _), ((_, b), _)| a.part == b.part) {
+                let ((_, Paused { part, .. }), _) = of_one_part[0];
+                let targets = entrance.reentry.map_or(chunk.parts[part].targets, |reentry| reentry.targets);
                 let mut editor = Editor::new(chunk, part, reader, cache);
-                for (number, paused) in of_one_part {
+                for ((number, paused), decision) in of_one_part {
                     editor.cache.paused.load(*number, &mut event);
                     editor.return_to(&event, new_headers);
-                    function.mark(&mut editor, &mut event);
-                    self.resume(
-                        entrance,
-                        paused.at,
-                        chunk.parts[part].targets,
-                        &mut editor,
-                        &mut event,
-                        exit,
-                    );
+                    function.mark(&mut editor, &mut event, *decision);
+                    editor.note_passed(&mut event, fingerprint);
+                    self.resume(entrance, paused.at, targets, &mut editor, &mut event, exit);
                     if editor.is_overweight() {
                         editor.cache.weight_limit = 0;
                         return;

@@ -198,6 +198,7 @@ fn rules(source: &config::Source, config: &Config, named: WrapperKeys) -> Result
     let joining = source.multiline.as_ref().map(|multiline| multiline::compile(multiline, &parser));
     let joining = joining.transpose().map_err(config::Error::new).map_err(in_source)?.map(Arc::new);
     Ok(SourceRules {
+        closed_rows: None,
         name: source.name.clone(),
         zone,
         date_order: source.date_order,

@@ -27,7 +27,8 @@ impl Frame {
     /// long as it lands in one blob.
     pub fn rereadable_table(&self) -> Option<&Destination> {
         let [(destination, _)] = &self.batches[..] else { return None };
-        (!self.notes.ranges.is_empty() && !self.notes.has_letters()).then_some(destination)
+        (!self.notes.ranges.is_empty() && !self.notes.has_letters() && self.sums.is_empty())
+            .then_some(destination)
     }
 
     /// For a frame that has skipped the journal.

@@ -1,6 +1,6 @@
 //! The journal: frames in numbered segments, each kept until all that it holds is sealed elsewhere.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::disk::{if_present, set_aside, write_through};
 use super::position::JournalPosition;
 use super::records::Framing;
+use super::sums::Sums;
 use super::{Disk, DiskFile, Frame, Notes, State};
 use crate::flow::Destination;
 use crate::limits;
@@ -23,6 +24,8 @@ const WRITE_BYTES: usize = 256 << 10;
 pub enum Pin {
     Rows(Arc<Destination>),
     Notes,
+    /// Those of `aggregate`, until a later checkpoint is noted.
+    Sums,
 }
 
 struct Segment {
@@ -33,13 +36,14 @@ struct Segment {
 }
 
 impl Segment {
-    fn pin(&mut self, frame: &Frame) {
+    fn pin(&mut self, frame: &Frame, has_sums: bool) {
         let position = |rows| JournalPosition { frame: frame.number, rows };
         let rows = frame
             .batches
             .iter()
             .map(|(destination, rows)| (Pin::Rows(destination.clone()), position(rows.len())));
         self.pins.extend(rows.chain((!frame.notes.is_empty()).then(|| (Pin::Notes, position(0)))));
+        self.pins.extend(has_sums.then(|| (Pin::Sums, position(0))));
     }
 }
 
@@ -55,6 +59,7 @@ pub struct Journal {
     disk: Arc<dyn Disk>,
     pub segment_bytes: u64,
     pub is_compressed: bool,
+    pub sums: Sums,
     segments: BTreeMap<u64, Segment>,
     /// Segments from before this start that have not been replayed.
     unread: VecDeque<(u64, u64)>,
@@ -86,6 +91,7 @@ impl Journal {
             disk,
             segment_bytes,
             is_compressed: false,
+            sums: Sums::default(),
             segments,
             unread,
             replaying: None,
@@ -123,7 +129,9 @@ impl Journal {
             };
             self.next_frame = self.next_frame.max(frame.number + 1);
             drop_sealed(&mut frame, state);
-            segment.pin(&frame);
+            self.sums.replay(&frame)?;
+            let has_sums = self.sums.count(&mut frame, payload.len());
+            segment.pin(&frame, has_sums);
             if !frame.batches.is_empty() || !frame.notes.is_empty() {
                 bytes += frame.memory_bytes();
                 frames.push(frame);
@@ -139,20 +147,22 @@ impl Journal {
     /// The rows that wait in the journal for each destination, read without changing anything.
     pub fn unsealed_rows(disk: &dyn Disk, state: &State) -> io::Result<BTreeMap<Arc<Destination>, u64>> {
         let mut counts = BTreeMap::new();
-        for (name, _) in disk.list(FOLDER)? {
-            let (Some((_, salt)), Some(file)) = (parse_name(&name), if_present(disk.read(&name))?) else {
-                continue;
-            };
-            let payloads = framing(salt).read(&name, &file)?.payloads;
-            for frame in payloads.into_iter().filter_map(|payload| decode(&file[payload])) {
-                for (destination, rows) in frame.batches {
-                    let unsealed = rows.len() - state.sealed_rows(&destination, frame.number, rows.len());
-                    *counts.entry(destination).or_default() += unsealed as u64;
-                }
+        each_frame(disk, |frame| {
+            for (destination, rows) in frame.batches {
+                let unsealed = rows.len() - state.sealed_rows(&destination, frame.number, rows.len());
+                *counts.entry(destination).or_default() += unsealed as u64;
             }
-        }
+            Ok(())
+        })?;
         counts.retain(|_, rows| *rows > 0);
         Ok(counts)
+    }
+
+    /// Whether it has sums of `aggregate` that are no rows yet. Likewise.
+    pub fn has_sums(disk: &dyn Disk, state: &State) -> io::Result<bool> {
+        let mut sums = Sums::default();
+        each_frame(disk, |frame| if frame.number < state.sums_from { Ok(()) } else { sums.replay(&frame) })?;
+        Ok(!sums.windows.is_empty())
     }
 
     /// Numbers the frame and writes it. It is durable only after [`Journal::sync`].
@@ -167,6 +177,7 @@ impl Journal {
         let active = self.active.as_mut().expect("just started");
         frame.number = self.next_frame;
         self.next_frame += 1;
+        self.sums.take_in(frame, self.segment_bytes)?;
         let before = self.buffer.len();
         active.framing.write(&mut self.buffer, |out| frame.encode(self.is_compressed, out))?;
         self.last_frame_bytes = self.buffer.len() - before;
@@ -174,7 +185,8 @@ impl Journal {
         active.is_synced = false;
         let segment = self.segments.get_mut(&active.number).expect("the active segment is kept");
         segment.bytes = segment.bytes.max(active.written);
-        segment.pin(frame);
+        let has_sums = self.sums.count(frame, self.last_frame_bytes);
+        segment.pin(frame, has_sums);
         if self.buffer.len() >= WRITE_BYTES {
             active.file.write_all(&self.buffer)?;
             self.buffer.clear();
@@ -273,10 +285,20 @@ impl Journal {
         let (number, segment) = self.segments.range(..active).next()?;
         let destinations = segment.pins.keys().filter_map(|pin| match pin {
             Pin::Rows(destination) => Some(destination.clone()),
-            Pin::Notes => None,
+            Pin::Notes | Pin::Sums => None,
         });
         Some((*number, destinations.collect()))
     }
+}
+
+fn each_frame(disk: &dyn Disk, mut take: impl FnMut(Frame) -> io::Result<()>) -> io::Result<()> {
+    for name in BTreeSet::from_iter(disk.list(FOLDER)?.into_iter().map(|(name, _)| name)) {
+        if let (Some((_, salt)), Some(file)) = (parse_name(&name), if_present(disk.read(&name))?) {
+            let payloads = framing(salt).read(&name, &file)?.payloads;
+            payloads.into_iter().filter_map(|payload| decode(&file[payload])).try_for_each(&mut take)?;
+        }
+    }
+    Ok(())
 }
 
 /// A frame that cannot be decoded is damage, although its checksum is right.
@@ -288,6 +310,9 @@ fn drop_sealed(frame: &mut Frame, state: &State) {
     frame
         .batches
         .retain(|(destination, rows)| state.sealed_rows(destination, frame.number, rows.len()) < rows.len());
+    if frame.number < state.sums_from {
+        frame.stored_sums = Vec::new();
+    }
     if frame.number <= state.noted_frame {
         frame.notes = Notes::default();
     }

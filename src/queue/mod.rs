@@ -18,6 +18,7 @@ mod records;
 mod reserve;
 mod state;
 mod store;
+mod sums;
 pub mod upkeep;
 
 pub use batch::{Backing, Batch};
@@ -32,3 +33,4 @@ pub use journal::{Journal, Pin};
 pub use position::JournalPosition;
 pub use state::{QueuedBlob, Refusal, State};
 pub use store::{Change, Committed, Store, Usage};
+pub use sums::Sums;

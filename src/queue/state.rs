@@ -51,6 +51,10 @@ pub(super) enum Entry {
         frame: u64,
         ranges: Vec<FileRange>,
     },
+    /// This frame has a checkpoint of the sums of `aggregate`, so those in earlier frames are void.
+    Checkpoint {
+        frame: u64,
+    },
     Schema {
         destination: Arc<Destination>,
         schema: KnownSchema,
@@ -90,6 +94,8 @@ pub struct State {
     pub blobs: BTreeMap<BlobId, QueuedBlob>,
     pub positions: BTreeMap<Arc<Destination>, JournalPosition>,
     pub noted_frame: u64,
+    /// The first frame whose sums count.
+    pub sums_from: u64,
     pub files: HashMap<Arc<FileKey>, Progress>,
     pub schemas: BTreeMap<Arc<Destination>, KnownSchema>,
     pub troubles: BTreeMap<Arc<Destination>, String>,
@@ -138,6 +144,7 @@ impl State {
                 self.noted_frame = self.noted_frame.max(frame);
                 self.add_ranges(ranges);
             }
+            Entry::Checkpoint { frame } => self.sums_from = frame,
             Entry::Schema { destination, schema } => drop(self.schemas.insert(destination, schema)),
             Entry::Trouble { destination, message: Some(message) } => {
                 drop(self.troubles.insert(destination, message))
@@ -192,6 +199,7 @@ impl State {
             .chain(schemas)
             .chain(troubles)
             .chain([noted])
+            .chain((self.sums_from > 0).then_some(Entry::Checkpoint { frame: self.sums_from }))
     }
 
     /// Lets go of what no later entry can need.

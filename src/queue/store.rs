@@ -149,6 +149,12 @@ impl Store {
                 self.letters.add(frame, &notes.letters)?;
                 self.copies.add(frame, &notes.copies)?;
                 self.uncommitted.released.push((Pin::Notes, JournalPosition { frame, rows: 0 }));
+                if notes.is_checkpoint {
+                    self.uncommitted
+                        .released
+                        .push((Pin::Sums, JournalPosition { frame: frame - 1, rows: 0 }));
+                    self.manifest.add(Entry::Checkpoint { frame })?;
+                }
                 self.manifest.add(Entry::Noted { frame, ranges: notes.ranges })
             }
             Change::Stage(id, stage) => self.manifest.add(Entry::Stage { id, stage }),

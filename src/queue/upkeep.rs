@@ -56,7 +56,9 @@ pub fn lock(data_dir: &Path, path: Option<&Path>) -> anyhow::Result<Folder> {
         let state = State::read(&old).with_context(describe)?;
         let has_blobs = state.blobs.values().any(|blob| blob.refusal.is_none());
         ensure!(
-            !has_blobs && Journal::unsealed_rows(&old, &state).with_context(describe)?.is_empty(),
+            !has_blobs
+                && Journal::unsealed_rows(&old, &state).with_context(describe)?.is_empty()
+                && !Journal::has_sums(&old, &state).with_context(describe)?,
             "the queue in {} still holds rows: deliver them with the old `queue.path`, or move its files to {}",
             previous.display(),
             current.display(),

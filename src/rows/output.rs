@@ -10,6 +10,7 @@ use super::repaired;
 use super::row_sources::RowSource;
 use super::scale::Scale;
 use super::window::Window;
+use crate::aggregate::Update;
 use crate::event::{Event, Text, Value};
 use crate::flow::{
     Chunk, Destination, Fingerprint, Header, Letter, LetterWriter, Letters, LineCounter, NewHeader, Part,
@@ -28,6 +29,7 @@ const LETTER_BYTES_PER_WEIGHT: usize = 4;
 pub struct Output {
     /// At most one for each destination.
     pub batches: Vec<(Arc<Destination>, Rows)>,
+    pub sums: Update,
     /// Records that became no row.
     pub letters: Letters,
     /// Records whose row lacks a value.
@@ -109,15 +111,17 @@ impl<'a> Collector<'a> {
         self.last_record = Some((part, event.raw.start, is_accepted));
     }
 
-    /// Accepts the records that gave no event. `records` has the number of all, for each part.
-    pub fn count_filtered(&mut self, records: &[u64]) {
+    /// Accepts the records that gave no event. `records` has the number of all, for each part, and
+    /// `aggregated` of those that an `aggregate` has taken.
+    pub fn count_filtered(&mut self, records: &[u64], aggregated: u64) {
         let mut all = 0;
         for (tally, records) in self.tallies.iter_mut().zip(records) {
             let filtered = records - tally.accepted - tally.rejected;
             tally.accepted += filtered;
             all += filtered;
         }
-        self.note(Notice::Filtered, all);
+        self.note(Notice::Aggregated, all.min(aggregated));
+        self.note(Notice::Filtered, all.saturating_sub(aggregated));
     }
 
     pub fn note_invalid(&mut self, source: RowSource, text: Text, reason: impl FnOnce() -> String) {
@@ -311,6 +315,7 @@ impl<'a> Collector<'a> {
         notices.sort();
         Output {
             batches: self.batches,
+            sums: Update::default(),
             letters: self.letters.finish(),
             copies: self.copies.finish(),
             first_problem: self.first_problem,

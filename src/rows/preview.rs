@@ -42,7 +42,9 @@ impl Previewer {
                 continue;
             }
             let mut output = printer.collector.finish();
+            output.sums.partials = std::mem::take(&mut self.0.sums);
             slicer.advance(&self.0.walker.window, chunk, &mut output);
+            states.add_sums(&mut output.sums);
             take(output, lines)?;
             if self.0.walker.has_outgrown_its_limit() {
                 *self = Self::default();

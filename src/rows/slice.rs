@@ -7,7 +7,7 @@
 use super::output::Output;
 use super::repaired;
 use super::window::{Extent, Refusal, Window};
-use crate::flow::{Checkpoint, Chunk, Cursor};
+use crate::flow::{Checkpoint, Chunk, ClosedRows, Cursor};
 use crate::limits;
 use crate::metrics::Notice;
 use crate::panics::Panic;
@@ -81,6 +81,12 @@ impl Slicer {
         // Growing slowly keeps the work linear where every record fails.
         self.most_records = self.most_records.saturating_mul(2);
         (self.next, self.record_room) = (window.end.clone(), None);
+        output.notices.extend(self.turn.take_evicted().map(|keys| (Notice::Evicted, keys)));
+        output.sums.sent = chunk.rules.closed_rows.as_ref().map(|ClosedRows { batch, rows, .. }| {
+            let rest =
+                self.next.as_ref().map_or(&[][..], |next| chunk.text[next.offset..].trim_ascii_start());
+            (*batch, rows.end - memchr::memchr_iter(b'\n', rest).count())
+        });
         if self.next.is_none() {
             let titles = chunk.parts.iter().map(|part| part.titles as u64).sum();
             let replacements = || memchr::memmem::find_iter(&chunk.text, "\u{fffd}").count() as u64;

@@ -3,6 +3,7 @@
 
 use super::output::Collector;
 use super::walker::{Visitor, Walker, fault_of};
+use crate::aggregate::Partial;
 use crate::event::{Datatype, Event, EventList};
 use crate::flow::{NewHeader, Treatment};
 use crate::panics::fail_point;
@@ -35,6 +36,9 @@ pub(super) struct Transformer {
     records: Vec<u64>,
     /// As [`Collector::new_headers`].
     new_headers: Vec<NewHeader>,
+    /// What the slice gives each `aggregate`, and how many of its records end in one.
+    pub sums: Vec<Partial>,
+    aggregated: u64,
 }
 
 impl Transformer {
@@ -48,7 +52,7 @@ impl Transformer {
         self.records.resize(self.walker.window.start.part, 0);
         let mut pass = Pass {
             sink,
-            entrance: program.entrance(&chunk.rules.name),
+            entrance: program.entrance(&chunk.rules),
             kept: (may_repeat || is_gathered).then_some(&mut self.events),
             is_gathered,
             records: 0,
@@ -69,10 +73,11 @@ impl Transformer {
             };
             program.resume_paused(chunk, &self.new_headers, turn, reader, cache, &mut exit);
         }
+        (self.sums, self.aggregated) = program.take_sums(chunk, &mut self.walker.cache);
         match is_gathered {
             true if self.walker.has_failed() => {}
             true => self.repeat(sink),
-            false => sink.collector().count_filtered(&self.records),
+            false => sink.collector().count_filtered(&self.records, self.aggregated),
         }
     }
 
@@ -92,7 +97,7 @@ impl Transformer {
                 }
             }
         }
-        sink.collector().count_filtered(&self.records);
+        sink.collector().count_filtered(&self.records, self.aggregated);
     }
 }
 

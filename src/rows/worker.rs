@@ -61,7 +61,9 @@ impl Worker {
             self.follow(plan);
             self.transformer.walker.start_slice(slicer.window(plan, chunk));
             let transforms = match chunk.rules.treatment {
-                Treatment::Pipelines => !plan.program.is_idle_for(&chunk.rules.name),
+                Treatment::Pipelines => {
+                    chunk.rules.closed_rows.is_some() || !plan.program.is_idle_for(&chunk.rules.name)
+                }
                 treatment => treatment == Treatment::EveryMask,
             };
             let place =
@@ -123,6 +125,7 @@ impl Worker {
         let result = match placed.map_err(Failure::Panic).and_then(|placed| placed.ok_or(Failure::Overweight))
         {
             Ok(Ok(mut output)) => {
+                output.sums.partials = std::mem::take(&mut self.transformer.sums);
                 slicer.advance(window, chunk, &mut output);
                 Ok(output)
             }
@@ -163,7 +166,10 @@ impl Worker {
                 shared = Arc::new(plan.clone());
                 result = self.place_again(&shared, chunk, &mut slicer, unplaced);
             }
-            result.map_or(Ok(()), &mut take)?;
+            if let Ok(mut output) = result {
+                states.iter_mut().for_each(|states| states.add_sums(&mut output.sums));
+                take(output)?;
+            }
         }
         Ok(())
     }

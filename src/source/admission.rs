@@ -41,7 +41,12 @@ impl Intake {
     }
 
     /// Takes the chunk if there is room at once, or else drops it and returns how many records it had.
-    pub async fn offer(&self, chunk: Chunk, ack: Option<Ack>, table_pressure: Option<Pressure>) -> Result<(), u64> {
+    pub async fn offer(
+        &self,
+        chunk: Chunk,
+        ack: Option<Ack>,
+        table_pressure: Option<Pressure>,
+    ) -> Result<(), u64> {
         let pressure = self.gate.pressure().or(table_pressure);
         let room = match pressure {
             Some(pressure) => Err(pressure),

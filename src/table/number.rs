@@ -151,7 +151,7 @@ pub fn long(text: &[u8]) -> Option<i64> {
 
 /// The nearest double. Digits too large or too small for one do not become infinity or zero.
 #[inline]
-pub(super) fn real(text: &[u8]) -> Option<f64> {
+pub fn real(text: &[u8]) -> Option<f64> {
     let value: f64 = fast_float2::parse(text).ok()?;
     if value.is_infinite() || value == 0.0 {
         let mut mantissa = text.iter().take_while(|byte| !matches!(byte, b'e' | b'E'));
@@ -173,7 +173,7 @@ pub(super) fn boolean(text: &[u8]) -> Option<bool> {
 }
 
 /// Lends `read` a number with a point in place of its decimal comma.
-pub(super) fn with_point<T>(text: &[u8], read: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+pub fn with_point<T>(text: &[u8], read: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
     let mut buffer = [0; 2 * DECIMAL_DIGITS];
     let copy = buffer.get_mut(..text.len())?;
     copy.copy_from_slice(text);

@@ -59,4 +59,5 @@ mod times;
 mod url_secrets;
 mod usage;
 mod verdicts;
+mod volume;
 mod wrappers;

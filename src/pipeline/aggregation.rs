@@ -1,0 +1,136 @@
+//! Where each `aggregate` stands in the program. That gives a slice's sums the series that they are stored under, and
+//! the rows of a closed window the place from which they go on.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::editor::Cache;
+use super::position::Position;
+use super::program::{Action, AggregateStep, Chain, Entrance, Program, Reentry};
+use super::state::States;
+use crate::aggregate::{Partial, Update, Windows};
+use crate::flow::{Chunk, Series, SourceRules, TableAccess, TargetSet};
+
+impl Program {
+    pub fn entrance(&self, rules: &SourceRules) -> Entrance<'_> {
+        let chain = self.sources.get(&rules.name).map_or(&[][..], Vec::as_slice);
+        Entrance { chain, reentry: rules.closed_rows.as_ref().map(|rows| self.reentry(&rows.series)) }
+    }
+
+    /// If the function has changed, its pipeline's first `aggregate` stands in. If its targets have gone, all do.
+    fn reentry(&self, series: &Series) -> Reentry {
+        let of_its_source = || self.aggregates.iter().filter(|step| step.source == series.source);
+        let step = (of_its_source().find(|step| step.key == series.function))
+            .or_else(|| of_its_source().find(|step| step.pipeline == series.pipeline));
+        let place = |name| self.target_names.iter().position(|own| own == name);
+        let targets: TargetSet = series.targets.iter().filter_map(place).collect();
+        Reentry {
+            after: step.map(|step| (step.at, step.function.fingerprint)),
+            is_routed: series.source.is_none(),
+            targets: if targets.is_empty() { TargetSet::ALL } else { targets },
+        }
+    }
+
+    /// The slice's sums, and how many of its records have ended in them.
+    pub fn take_sums(&self, chunk: &Chunk, cache: &mut Cache) -> (Vec<Partial>, u64) {
+        let sums = std::mem::take(&mut cache.sums);
+        let (mut bound, mut partials) = (Vec::new(), Vec::new());
+        for ((at, part, start), groups) in sums.windows {
+            let place = bound.iter().position(|own| *own == (at, part)).unwrap_or_else(|| {
+                bound.push((at, part));
+                partials
+                    .push(Partial { series: Arc::new(self.series(at, chunk, part)), windows: Vec::new() });
+                partials.len() - 1
+            });
+            partials[place].windows.push((start, groups));
+        }
+        (partials, sums.records)
+    }
+
+    fn series(&self, at: Position, chunk: &Chunk, part: usize) -> Series {
+        let is_it = |step: &&AggregateStep| {
+            step.at == at.function() && step.source.as_ref().is_none_or(|own| *own == chunk.rules.name)
+        };
+        let step = self.aggregates.iter().find(is_it).expect("each is listed");
+        let (part, route) = (&chunk.parts[part], at.route.map(|route| &self.routes[route as usize]));
+        let earlier = chunk.rules.closed_rows.as_ref().map(|rows| self.reentry(&rows.series).targets);
+        let limits = [
+            earlier,
+            route.map(|route| route.targets),
+            at.target.map(|own| TargetSet::from_iter([own as usize])),
+        ];
+        let targets = limits.into_iter().flatten().fold(part.targets, TargetSet::and);
+        let names = self.target_names.iter().enumerate().filter(|(target, _)| targets.contains(*target));
+        let (table, access) = match route.and_then(|route| route.table.clone()) {
+            Some(table) => (Some(table), TableAccess::Any),
+            None => (part.origin.table.clone(), part.origin.access.clone()),
+        };
+        Series {
+            function: step.key,
+            pipeline: step.pipeline,
+            source: step.source.clone(),
+            targets: names.map(|(_, name)| name.clone()).collect(),
+            table,
+            access,
+            created_at: part.origin.created_at,
+            window: step.function.window,
+            values: step.function.measures.iter().map(|own| (own.name.clone(), own.statistic)).collect(),
+            keeps_nesting: step.function.keeps_nesting,
+        }
+    }
+
+    /// The update that closes the windows that are silent, or whose function has changed. Once the input is over the
+    /// others close too, a function at a time, since the rows of one may feed the next.
+    pub fn closing(&self, windows: &Windows, is_input_over: bool) -> Update {
+        let rank = |series: &Series| {
+            self.aggregates
+                .iter()
+                .position(|step| step.key == series.function && step.source == series.source)
+        };
+        let is_next_due = is_input_over && windows.closed_bytes() == 0;
+        let next = windows.open_series().map(|series| rank(series)).min().filter(|_| is_next_due);
+        windows.closing(|series| rank(series) <= next.flatten())
+    }
+
+    /// For a run with no journal: the next rows of the windows in `states` that have closed.
+    pub fn closed_rows(&self, states: &mut States, is_input_over: bool) -> Option<Chunk> {
+        if is_input_over {
+            states.add_sums(&mut self.closing(&states.windows, true));
+        }
+        states.windows.issue()
+    }
+
+    /// The sums are stored as the function saw them, so a later mask would come too late.
+    pub(super) fn check_that_no_mask_follows_an_aggregate(&self) -> Result<()> {
+        for AggregateStep { at, source, .. } in &self.aggregates {
+            let route = at.route.map(|route| &self.routes[route as usize]);
+            let own: &Chain = match (at.target, route, source) {
+                (Some(target), ..) => &self.targets[target as usize].pipelines,
+                (_, Some(route), _) => &route.pipelines,
+                (.., source) => &self.sources[source.as_ref().expect("it is in some chain")],
+            };
+            let routes = self.routes.iter().filter(|_| source.is_some()).map(|route| &route.pipelines);
+            let is_later =
+                |target| at.target.is_none() && route.is_none_or(|own| own.targets.contains(target));
+            let targets = self.targets.iter().enumerate().filter(|(target, _)| is_later(*target));
+            let chains = routes.chain(targets.map(|(_, ending)| &ending.pipelines));
+            let mut later = own[at.pipeline as usize + 1..].iter().chain(chains.flatten());
+            let pipeline = &own[at.pipeline as usize];
+            let step = &pipeline.steps[at.step as usize];
+            let is_in_its_own = !step.is_final
+                && matches!(step.action, Action::Aggregate { masks_before, .. } if masks_before < pipeline.masks.end);
+            if let Some(masking) =
+                is_in_its_own.then_some(pipeline).or(later.find(|own| !own.masks.is_empty()))
+            {
+                bail!(
+                    "a `mask` in pipeline `{}` comes after the `aggregate` in pipeline `{}`, whose sums would lie on \
+                     the disk unmasked: put the mask first",
+                    masking.name,
+                    pipeline.name
+                );
+            }
+        }
+        Ok(())
+    }
+}
