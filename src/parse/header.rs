@@ -64,7 +64,9 @@ impl HeaderSample {
             let bytes = fields.iter().map(|field| scratch.text(text).bytes(field.value));
             let values: Vec<&[u8]> = if row.is_unclosed { vec![&text[at..row.end]] } else { bytes.collect() };
             if values.iter().any(|value| !value.trim_ascii().is_empty()) {
-                let values = values.into_iter().map(|value| String::from_utf8_lossy(value).into()).collect();
+                // UTF-16 with no mark will lose its NULs in the rows too.
+                let repaired = |value| String::from_utf8_lossy(value).replace('\0', "");
+                let values = values.into_iter().map(repaired).collect();
                 rows.push(SampleRow { values, end: row.end });
             }
             at = row.end + 1;

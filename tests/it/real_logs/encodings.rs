@@ -177,6 +177,16 @@ fn with_no_encoding_the_repaired_row_is_delivered_once_and_its_bytes_are_kept() 
 }
 
 #[test]
+fn a_header_in_utf16_with_no_mark_still_names_its_columns() {
+    for label in ["utf-16le", "utf-16be"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.log", encoded("n,user\r\n1,Ann\r\n2,Kim\r\n", label));
+        run(&sandbox, &[]).exits(3);
+        assert_eq!(column(&sandbox, "user"), json!(["Ann", "Kim"]));
+    }
+}
+
+#[test]
 fn an_event_in_an_envelope_keeps_its_bytes() {
     let sandbox = Sandbox::new();
     let (running, address) = listen_with(&sandbox, "splunk_hec", "", &["run", "--out", "out"]);
