@@ -18,6 +18,7 @@ sources:
   - {name: Syslog, type: stdin, parser: syslog}
   - {name: cef, type: stdin, parser: cef}
   - {name: Leef, type: stdin, parser: leef}
+  - {name: Markup, type: stdin, parser: xml}
   - {name: Grok, type: stdin, parser: none, pipelines: [grok]}
 pipelines:
   - name: grok

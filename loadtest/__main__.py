@@ -69,8 +69,8 @@ class _Command:
         return workload.layout_of(input_name) in layouts
 
 
-_TEXT_LOGS = ("access", "syslog", "cef", "pairs", "quoted")
-_COMPARED = [name for name in GENERATORS if name != "short"]
+_TEXT_LOGS = ("access", "syslog", "cef", "pairs", "quoted", "windows-xml")
+_COMPARED = [name for name in GENERATORS if name not in ("short", "windows-xml")]
 _MATRIX = "matrix"
 
 _COMMANDS = {

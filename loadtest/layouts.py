@@ -13,6 +13,7 @@ class Layout(Enum):
     SYSLOG = "syslog"
     CEF = "cef"
     PAIRS = "kv"
+    XML = "xml"
     GROK = "none"
     MIXED = "auto"
 
@@ -28,6 +29,7 @@ LAYOUTS = {
     "numeric": Layout.CSV,
     "quoted": Layout.CSV,
     "csv-firewall-traffic": Layout.CSV,
+    "windows-xml": Layout.XML,
     "grok": Layout.GROK,
     "mixed": Layout.MIXED,
 }

@@ -10,7 +10,7 @@ pub const WRAPPER_LOOKAHEAD_BYTES: usize = MB;
 pub const OBJECT_WAIT: Duration = Duration::from_secs(1);
 /// The longest record that is parsed.
 pub const RECORD_BYTES: usize = 16 * MB;
-/// The deepest nesting of JSON objects and arrays, counting the record itself.
+/// The deepest nesting of JSON objects and arrays, or of XML elements, counting the record itself.
 pub const NESTING_DEPTH: usize = 128;
 /// A delimited record with quoted line breaks that is longer than this is taken for an unclosed quote.
 pub const MULTILINE_ROW_BYTES: usize = MB;

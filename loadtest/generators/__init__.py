@@ -20,6 +20,7 @@ GENERATORS: dict[str, Callable[[Random], Iterator[str]]] = {
     "pairs": firewall.pair_lines,
     "numeric": firewall.numeric_rows,
     "quoted": hosts.audit_rows,
+    "windows-xml": windows.xml_lines,
     "grok": web.application_lines,
     "mixed": disorder.mixed_lines,
 }

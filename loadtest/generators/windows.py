@@ -1,9 +1,11 @@
 """Wide records like Windows events: keys that vary by event type, and a long, escaped message."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from random import Random
+from xml.sax.saxutils import escape
 
 from loadtest.generators import values
 
@@ -100,6 +102,20 @@ def lines(rng: Random) -> Iterator[str]:
             if "UtcTime" in fields:
                 fields["UtcTime"] = time[:-1].replace("T", " ")
             yield template % (hostname, time, time, *fields.values(), *fields.values())
+
+
+def xml_lines(rng: Random) -> Iterator[str]:
+    line_breaks = {"\r": "&#13;", "\n": "&#10;"}
+    for event in map(json.loads, lines(rng)):
+        own = list(event)[list(event).index("Task") + 1 :]
+        data = "".join(f"<Data Name='{key}'>{escape(event[key], line_breaks)}</Data>" for key in own)
+        system = "".join(f"<{key}>{event[key]}</{key}>" for key in ("EventID", "Level", "Task", "Channel"))
+        yield (
+            "<Event xmlns='http://schemas.microsoft.com/win/2004/08/events/event'><System>"
+            f"<Provider Name='{event['SourceName']}' Guid='{event['ProviderGuid']}'/>{system}"
+            f"<TimeCreated SystemTime='{event['TimeCreated']}'/><Computer>{event['Hostname']}</Computer>"
+            f"</System><EventData>{data}</EventData></Event>\n"
+        )
 
 
 def _template(event: _EventType, provider_guid: str) -> str:

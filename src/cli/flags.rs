@@ -101,7 +101,7 @@ config_flags! {
 #[derive(clap::Args)]
 #[command(about = None)]
 pub struct ParsingFlags {
-    /// auto, none, json, csv, tsv, delimited, kv, clf, elff, syslog, cef, leef, cri, docker, or a named parser [default: auto]
+    /// auto, none, json, csv, tsv, delimited, kv, clf, elff, syslog, cef, leef, xml, cri, docker, or a named parser [default: auto]
     #[arg(long, value_name = "NAME", env = "ADXFLOW_PARSER")]
     parser: Option<String>,
     /// The zone of times that name none, such as Europe/Paris or `local` [default: UTC]

@@ -12,7 +12,8 @@ use super::error::Place;
 use super::node::Node;
 
 pub const DEFAULT_PARSER: &str = "auto";
-const TYPES: &str = "auto, none, json, csv, tsv, delimited, kv, clf, elff, syslog, cef, leef, cri, docker";
+const TYPES: &str =
+    "auto, none, json, csv, tsv, delimited, kv, clf, elff, syslog, cef, leef, xml, cri, docker";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -30,6 +31,7 @@ pub enum ParserKind {
     Syslog,
     Cef,
     Leef,
+    Xml,
     Cri,
     Docker,
 }

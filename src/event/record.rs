@@ -16,11 +16,13 @@ pub enum Datatype {
     Syslog,
     Cef,
     Leef,
+    Xml,
+    Snare,
 }
 
 impl Datatype {
     /// In the order of the variants.
-    const NAMES: [(Self, &str); 9] = [
+    const NAMES: [(Self, &str); 11] = [
         (Self::Uncategorized, "Uncategorized"),
         (Self::Json, "json"),
         (Self::Csv, "csv"),
@@ -30,6 +32,8 @@ impl Datatype {
         (Self::Syslog, "syslog"),
         (Self::Cef, "cef"),
         (Self::Leef, "leef"),
+        (Self::Xml, "xml"),
+        (Self::Snare, "snare"),
     ];
 
     pub fn name(self) -> &'static str {

@@ -147,12 +147,14 @@ pub struct Part {
     pub header: Option<Arc<Header>>,
     /// Its records stand behind a container runtime's prefix.
     pub is_wrapped: bool,
+    /// Its stream has shown itself to be XML.
+    pub is_xml: bool,
     /// How many lines of text above the header were left out of it.
     pub titles: usize,
     /// It is only the start of one record that is past the size limit, or nothing of one whose text was not kept.
     pub is_oversized: bool,
     /// All of it is one record, whatever line breaks it holds, unless it is a wrapper, or a list or series of JSON
-    /// objects with no envelope.
+    /// objects with no envelope, or of XML elements.
     pub is_one_record: bool,
 }
 
@@ -230,6 +232,7 @@ impl Chunk {
             envelope_len: 0,
             header: None,
             is_wrapped: false,
+            is_xml: false,
             titles: 0,
             is_oversized: false,
             is_one_record: false,
@@ -294,10 +297,10 @@ impl Chunk {
         let parser = &self.rules.parser;
         let quote = parser.quote().filter(|_| parser.kind.is_delimited()).unwrap_or(b'\n');
         let line = message.strip_suffix(b"\r").unwrap_or(message);
-        // So would an object or an array.
+        // So would an object, an array or an element.
         let may_be_open = match line.trim_ascii() {
             [b'{', .., b'}'] => false,
-            other => matches!(other, [b'{' | b'[', ..]),
+            other => matches!(other, [b'{' | b'[', ..] | [b'<', b'!' | b'?'.., ..]),
         };
         let is_one_record = may_be_open || memchr::memchr3(b'\n', b'\r', quote, line).is_some();
         let last = self.parts.len() - 1;

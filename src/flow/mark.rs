@@ -16,6 +16,9 @@ pub struct Outline {
     /// It is a container's log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<Runtime>,
+    /// Its records are XML elements, which may span lines.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_xml: bool,
     /// Unknown until the first line has ended.
     pub lines_end_with_cr: Option<bool>,
 }

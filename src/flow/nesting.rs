@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Nesting {
-    /// It is inside a top-level JSON array.
+    /// It is inside a top-level JSON array, or an XML document's root.
     pub in_list: bool,
     /// It is inside a wrapper, which may be an element of that array.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -11,6 +11,7 @@ use super::line_start::{LineStart, is_prose, marked_time};
 use super::parsing::{Parsing, skip_spaces, untyped};
 use super::rfc3164::after_iso_time;
 use super::syslog::{HeaderField, Proof};
+use super::xml;
 use crate::event::{Datatype, Field, Wording};
 
 const NOT_PAIRS: Fault = Fault::Not("mostly key=value pairs");
@@ -20,9 +21,19 @@ const MANY_PAIRS: usize = 8;
 impl Parsing<'_> {
     pub(super) fn detect(&mut self, span: Range<usize>) -> Datatype {
         if let Some(start) = self.syslog_header(span.clone(), Proof::Firm) {
+            if self.may_be_snare(&(start..span.end))
+                && let Some(datatype) = self.snare(span.clone())
+            {
+                return datatype;
+            }
             let header = self.first..self.event.fields.len();
             let mut found = self.payload(start..span.end);
             if found.is_none() && !self.has_usual_header() {
+                if self.starts_as_snare(&(start..span.end))
+                    && let Some(datatype) = self.snare(span.clone())
+                {
+                    return datatype;
+                }
                 // The words before the pairs are likely the rest of a header in some vendor's own style.
                 found = self.attempt(|parsing| parsing.mostly_pairs(start..span.end)).ok();
             }
@@ -39,6 +50,12 @@ impl Parsing<'_> {
         let opens_with_data = Signature::starts(&self.source[span.clone()]) || self.starts_with_key(&span);
         if !opens_with_data && self.attempt(|parsing| parsing.access_log(span.clone())).is_ok() {
             return Datatype::Clf;
+        }
+        if !opens_with_data
+            && self.starts_as_snare(&span)
+            && let Some(datatype) = self.snare(span.clone())
+        {
+            return datatype;
         }
         let found = self.payload(span.clone());
         match found {
@@ -91,6 +108,11 @@ impl Parsing<'_> {
         if text.starts_with(b"{") || text.starts_with(CEE) {
             let start = span.start + if text[0] == b'@' { skip_spaces(text, CEE.len()) } else { 0 };
             return self.attempt(|parsing| parsing.json(start..span.end)).ok();
+        }
+        if xml::may_start(text)
+            && let Some(Ok(datatype)) = self.guess_xml(span.clone())
+        {
+            return Some(datatype);
         }
         if self.starts_with_key(&span) {
             return self.attempt(|parsing| parsing.mostly_pairs(span)).ok();

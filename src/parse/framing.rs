@@ -9,7 +9,7 @@ use super::directive::{directive, last_header};
 use super::header::{HeaderSample, Preamble};
 use super::json::{self, BadRecordEnd, Boundary};
 use super::records::Splitting;
-use super::{journald, lines, multiline};
+use super::{journald, lines, multiline, xml};
 use crate::config::{Parser, ParserKind};
 use crate::flow::{Header, Joining, Nesting, Origin, Outline, Part, SourceRules, WrapperKeys};
 
@@ -26,6 +26,21 @@ pub struct Framing {
     /// What is still to be cut of the header line and all above it.
     preamble_len: usize,
     titles: usize,
+}
+
+pub enum OversizedEnd {
+    Element(xml::OversizedEnd),
+    Other(BadRecordEnd),
+}
+
+impl OversizedEnd {
+    /// Takes the record's next piece, and returns how much of it the record covers if it ends there.
+    pub fn find(&mut self, piece: &[u8]) -> Option<usize> {
+        match self {
+            Self::Element(end) => end.find(piece),
+            Self::Other(end) => end.find(piece),
+        }
+    }
 }
 
 impl Framing {
@@ -66,6 +81,21 @@ impl Framing {
                 self.outline = Outline {
                     has_looked: true,
                     runtime,
+                    lines_end_with_cr: Some(false),
+                    ..Outline::default()
+                };
+            }
+        }
+        if !self.outline.has_looked && self.joining.is_none() {
+            let is_xml = match self.parser.kind {
+                ParserKind::Auto => xml::starts_stream(text, is_all),
+                kind => Some(kind == ParserKind::Xml),
+            };
+            let Some(is_xml) = is_xml else { return false };
+            if is_xml {
+                self.outline = Outline {
+                    has_looked: true,
+                    is_xml,
                     lines_end_with_cr: Some(false),
                     ..Outline::default()
                 };
@@ -147,6 +177,7 @@ impl Framing {
         match self.joining {
             _ if self.outline.runtime.is_some() => Splitting::Wrapped,
             Some(_) => Splitting::Message,
+            None if self.outline.is_xml => Splitting::Xml,
             None => Splitting::of(&self.parser, self.outline.header.as_deref()),
         }
     }
@@ -162,6 +193,9 @@ impl Framing {
             _ if let Some(joiner) = self.joiner() => joiner.last_boundary(text, false),
             _ if let Some(joining) = &self.joining => multiline::last_boundary(joining, text),
             Splitting::Json => return json::last_boundary(text, nesting, self.wrapper_keys, is_paused),
+            Splitting::Xml => {
+                return xml::last_boundary(text, nesting.in_list, self.parser.kind == ParserKind::Auto);
+            }
             Splitting::Message | Splitting::Lines | Splitting::Elff | Splitting::Wrapped => {
                 lines::whole_len(text)
             }
@@ -177,13 +211,25 @@ impl Framing {
             _ if let Some(joiner) = self.joiner() => joiner.last_boundary(rest, true),
             (Splitting::Message, _) => lines::whole_len(&self.as_parsed(rest)),
             (Splitting::Json, object @ [b'{', .., b'}']) if !json::is_cut_off(object) => rest.len(),
+            (Splitting::Xml, element @ [b'<', .., b'>']) if xml::is_closed(element) => rest.len(),
             _ => 0,
         }
     }
 
+    /// Whether what follows the last boundary is the start of a record whose rest may yet be written.
+    pub fn is_cut_off(&self, rest: &[u8]) -> bool {
+        if self.outline.is_xml { xml::is_cut_off(rest) } else { json::is_cut_off(rest) }
+    }
+
     /// Finds the end of the record at `start`, which is too long to parse.
-    pub fn oversized_end(&self, text: &[u8], start: usize) -> BadRecordEnd {
-        if self.shape() == Splitting::Json { BadRecordEnd::new(text, start) } else { BadRecordEnd::of_line() }
+    pub fn oversized_end(&self, text: &[u8], start: usize) -> OversizedEnd {
+        match self.shape() {
+            Splitting::Xml if let Some(end) = xml::OversizedEnd::new(&text[start..]) => {
+                OversizedEnd::Element(end)
+            }
+            Splitting::Json => OversizedEnd::Other(BadRecordEnd::new(text, start)),
+            _ => OversizedEnd::Other(BadRecordEnd::of_line()),
+        }
     }
 
     /// Joins a container's split lines, and spells out journald's bytes. That changes the piece's length.
@@ -206,6 +252,7 @@ impl Framing {
         text[..preamble_len].iter_mut().filter(|byte| !is_line_break(**byte)).for_each(|byte| *byte = b' ');
         self.preamble_len -= preamble_len;
         (part.header, part.titles) = (self.outline.header.clone(), std::mem::take(&mut self.titles));
+        part.is_xml = self.outline.is_xml;
         if self.shape() == Splitting::Elff {
             let last = last_header(&self.parser, text, self.outline.header.as_deref());
             self.outline.header = last.map(Arc::new).or(self.outline.header.take());

@@ -29,9 +29,11 @@ mod records;
 mod rfc3164;
 mod row_naming;
 mod slot_list;
+mod snare;
 mod structured_data;
 mod syslog;
 mod time;
+pub mod xml;
 
 #[cfg(test)]
 mod tests;

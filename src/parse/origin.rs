@@ -79,7 +79,12 @@ impl OriginReader {
     pub fn name_syslog_host(&mut self, chunk: &Chunk, store: &mut Store, event: &mut Event) {
         let has_header = match event.datatype {
             Datatype::Syslog => true,
-            Datatype::Json | Datatype::Kv | Datatype::Cef | Datatype::Leef => {
+            Datatype::Json
+            | Datatype::Kv
+            | Datatype::Cef
+            | Datatype::Leef
+            | Datatype::Xml
+            | Datatype::Snare => {
                 matches!(chunk.text[event.raw.start as usize..], [b'<', b'0'..=b'9', ..])
             }
             _ => false,

@@ -8,6 +8,7 @@ use super::fault::Fault;
 use super::json;
 use super::name_prediction::Leads;
 use super::slot_list::{SlotList, UsualRow};
+use super::xml::Tree;
 use crate::config::Parser;
 use crate::event::{Datatype, Event, Field, Kind, Repeats, Slot, Store, Value};
 use crate::flow::Header;
@@ -29,6 +30,7 @@ pub(super) struct FormatCache {
     pub repeats: Repeats,
     pub pairs: Leads,
     pub extensions: Leads,
+    pub xml: Tree,
     /// For text that is put together before it becomes a name or a value.
     pub draft: Vec<u8>,
 }

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::fault::Fault;
-use super::json;
 use super::parsing::{FormatCache, Parsing};
+use super::{json, xml};
 use crate::config::{Parser, ParserKind};
-use crate::event::{Datatype, Event, Value};
+use crate::event::{Datatype, Event, Kind, Value};
 
 /// A worker that has met more parsers than this starts to learn afresh.
 const REMEMBERED_PARSERS: usize = 64;
@@ -36,10 +36,17 @@ impl Reader {
         event: &mut Event,
     ) -> Result<Datatype, Fault> {
         self.parsing(parser, source, event).attempt(|parsing| match parser.kind {
+            ParserKind::Auto
+                if xml::may_start(&source[span.clone()])
+                    && let Some(read) = parsing.guess_xml(span.clone()) =>
+            {
+                read
+            }
             ParserKind::Auto | ParserKind::Cri | ParserKind::Docker => Ok(parsing.detect(span)),
             ParserKind::None => Ok(Datatype::Uncategorized),
             ParserKind::Json => parsing.json(span),
             ParserKind::Csv | ParserKind::Tsv | ParserKind::Delimited => parsing.delimited_line(span, None),
+            ParserKind::Xml => parsing.named_xml(span),
             ParserKind::Kv => parsing.kv(span),
             ParserKind::Clf => parsing.clf(span),
             ParserKind::Elff => parsing.elff(span, None),
@@ -70,6 +77,24 @@ impl Reader {
             .chain(&mut found.hints.header_time);
         self.scanner.store.scratch.return_copy(copy, values);
         read
+    }
+
+    /// Writes the fields of the XML from `start` on as a JSON object, with each value's span in its place.
+    pub fn locate_xml(
+        &mut self,
+        parser: &Arc<Parser>,
+        text: &[u8],
+        start: usize,
+        event: &mut Event,
+        out: &mut Vec<u8>,
+    ) {
+        self.scanner.start_text();
+        event.fields.clear();
+        let mut parsing = self.parsing(parser, text, event);
+        parsing.cache.xml.is_locating = true;
+        _ = parsing.attempt(|parsing| parsing.xml(start..text.len(), false));
+        parsing.cache.xml.is_locating = false;
+        self.scanner.store.text(text).write_members(Kind::Object, &event.fields, out);
     }
 
     #[inline]

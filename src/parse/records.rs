@@ -9,7 +9,7 @@ use super::directive::directive;
 use super::fault::Fault;
 use super::json::{self, Problem};
 use super::reader::Reader;
-use super::{lines, multiline};
+use super::{lines, multiline, xml};
 use crate::config::{Parser, ParserKind};
 use crate::event::{Datatype, Event, Kind, Slot, Value};
 use crate::flow::{Chunk, Cursor, Header, Joining};
@@ -37,6 +37,8 @@ pub(super) enum Splitting {
     Rows,
     /// Each behind a container runtime's prefix.
     Wrapped,
+    /// XML in any layout, and lines of text between.
+    Xml,
 }
 
 impl Splitting {
@@ -44,6 +46,7 @@ impl Splitting {
         match (parser.kind, header.map(Header::is_elff)) {
             (ParserKind::Auto, None) | (ParserKind::Json, _) => Self::Json,
             (ParserKind::Auto, Some(true)) | (ParserKind::Elff, _) => Self::Elff,
+            (ParserKind::Xml, _) => Self::Xml,
             (kind, Some(true)) if kind.is_delimited() => Self::Elff,
             (kind, _) if kind == ParserKind::Auto || kind.is_delimited() => Self::Rows,
             _ => Self::Lines,
@@ -58,6 +61,7 @@ pub struct Records<'a> {
     parser: &'a Arc<Parser>,
     splitting: Splitting,
     json: json::Records<'a>,
+    xml: xml::Records<'a>,
     dialect: Dialect,
     at: usize,
     /// The next record takes all the text that is left.
@@ -81,7 +85,11 @@ impl<'a> Records<'a> {
         let joining = chunk.rules.joining.as_deref().filter(|_| !part.is_one_record);
         let splitting = match Splitting::of(parser, header) {
             _ if part.is_wrapped => Splitting::Wrapped,
-            Splitting::Json if joining.is_some() => Splitting::Message,
+            Splitting::Json | Splitting::Xml if joining.is_some() => Splitting::Message,
+            _ if part.is_xml || part.is_one_record && xml::is_series(&text[start..], parser.kind) => {
+                Splitting::Xml
+            }
+            Splitting::Xml if part.is_one_record => Splitting::Message,
             Splitting::Json if part.is_one_record && !is_series() => Splitting::Message,
             splitting => splitting,
         };
@@ -91,6 +99,7 @@ impl<'a> Records<'a> {
             parser,
             splitting,
             json: json::Records::new(text, start, part.nesting, keys),
+            xml: xml::Records::new(text, parser.kind == ParserKind::Auto),
             dialect: Dialect::new(parser, header),
             at: start,
             is_one_record: part.is_one_record,
@@ -130,6 +139,7 @@ impl<'a> Records<'a> {
         }
         match self.splitting {
             Splitting::Json => self.json.pass_over(),
+            Splitting::Xml => self.next_element().map(|(span, _)| span),
             Splitting::Elff => self.next_entry(),
             _ => self.next_line(),
         }
@@ -143,6 +153,7 @@ impl<'a> Records<'a> {
             Splitting::Json => {}
             Splitting::Rows => return self.read_row(reader, event),
             Splitting::Wrapped => return self.read_wrapped(reader, event),
+            Splitting::Xml => return self.read_element(reader, event),
             _ => return self.read_text(reader, event),
         }
         if self.parser.kind == ParserKind::Auto
@@ -217,6 +228,25 @@ impl<'a> Records<'a> {
         Some(self.parse_message(span, reader, event))
     }
 
+    fn next_element(&mut self) -> Option<(Range<usize>, xml::Role)> {
+        (self.xml.at, self.xml.in_root) = (self.at, self.json.nesting.in_list);
+        let record = self.xml.next()?;
+        (self.at, self.json.nesting.in_list) = (self.xml.at, self.xml.in_root);
+        Some((record.span, record.role))
+    }
+
+    #[inline(never)]
+    fn read_element(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
+        event.fields.clear();
+        let (span, role) = self.next_element()?;
+        if role == xml::Role::Top {
+            return Some(self.parse_message(span, reader, event));
+        }
+        let read =
+            reader.parsing(self.parser, self.text, event).xml(span.clone(), role == xml::Role::RootTag);
+        Some(reader.settle(event, span, read))
+    }
+
     fn read_message(&mut self, reader: &mut Reader, event: &mut Event) -> Option<Form> {
         let mut span = self.next_line()?;
         span.start = span.end - self.text[span.clone()].trim_ascii_start().len();
@@ -226,6 +256,9 @@ impl<'a> Records<'a> {
     #[inline]
     fn parse_message(&self, span: Range<usize>, reader: &mut Reader, event: &mut Event) -> Form {
         let read = match self.text[span.start] {
+            _ if self.parser.kind == ParserKind::Xml => {
+                reader.read(self.parser, self.text, span.clone(), event)
+            }
             b'{' if self.reads_ahead(span.clone(), reader, event) => Ok(Datatype::Json),
             b'{' => reader.parsing(self.parser, self.text, event).json(span.clone()),
             _ => reader.read(self.parser, self.text, span.clone(), event),

@@ -81,7 +81,13 @@ impl Parsing<'_> {
     #[inline]
     pub(super) fn after_priority_header(&mut self, span: Range<usize>) -> usize {
         let has_priority = self.source[span.clone()].starts_with(b"<");
-        has_priority.then(|| self.syslog_header(span.clone(), Proof::Firm)).flatten().unwrap_or(span.start)
+        if has_priority { self.after_firm_header(span) } else { span.start }
+    }
+
+    /// Where the message starts, which is at the start if there is no header.
+    #[inline]
+    pub(super) fn after_firm_header(&mut self, span: Range<usize>) -> usize {
+        self.syslog_header(span.clone(), Proof::Firm).unwrap_or(span.start)
     }
 
     /// Appends the header's fields and returns where the message starts, if there is a header.

@@ -159,6 +159,7 @@ impl<'a> Collector<'a> {
             envelope: String::from_utf8_lossy(envelope).into_owned(),
             header,
             is_one_record: chunk.parts[part].is_one_record
+                || chunk.parts[part].is_xml
                 || wrapped.is_some()
                 || chunk.rules.joining.is_some(),
         }

@@ -6,8 +6,7 @@ use crate::event::{Edits, Event, Kind, Value};
 use crate::flow::{Chunk, Cursor};
 use crate::limits;
 use crate::panics::fail_point;
-use crate::parse::json::{Malformed, Problem};
-use crate::parse::{Fault, Form, Reader, Records};
+use crate::parse::{Form, Reader, Records};
 use crate::pipeline::{Cache, Editor};
 
 /// It holds the names and the scratch text that the chunk's events point into.
@@ -111,11 +110,9 @@ impl Walker {
                 _ if event.raw.len() > limits::RECORD_BYTES => {
                     refuse(visitor, &mut editor, event, &too_long(), true)
                 }
-                Form::Malformed
-                    if let fault @ Fault::Json(Malformed { problem: Problem::TooDeep, .. }) =
-                        editor.reader.fault() =>
-                {
-                    refuse(visitor, &mut editor, event, &fault.to_string(), true);
+                Form::Malformed if editor.reader.fault().is_too_deep() => {
+                    let reason = editor.reader.fault().to_string();
+                    refuse(visitor, &mut editor, event, &reason, true);
                 }
                 _ => visitor.visit(&mut editor, event, form),
             }

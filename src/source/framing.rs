@@ -11,7 +11,7 @@ use super::transcoder::Transcoder;
 use crate::flow::{Bookmark, Buffers, Checkpoint, Chunk, Nesting, Origin, SourceRules, Stretch};
 use crate::limits;
 use crate::panics::contain;
-use crate::parse::json::{self, Boundary};
+use crate::parse::json::Boundary;
 use crate::parse::{Framing, lines};
 
 /// Room for a record of the greatest length, and to see that it has ended.
@@ -224,7 +224,7 @@ impl<R: Read> Framer<R> {
         };
         if is_the_rest {
             let tail = &self.buffer[next_record..len];
-            let is_unfinished = !tail.is_empty() && (self.error.is_some() || json::is_cut_off(tail));
+            let is_unfinished = !tail.is_empty() && (self.error.is_some() || self.framing.is_cut_off(tail));
             return Some(match is_unfinished {
                 true if at > 0 => self.cut(at, nesting),
                 _ => Piece { is_unfinished, ..self.cut(len, Nesting::default()) },

@@ -25,6 +25,9 @@ const SYSLOG: &str = r#"<13>1 2026-03-02T08:00:00Z host app @ - [id k="@"] said 
 const OLD_SYSLOG: &str = "<13>Mar  2 08:00:00 host app[@]: said @";
 const CEF: &str = r"<13>Mar  2 08:00:00 host CEF:0|a|b|1|@|name|5|rt=177243840@ n=@ s=a b\=@";
 const LEEF: &str = "LEEF:1.0|a|b|1|@|n=@\ts=a b@";
+const XML: &str = r#"<e n="@"><s>a &amp; @</s><d><x k="@"/><x><![CDATA[@]]></x></d></e>"#;
+const WINDOWS: &str = "<Event xmlns='e'><System><EventID>@</EventID></System>\
+    <EventData><Data Name='n'>@</Data><Data>said @</Data></EventData></Event>";
 
 /// `parser` reads `header` and then copies of `lines`, in which `@` is replaced by a number.
 fn assert_no_growth(parser: &str, functions: Value, header: &str, lines: &[&str]) {
@@ -77,6 +80,8 @@ fn no_parser_allocates_for_each_event() {
         ("syslog", "", OLD_SYSLOG),
         ("cef", "", CEF),
         ("leef", "", LEEF),
+        ("xml", "", XML),
+        ("xml", "<Events>", WINDOWS),
         ("none", "", "said @"),
     ];
     for (parser, header, line) in logs {
@@ -86,7 +91,7 @@ fn no_parser_allocates_for_each_event() {
 
 #[test]
 fn detection_does_not_allocate_for_each_event() {
-    assert_no_growth("auto", json!([]), "", &[JSON, PAIRS, ACCESS, SYSLOG, OLD_SYSLOG, CEF, LEEF]);
+    assert_no_growth("auto", json!([]), "", &[JSON, PAIRS, ACCESS, SYSLOG, OLD_SYSLOG, CEF, LEEF, XML]);
 }
 
 #[test]

@@ -61,3 +61,4 @@ mod usage;
 mod verdicts;
 mod volume;
 mod wrappers;
+mod xml;

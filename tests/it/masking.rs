@@ -10,11 +10,11 @@ use crate::harness::Sandbox;
 
 const CARD: &str = "4111111111111111";
 
-fn mask(regex: &str, replacement: &str) -> Value {
+pub fn mask(regex: &str, replacement: &str) -> Value {
     json!({"mask": {"rules": [{"regex": regex, "replace": json!(replacement).to_string()}]}})
 }
 
-fn with(mut function: Value, key: &str, value: Value) -> Value {
+pub fn with(mut function: Value, key: &str, value: Value) -> Value {
     function["mask"][key] = value;
     function
 }
@@ -41,12 +41,12 @@ fn masked(parser: &str, functions: &[Value], input: &str) -> (Value, String) {
 
 /// `_raw` becomes the last line of `expected`, and the fields are those that `expected` itself gives.
 #[track_caller]
-fn assert_masks(parser: &str, function: &Value, input: &str, expected: &str) {
+pub fn assert_masks(parser: &str, function: &Value, input: &str, expected: &str) {
     let found = masked(parser, std::slice::from_ref(function), input);
     assert_eq!(found, masked(parser, &[], expected), "{function} on {input}");
 }
 
-fn letters(functions: &[Value], input: &str, more: &[&str]) -> (Sandbox, Vec<Value>) {
+pub fn letters(functions: &[Value], input: &str, more: &[&str]) -> (Sandbox, Vec<Value>) {
     let sandbox = sandbox(functions, input);
     sandbox
         .run(&[&["run", "in.log", "-c", "a.yml", "--pipeline", "p", "--out", "out"], more].concat())

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use adxflow::config::ParserKind;
 use adxflow::encode::json::ObjectWriter;
 use adxflow::flow::{Header, Letters, SourceRules};
+use adxflow::parse::xml::starts_stream;
 use adxflow::plan::Plan;
 use adxflow::rows::{Output, Worker};
 use adxflow::source::Framer;
@@ -114,7 +115,9 @@ fn is_all_records(rules: &SourceRules, outcome: &Outcome, text: &[u8]) -> bool {
     // A row that is empty or repeats the names is skipped, with any syslog header before it.
     let may_skip_rows =
         !fields.is_empty() && (text.contains('<') || fields.iter().all(|name| text.contains(name)));
-    !(has_header || may_skip_rows || rules.parser.kind == ParserKind::Elff || text.contains("raw"))
+    // So are the declarations and comments of XML, and the tags of a root.
+    let is_xml = rules.parser.kind == ParserKind::Xml || starts_stream(text.as_bytes(), true) == Some(true);
+    !(has_header || is_xml || may_skip_rows || rules.parser.kind == ParserKind::Elff || text.contains("raw"))
 }
 
 /// Blanks, line ends and an array's punctuation may be left out, so only these are counted.

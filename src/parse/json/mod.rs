@@ -21,6 +21,7 @@ pub use cursor::Cursor;
 pub use framing::{Boundary, detach_late_keys, is_cut_off, is_series, last_boundary};
 pub use records::{Record, Records};
 pub use recovery::BadRecordEnd;
+pub(super) use recovery::indent_before;
 pub use scanner::Scanner;
 pub use syntax::{Malformed, Problem};
 pub use wrapper::{may_open_wrapper, opens_wrapper};

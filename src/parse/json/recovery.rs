@@ -99,6 +99,6 @@ impl BadRecordEnd {
     }
 }
 
-pub(super) fn indent_before(text: &[u8], at: usize) -> usize {
+pub fn indent_before(text: &[u8], at: usize) -> usize {
     text[..at].iter().rev().take(MAX_INDENT).take_while(|byte| matches!(byte, b' ' | b'\t')).count()
 }

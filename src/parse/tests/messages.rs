@@ -38,9 +38,23 @@ fn json_that_is_cut_off_costs_only_its_own_message() {
 }
 
 #[test]
+fn a_message_of_xml_is_one_record_unless_it_lists_several() {
+    let messages = [
+        "<e k='v'><n>0",
+        "<e>\n<n>1</n>\n</e>",
+        "<events><e n='2'/><e n='3'/></events>",
+        "<e n='4'/><e n='5'/>",
+    ];
+    let events = (1..=5).map(|n| json!({"n": n.to_string(), "xmlElement": "e"}));
+    let expected: Json = [json!("XML is cut off")].into_iter().chain(events).collect();
+    assert_eq!([fields("auto", &messages), fields("xml", &messages)], [expected.clone(), expected]);
+}
+
+#[test]
 fn every_parser_takes_a_message_whole() {
     let messages = ["<13>h a: one\n\n two\r\n", "{\"a\":1}\nat b", "[warn]\n{\"a\":1}", "1,\"2\n3\"\n4,5"];
-    for written in ["auto", "none", "json", "csv", "tsv", "kv", "clf", "elff", "syslog", "cef", "leef"] {
+    for written in ["auto", "none", "json", "csv", "tsv", "kv", "clf", "elff", "syslog", "cef", "leef", "xml"]
+    {
         for message in messages {
             let (chunk, mut event) = (of_messages(written, &[message]), Event::default());
             let (mut records, mut reader) = (Records::new(&chunk, 0), Reader::default());

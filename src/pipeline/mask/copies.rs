@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::document::{Document, Edits};
+use super::document::{Document, Edit, Edits};
 use super::needles::Needles;
 
 /// A shorter text is in many a value by chance, so it counts only as a whole value.
@@ -34,7 +34,10 @@ impl Changes {
 
     /// Notes edits that are about to be made. Unless `is_all_wanted`, it leaves those that the rule finds unaided.
     pub fn note(&mut self, rule: usize, document: &Document, edits: &Edits, is_all_wanted: bool) {
-        for edit in edits.list.iter().filter(|edit| is_all_wanted || edit.needs_context) {
+        let is_padded = |edit: &Edit| {
+            document.holder(&edit.old.range()).is_some_and(|own| document.is_padded(&document.tokens[own]))
+        };
+        for edit in edits.list.iter().filter(|edit| is_all_wanted || edit.needs_context || is_padded(edit)) {
             let mut values = document.tokens[document.overlapped(&edit.old.range())].iter();
             if edit.old.range().is_empty() || values.all(|token| token.is_name || token.is_shared) {
                 continue;
@@ -74,8 +77,11 @@ impl Changes {
                 continue;
             }
             let (start, value) = (token.decoded.start(), document.value(index));
-            let whole = changes.binary_search_by_key(&value, |change| old(change)).ok();
-            let whole = whole.map(|change| (0..value.len(), changes[change]));
+            let whole = [value, value.trim_ascii()].into_iter().find_map(|own| {
+                let change = changes.binary_search_by_key(&own, |change| old(change)).ok()?;
+                let start = own.as_ptr().addr() - value.as_ptr().addr();
+                Some((start..start + own.len(), changes[change]))
+            });
             for (place, change) in whole.into_iter().chain(parts.find(value)) {
                 edits.push(start + place.start..start + place.end, &self.text[change.new.clone()], true);
             }

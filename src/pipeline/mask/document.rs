@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::escaping::Escaping;
 use crate::limits;
+use crate::parse::xml::{CDATA_END, CDATA_START};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Span {
@@ -215,8 +216,8 @@ impl Document {
             }
             let mut saved = 0;
             for (at, len, character) in token.escaping.escapes(&text[start..end]) {
-                resolve(start + at..start + at + len, Some(character));
-                saved += len - character.len_utf8();
+                resolve(start + at..start + at + len, character);
+                saved += len - character.map_or(0, char::len_utf8);
             }
             let decoded_end = decoded.len() + end - copied;
             token.decoded = (decoded_end - (end - start - saved)..decoded_end).into();
@@ -314,7 +315,10 @@ impl Document {
                 let old = old.start.max(copied)..old.end.max(copied);
                 out.push_str(&self.text[copied..old.start]);
                 let start = out.len();
-                escaping.encode(new, &mut out);
+                match escaping {
+                    Escaping::Xml => self.spell_in_xml(old.clone(), new, &mut out),
+                    _ => escaping.encode(new, &mut out),
+                }
                 self.is_plain &= out.len() - start == new.len();
                 copied = old.end;
                 self.rewrites.push(Rewrite { old: old.into(), new: (start..out.len()).into() });
@@ -324,6 +328,34 @@ impl Document {
         (self.spare, self.draft) = (std::mem::replace(&mut self.text, out), draft);
         self.follow_rewrites();
         self.decode();
+    }
+
+    /// Spells the replacement of `old` as its place needs, and keeps the marks of CDATA that it runs over.
+    fn spell_in_xml(&self, old: Range<usize>, new: &str, out: &mut String) {
+        let (before, after) =
+            self.escapes.split_at(self.escapes.partition_point(|own| own.old.end() <= old.start));
+        let after_text = &self.text[old.end..];
+        let would_end_cdata =
+            new.contains('>') || after_text.starts_with('>') || after_text.starts_with("]>");
+        match before.last().is_some_and(|last| &self.text[last.old.range()] == CDATA_START) {
+            false => Escaping::Xml.encode(new, out),
+            true if would_end_cdata && (new.contains([']', '>']) || new.is_empty()) => {
+                out.push_str(CDATA_END);
+                Escaping::Xml.encode(new, out);
+                out.push_str(CDATA_START);
+            }
+            true => out.push_str(new),
+        }
+        let marks =
+            after.iter().take_while(|own| own.old.end() <= old.end).filter(|own| own.new.range().is_empty());
+        out.extend(marks.map(|mark| &self.text[mark.old.range()]));
+    }
+
+    /// Whether a token of XML has space beside it, which its field may have kept.
+    pub fn is_padded(&self, token: &Token) -> bool {
+        let is_space = |at: usize| self.text.as_bytes().get(at).is_some_and(u8::is_ascii_whitespace);
+        token.escaping == Escaping::Xml
+            && (is_space(token.spelt.start().wrapping_sub(1)) || is_space(token.spelt.end()))
     }
 
     /// A token's value with its own edits made.

@@ -3,6 +3,8 @@
 
 use std::fmt::Write;
 
+use crate::parse::xml::{CDATA_END, CDATA_START, read_reference};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Escaping {
     None,
@@ -32,23 +34,32 @@ impl Escaping {
         Self::Marked { escape: Some(b'\\'), before, doubled: None }
     }
 
-    /// Each escape in `text`: where it starts, its length and its character.
-    pub fn escapes(self, text: &str) -> impl Iterator<Item = (usize, usize, char)> {
+    /// Each escape in `text`: where it starts, its length and its character. The marks around CDATA have none.
+    pub fn escapes(self, text: &str) -> impl Iterator<Item = (usize, usize, Option<char>)> {
         let (first, second) = match self {
             Self::None | Self::JsonLiteral | Self::Cell { .. } => (None, None),
             Self::JsonString | Self::Cef => (Some(b'\\'), None),
-            Self::Xml => (Some(b'&'), None),
+            Self::Xml => (Some(b'&'), Some(b'<')),
             Self::Marked { escape, doubled, .. } => (escape.or(doubled), doubled),
             Self::Unknown => (Some(b'\\'), Some(b'"')),
         };
-        let (text, mut at) = (text.as_bytes(), 0);
+        let (text, mut at, mut is_in_cdata) = (text.as_bytes(), 0, false);
         std::iter::from_fn(move || {
+            if std::mem::take(&mut is_in_cdata) {
+                let start = at + memchr::memmem::find(&text[at..], CDATA_END.as_bytes())?;
+                at = start + CDATA_END.len();
+                return Some((start, CDATA_END.len(), None));
+            }
             loop {
                 let start = at + memchr::memchr2(first?, second.or(first)?, &text[at..])?;
+                if self == Self::Xml && text[start..].starts_with(CDATA_START.as_bytes()) {
+                    (at, is_in_cdata) = (start + CDATA_START.len(), true);
+                    return Some((start, CDATA_START.len(), None));
+                }
                 let escape = self.read(&text[start..]);
                 at = start + escape.map_or(1, |(len, _)| len);
                 if let Some((len, character)) = escape {
-                    return Some((start, len, character));
+                    return Some((start, len, Some(character)));
                 }
             }
         })
@@ -57,7 +68,7 @@ impl Escaping {
     fn read(self, text: &[u8]) -> Option<(usize, char)> {
         let [first, second, ..] = *text else { return None };
         let character = match (self, second) {
-            (Self::Xml, _) => return read_reference(text),
+            (Self::Xml, _) => return (first == b'&').then(|| read_reference(text))?,
             (Self::Marked { escape, before, doubled }, _) => {
                 let is_escaped = Some(first) == escape && before.contains(&second);
                 (is_escaped || Some(first) == doubled && first == second).then_some(second)?
@@ -79,7 +90,7 @@ impl Escaping {
         let mut copied = 0;
         for (start, len, character) in self.escapes(text) {
             out.push_str(&text[copied..start]);
-            out.push(character);
+            out.extend(character);
             copied = start + len;
         }
         out.push_str(&text[copied..]);
@@ -131,27 +142,8 @@ impl Escaping {
 
 /// `\uXXXX`, or a pair of them. Half a pair is U+FFFD, as it is to the JSON parser.
 fn read_unicode_escape(text: &[u8]) -> Option<(usize, char)> {
-    let unit = |at: usize| u16::try_from(read_digits(text.get(at..at + 6)?.strip_prefix(b"\\u")?, 16)?).ok();
+    let digits = |at: usize| str::from_utf8(text.get(at..at + 6)?.strip_prefix(b"\\u")?).ok();
+    let unit = |at: usize| u16::from_str_radix(digits(at)?, 16).ok();
     let character = char::decode_utf16([Some(unit(0)?), unit(6)].into_iter().flatten()).next()?;
     Some(character.map_or((6, char::REPLACEMENT_CHARACTER), |found| (6 * found.len_utf16(), found)))
-}
-
-/// `&amp;`, `&#38;` or `&#x26;`.
-fn read_reference(text: &[u8]) -> Option<(usize, char)> {
-    let len = text[1..].iter().position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'#')?;
-    let character = match text[1..len + 2].strip_suffix(b";")? {
-        b"amp" => '&',
-        b"lt" => '<',
-        b"gt" => '>',
-        b"quot" => '"',
-        b"apos" => '\'',
-        [b'#', b'x', digits @ ..] => char::from_u32(read_digits(digits, 16)?)?,
-        [b'#', digits @ ..] => char::from_u32(read_digits(digits, 10)?)?,
-        _ => return None,
-    };
-    Some((len + 2, character))
-}
-
-fn read_digits(digits: &[u8], radix: u32) -> Option<u32> {
-    u32::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
 }

@@ -1,14 +1,13 @@
 //! Finds the names and values in JSON and XML. The parsers give no place for a name and stop at a mistake, while a
 //! mask must reach every word, in a broken record too.
 
-use std::ops::Range;
-
 use serde::de::IgnoredAny;
 
 use super::document::{Document, Token};
 use super::escaping::Escaping;
 use crate::event::json_plain_len;
 use crate::limits;
+use crate::parse::xml::{self, CDATA_END, CDATA_START};
 
 /// How many opening braces are tried for the start of JSON at the end of a text.
 const TRIED_STARTS: usize = 4;
@@ -20,23 +19,34 @@ pub enum Markup {
 }
 
 impl Markup {
-    /// The JSON or XML that a text ends with, and where it starts.
+    /// The JSON or XML that a text ends with, and where it starts. XML may be cut off.
     pub fn find(text: &str) -> Option<(Self, usize)> {
         let bytes = text.as_bytes();
         let first = text.len() - bytes.trim_ascii_start().len();
-        match bytes.trim_ascii_end().last()? {
+        let first_tag = || {
+            let opens_tag = |at: &usize| {
+                bytes.get(at + 1).is_some_and(|next| {
+                    next.is_ascii_alphabetic() || !next.is_ascii() || b"?!_".contains(next)
+                })
+            };
+            memchr::memchr_iter(b'<', bytes).find(opens_tag).map(|start| (Self::Xml, start))
+        };
+        let whole = match bytes.trim_ascii_end().last()? {
             b']' => is_json(text).then_some((Self::Json, first)),
             b'}' => {
                 let mut starts = memchr::memchr_iter(b'{', bytes).take(TRIED_STARTS);
                 starts.find(|start| is_json(&text[*start..])).map(|start| (Self::Json, start))
             }
-            b'>' if text.contains("</") || text.contains("/>") => {
-                let opens_tag =
-                    |at: &usize| bytes[at + 1].is_ascii_alphabetic() || b"?!_".contains(&bytes[at + 1]);
-                memchr::memchr_iter(b'<', bytes).find(opens_tag).map(|start| (Self::Xml, start))
+            _ if xml::trim_end(bytes).ends_with(b">") && (text.contains("</") || text.contains("/>")) => {
+                first_tag()
             }
             _ => None,
-        }
+        };
+        let is_broken_xml = |(_, start): &(Self, usize)| {
+            let rest = &text[*start..];
+            rest.contains("&#") || rest.contains(CDATA_START) || xml::is_meant(rest.as_bytes())
+        };
+        whole.or_else(|| first_tag().filter(is_broken_xml))
     }
 }
 
@@ -132,29 +142,35 @@ pub fn string_end(text: &[u8], mut at: usize) -> usize {
     text.len()
 }
 
-/// Returns how deep it is.
+/// Returns how deep it is, or more than any limit if a tag is so broken that its words may be no names.
 fn read_xml(text: &str, mut at: usize, tokens: &mut Vec<Token>, open: &mut Vec<Open>) -> usize {
-    const VERBATIM: [(&str, &str); 2] = [("<![CDATA[", "]]>"), ("<!--", "-->")];
-    let until = |start: usize, end: &str| -> Range<usize> {
-        start..text[start..].find(end).map_or(text.len(), |len| start + len)
-    };
+    let find = |start: usize, end: &str| text[start..].find(end).map_or(text.len(), |len| start + len);
     let mut depth = 0;
     while at < text.len() {
-        if let Some((start, end)) = VERBATIM.iter().find(|(start, _)| text[at..].starts_with(start)) {
-            let inside = until(at + start.len(), end);
-            at = inside.end + end.len();
+        // Text and CDATA make one value, so a secret may run from one into the other.
+        let mut end = find(at, "<");
+        while text[end..].starts_with(CDATA_START) {
+            end = find(text.len().min(find(end, CDATA_END) + CDATA_END.len()), "<");
+        }
+        let value = text[at..end].trim_ascii_start();
+        if !value.is_empty() {
+            let start = end - value.len();
+            tokens.push(Token::value(start..start + value.trim_ascii_end().len(), Escaping::Xml));
+        }
+        if text[end..].starts_with("<!--") {
+            let inside = end + "<!--".len()..find(end + "<!--".len(), "-->");
+            at = inside.end + "-->".len();
             tokens.push(Token::value(inside, Escaping::None));
-        } else if text[at..].starts_with('<') {
-            at = read_tag(text, at, tokens, open);
-            depth = depth.max(open.len());
+        } else if end < text.len() {
+            let first = tokens.len();
+            at = read_tag(text, end, tokens, open);
+            let is_bare =
+                |(index, token): (usize, &Token)| token.is_name && token.last as usize != first + index + 1;
+            let is_broken =
+                !text[end..].starts_with("<!") && tokens[first..].iter().enumerate().skip(1).any(is_bare);
+            depth = if is_broken { usize::MAX } else { depth.max(open.len()) };
         } else {
-            let content = until(at, "<");
-            let value = text[content.clone()].trim_ascii_start();
-            let start = content.end - value.len();
-            if !value.is_empty() {
-                tokens.push(Token::value(start..start + value.trim_ascii_end().len(), Escaping::Xml));
-            }
-            at = content.end;
+            break;
         }
     }
     depth

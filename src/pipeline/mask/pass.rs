@@ -149,7 +149,7 @@ impl Pass<'_> {
         is_json: bool,
         is_plain: bool,
     ) -> bool {
-        let (Workspace { record, reader, open, .. }, scope) = (&mut *self.space, self.scope);
+        let (Workspace { record, others, reader, open, .. }, scope) = (&mut *self.space, self.scope);
         record.reset(text);
         (record.is_plain, record.hides_space) = (is_plain, self.rules.has_json_name);
         let mut selects = |object: Path, name: &str| {
@@ -161,10 +161,12 @@ impl Pass<'_> {
             false => reader.read(record, format, &mut selects),
         };
         record.decode();
-        let is_json = |token: &Token| token.is_strict && token.object.is_some();
+        let is_object_name = |token: &Token| token.is_strict && token.object.is_some();
         if scope.is_all() {
             record.tokens.iter_mut().for_each(|token| token.is_selected = true);
-        } else if let Some(first) = record.tokens.iter().find(|token| is_json(token)) {
+        } else if !is_json && reader.locate_xml(text, others) {
+            scope.select_xml(editor, record, others, open);
+        } else if let Some(first) = record.tokens.iter().find(|token| is_object_name(token)) {
             let start =
                 if text.trim_start().starts_with('[') { 0 } else { first.object.unwrap_or(0) as usize };
             scope.select_json(editor, record, start..text.len(), Path::ROOT, open);

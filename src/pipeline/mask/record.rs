@@ -12,6 +12,7 @@ use crate::config::{Parser, ParserKind};
 use crate::event::{Datatype, Event, Field, Kind, split_repeat};
 use crate::flow::Header;
 use crate::limits;
+use crate::parse::xml::CDATA_START;
 use crate::parse::{Dialect, Reader};
 
 /// The path of an object's member, and whether the mask's `fields` choose it.
@@ -39,8 +40,9 @@ impl Format<'_> {
 
 pub fn may_have_markup_escapes(text: &str) -> bool {
     let bytes = text.as_bytes();
-    memchr::memchr2(b'\\', b'&', bytes).is_some()
-        && (bytes.contains(&b'\\') || bytes.contains(&b'<') && bytes.contains(&b';'))
+    memchr::memchr3(b'\\', b'&', b'!', bytes).is_some()
+        && (bytes.contains(&b'\\')
+            || bytes.contains(&b'<') && (bytes.contains(&b';') || text.contains(CDATA_START)))
 }
 
 /// It has a parser of its own, so that reading leaves nothing in the event's scratch text.
@@ -50,6 +52,8 @@ pub struct RecordReader {
     event: Event,
     auto: Arc<Parser>,
     pub open: Vec<Open>,
+    /// Where the XML of the last text starts.
+    xml_start: Option<usize>,
     draft: String,
 }
 
@@ -59,12 +63,13 @@ impl RecordReader {
     pub fn read(&mut self, document: &mut Document, format: Format, selects: Selects) -> bool {
         let (text, kind) = (&document.text, format.parser.kind);
         let markup = Markup::find(text);
+        self.xml_start = markup.filter(|(markup, _)| *markup == Markup::Xml).map(|(_, start)| start);
         if let Some((markup, start)) = markup.filter(|(_, start)| text[..*start].trim_ascii().is_empty()) {
             return document.read_markup(markup, start, true, &mut self.open);
         }
         let may_be_json = matches!(kind, ParserKind::Auto | ParserKind::Json | ParserKind::None);
         if may_be_json && format.header.is_none() && starts_as_json(text) {
-            (document.is_guessed, document.is_plain) = (true, false);
+            (document.is_guessed, document.is_plain, self.xml_start) = (true, false, None);
             document.read_markup(Markup::Json, 0, false, &mut self.open);
             return false;
         }
@@ -75,7 +80,9 @@ impl RecordReader {
         let read = [own, guess].into_iter().find_map(|format| Some((self.parse(text, format)?, format)));
         let (datatype, read_as) = read.unwrap_or((Datatype::Uncategorized, guess));
         let is_broken = !Arc::ptr_eq(read_as.parser, own.parser) || own.header != read_as.header;
-        let markup = markup.filter(|_| matches!(datatype, Datatype::Json | Datatype::Uncategorized));
+        let markup =
+            markup.filter(|_| matches!(datatype, Datatype::Json | Datatype::Xml | Datatype::Uncategorized));
+        self.xml_start = self.xml_start.filter(|_| markup.is_some());
         let end = markup.map_or(text.len(), |(_, start)| start);
         if datatype != Datatype::Uncategorized {
             self.add_fields(document, end, datatype, read_as, selects);
@@ -91,11 +98,29 @@ impl RecordReader {
         datatype != Datatype::Uncategorized && !is_broken
     }
 
+    /// If the text that was read last is XML, makes `places` the JSON of its fields, with spans for values.
+    pub fn locate_xml(&mut self, text: &str, places: &mut Document) -> bool {
+        let Some(start) = self.xml_start else { return false };
+        let mut json = std::mem::take(&mut self.draft).into_bytes();
+        json.clear();
+        self.limit_memory();
+        self.reader.locate_xml(&self.auto, text.as_bytes(), start, &mut self.event, &mut json);
+        self.draft = String::from_utf8(json).unwrap_or_default();
+        places.reset(&self.draft);
+        places.read_markup(Markup::Json, 0, true, &mut self.open);
+        places.decode();
+        true
+    }
+
     fn parse(&mut self, text: &str, Format { parser, header }: Format) -> Option<Datatype> {
+        self.limit_memory();
+        self.reader.read_again(parser, header, text.as_bytes(), &mut self.event).ok()
+    }
+
+    fn limit_memory(&mut self) {
         if self.reader.scanner.memory_bytes() > limits::WORKER_SCRATCH_BYTES {
             self.reader = Reader::default();
         }
-        self.reader.read_again(parser, header, text.as_bytes(), &mut self.event).ok()
     }
 
     /// Makes tokens of the fields that were found before `end`.

@@ -73,6 +73,24 @@ impl Scope {
         })
     }
 
+    /// Selects the values of XML. `places` is the JSON of its fields, with each value's span in its place.
+    pub fn select_xml(
+        &self,
+        editor: &mut Editor,
+        xml: &mut Document,
+        places: &mut Document,
+        open: &mut Containers,
+    ) {
+        self.select_json(editor, places, 0..places.text.len(), Path::ROOT, open);
+        for (index, _) in places.tokens.iter().enumerate().filter(|(_, own)| own.is_selected && !own.is_name)
+        {
+            let Some((start, end)) = places.value(index).split_once('-') else { continue };
+            let (Ok(start), Ok(end)) = (start.parse(), end.parse()) else { continue };
+            let tokens = xml.overlapped(&xml.decoded_range(start..end));
+            xml.tokens[tokens].iter_mut().for_each(|token| token.is_selected |= !token.is_name);
+        }
+    }
+
     /// Selects tokens in a stretch of the document that is the JSON of the value at `path`. A name goes with the
     /// object that it is in.
     pub fn select_json(

@@ -8,8 +8,8 @@ use memchr::{memchr, memchr2, memrchr};
 use crate::config::ParserKind;
 use crate::flow::{Nesting, Part, SourceRules, WrapperKeys};
 use crate::limits::{FRAME_BYTES, OVERSIZED_SAMPLE_BYTES};
-use crate::parse::Framing;
 use crate::parse::json::{self, BadRecordEnd, Boundary};
+use crate::parse::{Framing, xml};
 
 /// A longer number is more likely a time than a count, and a wrong count would swallow that many bytes.
 const COUNT_DIGITS: usize = 7;
@@ -44,6 +44,8 @@ pub struct Deframer {
     wire: Wire,
     /// For lines that are joined, or whose parser takes names from the start of a stream.
     framing: Option<Box<Framing>>,
+    /// Under `auto`, the framing is kept only if the stream starts as XML.
+    is_guess: bool,
     /// Syslog frames that hold nothing but a line can go on together, unless a quote could join two of them.
     takes_runs: bool,
     skip: Option<Skip>,
@@ -56,12 +58,16 @@ impl Deframer {
     pub fn new(wire: Wire, rules: &SourceRules) -> Self {
         let kind = rules.parser.kind;
         let is_framed = wire == Wire::Lines
-            && (kind.is_delimited() || kind == ParserKind::Elff || rules.joining.is_some());
-        let framing = is_framed.then(|| Box::new(Framing::new(rules, "")));
+            && (kind.is_delimited()
+                || matches!(kind, ParserKind::Elff | ParserKind::Xml)
+                || rules.joining.is_some());
+        let is_guess = wire == Wire::Lines && kind == ParserKind::Auto && !is_framed;
+        let framing = (is_framed || is_guess).then(|| Box::new(Framing::new(rules, "")));
         let takes_runs = wire == Wire::Syslog && !kind.is_delimited() && rules.encoding.is_none();
         Self {
             wire,
             framing,
+            is_guess,
             takes_runs,
             skip: None,
             wrapper_keys: rules.wrapper_keys,
@@ -108,6 +114,10 @@ impl Deframer {
             && let Some(len) = run_len(&text[..text.len().min(FRAME_BYTES)])
         {
             return text.split_off(..len).map(Frame::Lines);
+        }
+        if self.is_guess {
+            let is_xml = xml::starts_stream(text, has_ended || text.len() > FRAME_BYTES)?;
+            (self.is_guess, self.framing) = (false, self.framing.take().filter(|_| is_xml));
         }
         let line_len = self.line_len(text);
         if self.wire == Wire::Lines

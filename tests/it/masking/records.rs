@@ -158,7 +158,23 @@ impl Records {
     fn element(&mut self, depth: usize) -> Text {
         let (attribute, text) = (self.value(depth), self.value(depth));
         let start = around("<e k=\"", self.xml_text(attribute), "\"><t>");
-        [start, around("", self.xml_text(text), "</t><u>bob</u></e>")].concat()
+        let inner = around("</t><u><v>bob</v><v>", self.xml_content(depth), "</v></u></e>");
+        [start, self.xml_text(text), inner].concat()
+    }
+
+    /// A sentence in CDATA, or else any value with references.
+    fn xml_content(&mut self, depth: usize) -> Text {
+        if self.shape.bool() {
+            return around("<![CDATA[", self.sentence(), "]]>");
+        }
+        let text = self.value(depth + 1);
+        self.xml_text(text)
+    }
+
+    fn windows_event(&mut self) -> Text {
+        let named = around("<Data Name='a'>", self.xml_content(1), "</Data>");
+        let data = [named, around("<Data>", self.xml_content(1), "</Data>")].concat();
+        around("<Event><System><EventID>1</EventID></System><EventData>", data, "</EventData></Event>")
     }
 
     fn quoted(&mut self, specials: &str) -> Text {
@@ -175,7 +191,7 @@ impl Records {
     /// A line that `auto` reads on its own.
     pub fn line(&mut self, id: usize) -> String {
         const SYSLOG: &str = "<14>Jan  4 12:00:00 host app: ";
-        let text = match self.shape.usize(..12) {
+        let text = match self.shape.usize(..15) {
             0..3 => around(&format!("{{\"id\":{id},\"o\":"), self.object(0), "}"),
             3 => self.object(0),
             4 => around(SYSLOG, self.object(1), ""),
@@ -206,6 +222,9 @@ impl Records {
                 "",
             ),
             10 => self.element(1),
+            11 => self.windows_event(),
+            12 => around(SYSLOG, self.windows_event(), ""),
+            13 => around("MSWinEventLog\t1\tSystem\t1\t\t7\tp\t\t\t\tpc\t\t\t", self.sentence(), "\t1"),
             _ => around("it was then that they ", self.sentence(), ""),
         };
         self.finish(text)
