@@ -8,6 +8,7 @@ pub mod aggregate;
 pub mod cli;
 pub mod clock;
 pub mod config;
+pub mod content;
 pub mod delivery;
 pub mod encode;
 pub mod engine;

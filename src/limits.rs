@@ -41,6 +41,19 @@ pub const HEC_CHANNELS: usize = 8192;
 /// How many of a channel's latest acknowledgements can be asked about.
 pub const HEC_ACKS: u64 = 32_768;
 
+/// How many archives and compressions a text may be inside. A `.tar.gz` counts as two.
+pub const ARCHIVE_LAYERS: usize = 8;
+/// The most of its output that an xz or zstd decoder may need to keep.
+pub const WINDOW_BYTES: usize = 128 * MB;
+/// The longest name of a tar member, with its other attributes.
+pub const TAR_HEADER_BYTES: usize = MB;
+/// The largest zip or Parquet file inside another layer, which is read from a temporary copy.
+pub const SPOOLED_MEMBER_BYTES: u64 = 16 << 30;
+/// The most rows of a Parquet input that are decoded at once.
+pub const PARQUET_READ_ROWS: usize = 256;
+/// The largest Parquet page that is inflated.
+pub const PARQUET_PAGE_BYTES: u64 = 256 << 20;
+
 /// How many connections a listener has open at once, unless it says otherwise.
 pub const CONNECTIONS: usize = 10_000;
 /// How long a TLS handshake may take.
@@ -85,8 +98,6 @@ pub const LOCAL_RESEND_AFTER: Duration = Duration::from_secs(2);
 pub const LOCAL_INGESTIONS: usize = 4;
 /// How many rows it decodes from Parquet at once. Each cell may be [`CELL_BYTES`] long.
 pub const LOCAL_READ_ROWS: usize = 256;
-/// The largest Parquet page that it inflates.
-pub const LOCAL_PAGE_BYTES: u64 = 256 << 20;
 /// At this size its ledger forgets the older half of its statuses and failures.
 pub const LOCAL_LEDGER_BYTES: u64 = 32 << 20;
 /// How long it keeps an uploaded blob.

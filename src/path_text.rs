@@ -38,8 +38,12 @@ pub fn restore(text: &str) -> PathBuf {
 
 /// For people and for rows: `caf\xE9.log`.
 pub fn show(path: impl AsRef<OsStr>) -> String {
+    show_bytes(path.as_ref().as_encoded_bytes())
+}
+
+pub fn show_bytes(path: &[u8]) -> String {
     let mut text = String::new();
-    for chunk in path.as_ref().as_encoded_bytes().utf8_chunks() {
+    for chunk in path.utf8_chunks() {
         text.push_str(chunk.valid());
         text.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02X}")));
     }

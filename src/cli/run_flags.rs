@@ -19,7 +19,7 @@ use crate::config::{self, Config, HttpSource, Listen, Source, SourceKind, TimePa
 
 Exit status: 0 all delivered, 1 something is still queued or failed, 2 wrong usage, 3 dead letters were made")]
 pub struct Args {
-    /// Files, folders, globs, or `-` for standard input; plain, gzip or zstd
+    /// Files, folders, globs, or `-` for standard input; plain, compressed, zip, tar or Parquet
     #[arg(value_name = "INPUT", value_parser = super::inputs::parser())]
     pub(super) inputs: Vec<String>,
     #[command(flatten)]

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use encoding_rs::Encoding;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::sync::oneshot;
@@ -12,6 +13,7 @@ use tokio::sync::oneshot;
 use super::header::{Header, NewHeader};
 use super::{Ack, Checkpoint, ClosedRows, Coverage, Cursor, Joining, Nesting, Origin, WrapperKeys};
 use crate::config::{self, DateOrder, Parser};
+use crate::content::Content;
 use crate::ticks::ticks_of;
 
 /// What a source hands to the engine.
@@ -42,6 +44,13 @@ pub struct SourceRules {
 }
 
 impl SourceRules {
+    /// For a message as it came. A short one in UTF-16 can look like anything.
+    #[inline]
+    pub fn is_text(&self, message: &[u8]) -> bool {
+        Content::of_message(message) == Content::Text
+            || self.encoding.is_some_and(|encoding| encoding == UTF_16LE || encoding == UTF_16BE)
+    }
+
     /// The text of a message that its protocol has framed. Syslog has its byte-order mark after the header.
     #[inline]
     pub fn decode<'a>(&self, message: &'a [u8]) -> Cow<'a, [u8]> {
@@ -153,6 +162,8 @@ pub struct Part {
     pub titles: usize,
     /// It is only the start of one record that is past the size limit, or nothing of one whose text was not kept.
     pub is_oversized: bool,
+    /// It is one message that is no text, in base64, and can only become a dead letter.
+    pub is_binary: bool,
     /// All of it is one record, whatever line breaks it holds, unless it is a wrapper, or a list or series of JSON
     /// objects with no envelope, or of XML elements.
     pub is_one_record: bool,
@@ -235,6 +246,7 @@ impl Chunk {
             is_xml: false,
             titles: 0,
             is_oversized: false,
+            is_binary: false,
             is_one_record: false,
         };
         Self { rules, text, parts: vec![part], repairs: Vec::new() }
@@ -303,6 +315,17 @@ impl Chunk {
             other => matches!(other, [b'{' | b'[', ..] | [b'<', b'!' | b'?'.., ..]),
         };
         let is_one_record = may_be_open || memchr::memchr3(b'\n', b'\r', quote, line).is_some();
+        self.append_record(message, is_one_record, false);
+    }
+
+    /// The same for a message that is no text.
+    #[cold]
+    pub fn append_binary(&mut self, message: &[u8]) {
+        self.append_record(BASE64_STANDARD.encode(message).as_bytes(), true, true);
+    }
+
+    #[inline]
+    fn append_record(&mut self, message: &[u8], is_one_record: bool, is_binary: bool) {
         let last = self.parts.len() - 1;
         let (before, part) = (&self.text[self.start_of(last)..], &self.parts[last]);
         if !before.is_empty() && (is_one_record || part.is_one_record) {
@@ -312,6 +335,6 @@ impl Chunk {
         self.text.extend_from_slice(message);
         self.text.push(b'\n');
         let part = self.parts.last_mut().expect("a chunk has a part");
-        (part.end, part.is_one_record) = (self.text.len(), is_one_record);
+        (part.end, part.is_one_record, part.is_binary) = (self.text.len(), is_one_record, is_binary);
     }
 }

@@ -40,7 +40,7 @@ pub struct Letter<'a> {
     /// The record as pipelines have left it. Absent for a blob, and where a mask could not be applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<Cow<'a, str>>,
-    /// In base64, the bytes of a `record` that was not UTF-8.
+    /// In base64, the bytes of a `record` that was not UTF-8, or of a binary message, which has no `record`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes: Option<String>,
 }

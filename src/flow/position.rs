@@ -25,6 +25,14 @@ impl FileKey {
         Self { path, endpoint: String::new(), database: String::new(), table: None }
     }
 
+    /// Parts the path of an archive from what names a member in it. No path holds it.
+    pub const MEMBER_MARK: char = '\0';
+
+    /// The path of the file on disk.
+    pub fn file_path(&self) -> &str {
+        self.path.split(Self::MEMBER_MARK).next().unwrap_or_default()
+    }
+
     pub fn is_stored(&self) -> bool {
         self.endpoint.is_empty()
     }

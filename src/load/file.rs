@@ -1,5 +1,6 @@
 //! What a local file holds, judged by its content and not by its name.
 
+use std::fmt::Display;
 use std::fs::{File, Metadata};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -8,7 +9,9 @@ use flate2::read::MultiGzDecoder;
 use jiff::Timestamp;
 use zip::ZipArchive;
 
+use super::format::{Format, Layout};
 use super::job::{Job, Listed, Packing};
+use crate::content::{self, Codec, Content};
 use crate::kusto::Blob;
 use crate::path_text;
 
@@ -56,20 +59,62 @@ pub fn in_place(path: &Path, job: &Job) -> io::Result<Blob> {
 }
 
 /// How the file is packed, and its size when it is not. For a large gzip file that may be an estimate.
-pub fn inspect(path: &Path, bytes: u64) -> io::Result<(Packing, u64)> {
-    let (mut file, mut start) = (File::open(path)?, Vec::new());
-    (&file).take(4).read_to_end(&mut start)?;
-    match start[..] {
-        [0x1f, 0x8b, ..] => Ok((Packing::Gzip, inflated_bytes(&mut file, bytes)?)),
-        [b'P', b'K', 3, 4] => {
-            let sum = ZipArchive::new(file).ok().and_then(|archive| archive.decompressed_size());
-            Ok((Packing::Zip, sum.and_then(|sum| sum.try_into().ok()).unwrap_or(bytes)))
+pub fn inspect(path: &Path, bytes: u64, format: Format) -> io::Result<(Packing, u64)> {
+    let mut file = File::open(path)?;
+    let outside = content(&file);
+    file.rewind()?;
+    let (packing, raw_bytes, inside) = match outside {
+        Content::Compressed(Codec::Gzip) => {
+            let inside = content(MultiGzDecoder::new(&file));
+            (Packing::Gzip, inflated_bytes(&mut file, bytes)?, inside)
         }
-        _ if crate::source::is_compressed(&start) => {
-            Err(io::Error::other("the service does not read zstd: unpack it, or send it with `adxflow run`"))
+        Content::Zip => {
+            let mut archive = ZipArchive::new(file).ok();
+            let sum = archive.as_ref().and_then(|archive| archive.decompressed_size()?.try_into().ok());
+            (Packing::Zip, sum.unwrap_or(bytes), archive.as_mut().map_or(Content::Text, first_member))
         }
-        _ => Ok((Packing::Plain, bytes)),
+        _ => (Packing::Plain, bytes, outside),
+    };
+    let takes_any_bytes = format.layout() == Layout::Binary || format.name() == "raw";
+    match inside {
+        Content::Text => Ok((packing, raw_bytes)),
+        Content::Parquet | Content::Binary(_) if takes_any_bytes => Ok((packing, raw_bytes)),
+        Content::Parquet | Content::Binary(_) => Err(io::Error::other(format!(
+            "it is {inside}, and not {}: give its -format, if the service reads that",
+            format.name()
+        ))),
+        _ if packing == Packing::Plain => Err(is_for_run(inside)),
+        _ => Err(is_for_run(format_args!("{inside} inside {outside}"))),
     }
+}
+
+/// A blob is not read here, so it is judged by its name.
+pub fn check_blob_name(name: &str) -> io::Result<()> {
+    let name = name.to_ascii_lowercase();
+    let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension);
+    match extension {
+        "tar" | "tgz" | "tbz2" | "txz" | "bz2" | "xz" | "zst" => {
+            Err(is_for_run(format_args!(".{extension} files")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_for_run(what: impl Display) -> io::Error {
+    io::Error::other(format!("the service does not read {what}: unpack it, or send it with `adxflow run`"))
+}
+
+/// Damage is for the service to report.
+fn content(input: impl Read) -> Content {
+    let mut start = Vec::new();
+    _ = input.take(content::SAMPLE_BYTES as u64).read_to_end(&mut start);
+    Content::of(&start)
+}
+
+fn first_member(archive: &mut ZipArchive<File>) -> Content {
+    let count = archive.len();
+    let content_at = |index| archive.by_index(index).ok().filter(|entry| entry.is_file()).map(content);
+    (0..count).find_map(content_at).unwrap_or(Content::Text)
 }
 
 /// The trailer is exact, but it wraps and counts only the last member. So it is believed if a sample agrees.

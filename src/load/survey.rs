@@ -154,6 +154,7 @@ impl Selection {
             file,
         };
         if let Place::Container { container, .. } = &source.place {
+            file::check_blob_name(&job.file.name)?;
             self.describe_blob(container, &mut job).await?;
         }
         ensure!(self.creation_time.is_none() || job.created_at.is_some(), PatternMiss);
@@ -223,7 +224,7 @@ struct Cut {
 }
 
 fn local_jobs(path: PathBuf, job: Job, cut: Cut) -> Result<Vec<Job>> {
-    let (packing, raw_bytes) = file::inspect(&path, job.file.bytes)?;
+    let (packing, raw_bytes) = file::inspect(&path, job.file.bytes, job.format)?;
     let job = Job { packing, raw_bytes, ..job };
     let can_be_split =
         packing != Packing::Zip && !matches!(job.format.layout(), Layout::Whole | Layout::Binary);

@@ -5,7 +5,6 @@
 
 mod access;
 mod admission;
-mod checked_parquet;
 mod error;
 mod execute;
 mod extents;

@@ -8,6 +8,8 @@ pub enum Incident {
     TooManyConnections,
     #[error("a TLS handshake failed")]
     FailedHandshake,
+    #[error("a connection was closed, as it sent no text")]
+    NotText,
     #[error("a connection was closed, as it was idle")]
     Idle,
     #[error("a connection was closed, as a frame came too slowly")]
@@ -27,6 +29,7 @@ impl Incident {
             Self::NotAllowed => "not_allowed",
             Self::TooManyConnections => "too_many_connections",
             Self::FailedHandshake => "failed_handshake",
+            Self::NotText => "not_text",
             Self::Idle => "idle",
             Self::TooSlow => "too_slow",
             Self::CutOff => "cut_off",

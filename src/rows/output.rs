@@ -271,7 +271,7 @@ impl<'a> Collector<'a> {
         let origin = &part.origin.name;
         self.first_problem.get_or_insert_with(|| format!("{}, line {line}: {reason}", shown(origin)));
         let record = text.bytes(source.text);
-        let is_too_long = record.len().max(source.raw.len()) > limits::RECORD_BYTES;
+        let is_too_long = !part.is_binary && record.len().max(source.raw.len()) > limits::RECORD_BYTES;
         let kept = if is_too_long { record.len().min(limits::OVERSIZED_SAMPLE_BYTES) } else { record.len() };
         let (mut reason, mut record) = (Cow::from(reason), Some(&record[..kept]));
         let (mut syntax, cut_short) =
@@ -288,6 +288,8 @@ impl<'a> Collector<'a> {
             }
             bytes
         });
+        let mut record = record.map(String::from_utf8_lossy);
+        let binary = record.take_if(|_| part.is_binary).map(Cow::into_owned);
         Letter {
             time: crate::clock::now(),
             reason,
@@ -300,8 +302,8 @@ impl<'a> Collector<'a> {
             syntax,
             provenance: self.provenance(source, text, line),
             cut_short,
-            record: record.map(String::from_utf8_lossy),
-            bytes: bytes.map(|bytes| BASE64_STANDARD.encode(bytes)),
+            record,
+            bytes: binary.or_else(|| bytes.map(|bytes| BASE64_STANDARD.encode(bytes))),
             ..Letter::default()
         }
     }

@@ -1,7 +1,10 @@
 //! Reads a chunk's records one by one, and refuses those that are past a limit. Every pass over a chunk starts here.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::output::Collector;
 use super::window::{Extent, Refusal, Window};
+use crate::content::Content;
 use crate::event::{Edits, Event, Kind, Value};
 use crate::flow::{Chunk, Cursor};
 use crate::limits;
@@ -68,12 +71,19 @@ impl Walker {
         if is_parsed {
             editor.reader.read_envelope(chunk, index, event);
         }
-        if part.is_oversized {
-            event.raw = Value::new(Kind::Text, chunk.envelope(index).end, part.end);
-            event.edits.is_text_withheld = event.raw.is_empty();
-            let reason = if event.raw.is_empty() { "it cannot be replayed".to_owned() } else { too_long() };
+        if part.is_oversized || part.is_binary {
+            let start = chunk.envelope(index).end;
+            let text = &chunk.text[start..part.end];
+            let text = if part.is_binary { text.trim_ascii_end() } else { text };
+            event.raw = Value::new(Kind::Text, start, start + text.len());
+            event.edits.is_text_withheld = text.is_empty();
+            let reason = match text {
+                [] => "it cannot be replayed".to_owned(),
+                _ if part.is_binary => not_text(text),
+                _ => too_long(),
+            };
             window.begin_record();
-            refuse(visitor, &mut editor, event, &reason, is_parsed);
+            refuse(visitor, &mut editor, event, &reason, is_parsed && !part.is_binary);
             return window.end_record(event, visitor.is_full(&mut editor), &editor);
         }
         let mut records = match index == window.start.part {
@@ -158,6 +168,14 @@ fn refuse<'a>(
 pub(super) fn fault_of(reader: &mut Reader, event: &Event) -> Value {
     let reason = reader.fault().describe(event.raw);
     reader.scanner.store.scratch.add(reason.as_bytes())
+}
+
+fn not_text(base64: &[u8]) -> String {
+    let content = match Content::of_message(&BASE64_STANDARD.decode(base64).unwrap_or_default()) {
+        Content::Text => Content::UNKNOWN,
+        content => content,
+    };
+    format!("the message is {content}, and not text")
 }
 
 fn too_long() -> String {

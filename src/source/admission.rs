@@ -64,7 +64,7 @@ impl Intake {
     fn count_dropped(&self, chunk: &Chunk, pressure: Pressure) -> u64 {
         let (mut reader, mut event) = (Reader::default(), Event::default());
         let records_in = |part: usize| {
-            if chunk.parts[part].is_oversized {
+            if chunk.parts[part].is_oversized || chunk.parts[part].is_binary {
                 return 1;
             }
             let mut records = Records::new(chunk, part);

@@ -1,42 +1,38 @@
-//! From bytes to text: gzip and zstd, and byte-order marks.
+//! From bytes to text: compression, byte-order marks and encodings.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+use super::inflate::Inflater;
+use super::peek::Peeked;
+use crate::content::{Codec, Content};
 
 /// Whether a stream that starts like this is compressed. Streams have no file name to go by.
 pub fn is_compressed(start: &[u8]) -> bool {
-    start.starts_with(&GZIP_MAGIC) || is_zstd(start)
+    Codec::of(start).is_some()
 }
 
-/// Whether [`decode`] would change nothing: there is no compression and no byte-order mark.
-pub fn is_plain(start: &[u8]) -> bool {
-    !is_compressed(start) && start.first().is_none_or(u8::is_ascii)
-}
-
-fn is_zstd(start: &[u8]) -> bool {
-    // Parallel compressors begin with a skippable frame.
-    start.starts_with(&ZSTD_MAGIC) || matches!(start, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
-}
-
+/// Takes off one compression, if there is any.
 pub fn decode<'a>(input: impl Read + Send + 'a) -> io::Result<impl Read + Send + 'a> {
-    decode_as(input, None)
+    Ok(transcode(inflated(Peeked::live(input))?, None))
 }
 
-/// A byte-order mark beats `encoding`.
-pub fn decode_as<'a>(
+/// The same for a stream that may fall silent, and which is refused unless what has come of it is text.
+pub fn decode_text<'a>(
     input: impl Read + Send + 'a,
     encoding: Option<&'static Encoding>,
 ) -> io::Result<impl Read + Send + 'a> {
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.encoding(encoding).bom_override(true).utf8_passthru(encoding.is_none()).strip_bom(true);
-    Ok(decoder.build(inflate(input)?))
+    let text = Peeked::live(inflated(Peeked::live(input))?);
+    text.require_text()?;
+    Ok(transcode(text, encoding))
+}
+
+/// Whether [`decode`] gives text, by as much of the start as there is.
+pub fn require_text(input: impl Read) -> io::Result<()> {
+    Peeked::new(inflated(Peeked::new(input))?).require_text()
 }
 
 /// `encoding`, unless the file has a byte-order mark, which [`decode`] goes by. The file stays where it stood.
@@ -47,23 +43,21 @@ pub fn unless_marked(
     if encoding.is_none() {
         return Ok(None);
     }
-    let (position, mut start) = (file.stream_position()?, Vec::new());
+    let position = file.stream_position()?;
     file.rewind()?;
-    // Damage is reported when the text is read.
-    _ = inflate(file).and_then(|bytes| bytes.take(3).read_to_end(&mut start));
+    let is_marked = Peeked::live(inflated(Peeked::live(file))?).is_marked();
     file.seek(SeekFrom::Start(position))?;
-    Ok(encoding.filter(|_| Encoding::for_bom(&start).is_none()))
+    Ok(encoding.filter(|_| !is_marked))
 }
 
-fn inflate<'a>(mut input: impl Read + Send + 'a) -> io::Result<impl Read + Send + 'a> {
-    let mut start = Vec::new();
-    input.by_ref().take(ZSTD_MAGIC.len() as u64).read_to_end(&mut start)?;
-    let (is_gzip, is_zstd) = (start.starts_with(&GZIP_MAGIC), is_zstd(&start));
-    let input = Cursor::new(start).chain(input);
-    let inflated: Box<dyn Read + Send + 'a> = match (is_gzip, is_zstd) {
-        (true, _) => Box::new(MultiGzDecoder::new(input)),
-        (_, true) => Box::new(zstd::Decoder::new(input)?),
-        _ => Box::new(input),
-    };
-    Ok(inflated)
+fn inflated<R: Read>(input: Peeked<R>) -> io::Result<Inflater<Peeked<R>>> {
+    let codec = if let Content::Compressed(codec) = input.content() { Some(codec) } else { None };
+    Inflater::new(codec, input)
+}
+
+/// A byte-order mark beats `encoding`, and is taken off.
+pub fn transcode<R: Read>(input: R, encoding: Option<&'static Encoding>) -> impl Read + use<R> {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(encoding).bom_override(true).utf8_passthru(encoding.is_none()).strip_bom(true);
+    decoder.build(input)
 }

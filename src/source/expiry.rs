@@ -41,7 +41,7 @@ pub fn sweep(known: &Known, off_limits: &OffLimits) -> Vec<FileRange> {
         let path = match &progress.mark {
             Some(mark) if is_followed(&mark.first_path) => continue,
             Some(mark) => &mark.real_path,
-            None => &file.path,
+            None => file.file_path(),
         };
         let gone_since = match path_text::restore(path).try_exists() {
             Ok(false) => progress.gone_since.or(Some(now)),

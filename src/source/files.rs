@@ -1,8 +1,11 @@
 //! Files and standard input, read to their end on a thread of their own.
 
 use std::cell::LazyCell;
+use std::fmt::Display;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
+use std::iter::repeat;
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,12 +14,13 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::decode::unless_marked;
+use super::archive::{self, Member};
+use super::decode::require_text;
 pub use super::follow::FirstStart;
 use super::follow::Handover;
 use super::paths::{InputPath, OffLimits};
-use super::resume::Resume;
-use super::{Framer, Intake, Piece, Pipe, decode, expiry};
+use super::resume::{Positions, Resume};
+use super::{Intake, Piece, Pipe, expiry};
 use crate::config::{Backpressure, TimePattern};
 use crate::flow::{Ack, Chunk, FileRange, Origin, SourceRules};
 
@@ -48,8 +52,7 @@ impl FileReader {
                     InputPath::File { path, bytes } => self.read_file(path, *bytes, &handover, &runtime),
                 };
                 if let Err(error) = read {
-                    tracing::error!("cannot read {input} to its end: {error}");
-                    self.intake.metrics.totals().failed_inputs += 1;
+                    self.report(input, &error);
                 }
             }
             if !self.stop.is_cancelled() {
@@ -58,6 +61,11 @@ impl FileReader {
             drop(finished);
         })?;
         Ok(async { _ = done.await })
+    }
+
+    fn report(&self, input: &dyn Display, error: &io::Error) {
+        tracing::error!("cannot read {input} to its end: {error}");
+        self.intake.metrics.totals().failed_inputs += 1;
     }
 
     fn origin(&self, origin: Origin) -> io::Result<Arc<Origin>> {
@@ -110,40 +118,82 @@ impl FileReader {
 
     fn read_file(&self, path: &Path, bytes: u64, handover: &Handover, runtime: &Handle) -> io::Result<()> {
         let (file, plan) = (File::open(path)?, self.intake.plan.borrow().clone());
-        let mut resume = Resume::new(path, &file, &plan, &self.intake.files, self.from_start)?;
+        let positions = Positions::new(path, &file, &plan, &self.intake.files, self.from_start)?;
+        let mut resume = positions.resume("")?;
         if !self.from_start && !resume.is_complete() {
             for taken in [handover.taken(path), Resume::sent_under_old_name(path, &plan, &self.intake.files)]
             {
                 self.store(resume.take_over(path, taken)?, runtime);
             }
-            if let Some((skipped, _)) = self.first_start.skipped(path, &self.rules, resume.has_positions()) {
+            let skippers = self.first_start.skippers(resume.has_positions());
+            if skippers.contains(&true) && require_text(File::open(path)?).is_err() {
+                self.store(resume.settle_archive(skippers, true), runtime);
+            } else if let Some((skipped, _)) =
+                self.first_start.skipped(path, &self.rules, resume.has_positions())
+            {
                 self.store(resume.take_over(path, skipped)?, runtime);
             }
         }
-        self.intake.metrics.totals().files_resumed += u64::from(resume.skips_anything());
         if resume.is_complete() {
+            self.intake.metrics.totals().files_resumed += u64::from(bytes > 0);
             self.progress.inc(bytes);
             return Ok(());
         }
-        let encoding = unless_marked(&file, self.rules.encoding)?;
-        let (origin, text) = (
-            self.origin(InputPath::File { path: path.to_owned(), bytes }.origin())?,
-            decode(self.progress.wrap_read(file))?,
-        );
+        let origin = InputPath::File { path: path.to_owned(), bytes }.origin();
+        let (mut is_archive, mut is_resumed, mut has_news) = (false, false, false);
+        archive::each_text(&file, &self.progress, &mut |member, text| {
+            let origin = member.origin(&origin);
+            let name = origin.name.clone();
+            let sent = text.and_then(|text| {
+                let own = (!member.key.is_empty()).then(|| positions.resume(&member.key)).transpose()?;
+                let own = own.map(|own| own.within(&resume));
+                if own.is_some() && !std::mem::replace(&mut is_archive, true) && self.from_start {
+                    self.store(resume.settle_archive(repeat(true), false), runtime);
+                }
+                let resume = own.as_ref().unwrap_or(&resume);
+                is_resumed |= resume.skips_anything();
+                self.read_text(text, member, origin, resume, runtime)
+            });
+            has_news |= sent.inspect_err(|error| self.report(&name, error)).unwrap_or(true);
+            if self.stop.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        self.intake.metrics.totals().files_resumed += u64::from(is_resumed);
+        // What this run has sent is not on disk yet, so only a later one can vouch for all.
+        if is_archive && !has_news && !self.stop.is_cancelled() {
+            self.store(resume.settle_archive(repeat(true), true), runtime);
+        }
+        Ok(())
+    }
+
+    /// Returns whether any target lacked any of it.
+    fn read_text(
+        &self,
+        text: &mut dyn Read,
+        member: &Member,
+        origin: Origin,
+        resume: &Resume,
+        runtime: &Handle,
+    ) -> io::Result<bool> {
+        if resume.is_complete() {
+            return Ok(false);
+        }
         let mut framer =
-            Framer::new(text, self.rules.clone(), origin, bytes.try_into().unwrap_or(usize::MAX))
-                .reusing(self.intake.buffers.clone())
-                .decoding(encoding)
-                .with_checksums();
+            member.framer(text, &self.rules, self.origin(origin)?).reusing(self.intake.buffers.clone());
+        let mut has_sent = false;
         while (framer.has_ended() || self.may_read(runtime))
             && let Some(mut piece) = framer
                 .next_piece_between(resume.checkpoint(framer.offset()), resume.next_change(framer.offset()))?
         {
+            // Each run would send the same half of a record.
+            if piece.is_cut_by_damage() {
+                continue;
+            }
             if let Some(ranges) = resume.address(&mut piece) {
                 self.wait_for_its_tables(&mut piece.chunk, runtime);
                 runtime.block_on(self.intake.submit(piece.chunk, None, ranges));
+                has_sent = true;
             }
         }
-        Ok(())
+        Ok(has_sent)
     }
 }

@@ -26,6 +26,13 @@ pub struct Piece {
     pub is_unfinished: bool,
 }
 
+impl Piece {
+    /// It is unfinished because of an error, which comes next.
+    pub fn is_cut_by_damage(&self) -> bool {
+        self.is_unfinished && !self.is_last
+    }
+}
+
 pub struct Framer<R> {
     reader: R,
     transcoder: Option<Box<Transcoder>>,

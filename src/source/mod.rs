@@ -1,6 +1,7 @@
 //! Sources: each cuts its input into chunks of whole records and hands them to the engine.
 
 mod admission;
+pub mod archive;
 pub mod bodies;
 mod decode;
 mod edges;
@@ -14,11 +15,13 @@ mod globs;
 mod guard;
 mod hec;
 mod http;
+mod inflate;
 #[cfg(feature = "kafka")]
 mod kafka;
 pub mod open_files;
 mod otlp;
 pub mod paths;
+mod peek;
 mod pipe;
 pub mod ports;
 mod proxy;
@@ -33,7 +36,7 @@ mod transcoder;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use decode::{decode, decode_as, is_compressed};
+pub use decode::decode;
 pub use framing::{Framer, Piece};
 pub use http::shows_token;
 pub use pipe::Pipe;

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
-use super::{Framer, Piece, decode_as};
+use super::decode::decode_text;
+use super::{Framer, Piece};
 use crate::flow::{Buffers, Origin, SourceRules};
 use crate::limits;
 
@@ -29,7 +30,7 @@ impl Pipe {
     ) -> io::Result<Self> {
         let timeout = rules.joining.as_ref().map(|joining| joining.timeout);
         let encoding = rules.encoding;
-        let relay = Relay::start(move || decode_as(open()?, encoding))?;
+        let relay = Relay::start(move || decode_text(open()?, encoding))?;
         let framer = Framer::new(relay, rules, origin, usize::MAX).live().reusing(buffers);
         Ok(Self { framer, timeout })
     }

@@ -113,8 +113,12 @@ fn json_lines(rows: &Rows) -> Vec<u8> {
 pub fn letters(letters: &Letters, plan: &Plan) -> Result<Chunk> {
     let mut all: Option<Chunk> = None;
     for letter in Letters::read(&letters.compressed)? {
-        let letter = letter?;
+        let mut letter = letter?;
         let rules = plan.rules(letter.source.as_deref().unwrap_or_default(), &letter.syntax);
+        let is_binary = letter.record.is_none() && letter.bytes.is_some();
+        if is_binary {
+            letter.record = letter.bytes.take().map(Into::into);
+        }
         let is_incomplete = letter.cut_short || letter.record.is_none();
         let origin = Origin {
             name: letter.origin.into_owned(),
@@ -135,6 +139,7 @@ pub fn letters(letters: &Letters, plan: &Plan) -> Result<Chunk> {
         let part = &mut chunk.parts[0];
         part.targets = target.map_or(TargetSet::ALL, |target| TargetSet::from_iter([target]));
         (part.first_line, part.is_oversized) = (letter.line.unwrap_or(1), is_incomplete);
+        part.is_binary = is_binary;
         // Each letter has a copy of its own, which may be far longer than its record.
         let earlier = all.as_ref().and_then(|all| all.parts.last()?.header.clone());
         let header = if earlier == letter.syntax.header { earlier } else { letter.syntax.header };

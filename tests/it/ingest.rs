@@ -1,7 +1,7 @@
 //! `adxflow ingest` with local files, against the embedded cluster.
 
 mod blobs;
-mod damaged;
+pub mod damaged;
 mod direct;
 #[cfg(unix)]
 mod identities;
@@ -11,6 +11,7 @@ mod splitting;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use crate::archives::{fixture, tar, zip};
 use crate::gateway::{Gateway, Request};
 use crate::harness::{Finished, Running, Sandbox, gzip, numbers};
 
@@ -257,4 +258,22 @@ fn only_a_format_that_can_have_a_header_loses_its_first_row() {
     loader.sandbox.write("in/b.json", "{\"n\":2}\n{\"n\":3}\n");
     loader.load(&["-ignoreFirstRow:true", "-pattern:*"]).exits(0);
     assert_eq!(loader.numbers(), [1, 2, 3]);
+}
+
+#[test]
+fn what_the_service_cannot_read_is_refused_with_advice() {
+    let for_run = |what: &str| format!("does not read {what}: unpack it, or send it with `adxflow run`");
+    for (content, message) in [
+        (fixture("h.csv.bz2"), for_run("bzip2 data")),
+        (fixture("x.json.xz"), for_run("xz data")),
+        (tar(&[("a.csv", "1,row\n")]), for_run("a tar archive")),
+        (fixture("g.csv.tar.gz"), for_run("a tar archive inside gzip data")),
+        (zip(&[("a.csv.gz", gzip("1,row\n"))]), for_run("gzip data inside a zip archive")),
+        (fixture("e.parquet"), "it is Parquet, and not csv".to_owned()),
+    ] {
+        let loader = Loader::new();
+        loader.sandbox.write("in/a.csv", content);
+        let load = loader.load(&[]).says(&message);
+        assert!(load.code != Some(0) && loader.sandbox.query("T").is_empty(), "{load:?}");
+    }
 }

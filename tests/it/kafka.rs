@@ -299,3 +299,21 @@ fn a_wrong_setting_is_refused_without_its_secret() {
         assert!(refusal.contains("source `bus`") && !refusal.contains("s3cret"), "{refusal}");
     }
 }
+
+#[test]
+fn an_avro_message_is_kept_whole_as_a_dead_letter() {
+    let (broker, sandbox) = (Broker::start(), Sandbox::new());
+    for message in ["{\"n\":0}", "\0\0\0\0\x07\x0ahello\x02\n", "\x0ahello\x02\x08info", "{\"n\":1}"] {
+        broker.send(0, Some(message));
+    }
+    let running = broker.member(&sandbox, "", &[]);
+    eventually("all is committed", || broker.committed() == 4);
+    running.signal("TERM");
+    assert_each_arrived_once(&[&sandbox], 2);
+    let kept =
+        |letter: &serde_json::Value| serde_json::json!([letter["line"], letter["record"], letter["bytes"]]);
+    assert_eq!(
+        serde_json::Value::from_iter(sandbox.dead_letters().iter().map(kept)),
+        serde_json::json!([[1, null, "AAAAAAcKaGVsbG8CCg=="], [2, null, "CmhlbGxvAghpbmZv"]])
+    );
+}

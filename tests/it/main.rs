@@ -2,6 +2,7 @@
 
 mod admin;
 mod allocations;
+mod archives;
 mod check;
 mod collector;
 mod commands;

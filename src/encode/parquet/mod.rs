@@ -4,6 +4,7 @@
 //! That profile has a fast path of our own. The `parquet` crate writes any other, and always the footer.
 
 mod arrow;
+mod checked;
 mod checksum;
 mod chunk;
 mod fast;
@@ -16,6 +17,7 @@ mod tests;
 use std::io::Write;
 use std::sync::Arc;
 
+pub use checked::CheckedParquet;
 pub use chunk::RowGroups;
 pub use fast::Draft;
 use parquet::errors::Result;

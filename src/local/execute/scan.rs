@@ -9,8 +9,7 @@ use parquet::file::metadata::ParquetMetaDataReader;
 
 use super::result::{ResultRows, ResultSet};
 use crate::encode::json::write_datum;
-use crate::encode::parquet::Reader;
-use crate::local::checked_parquet::CheckedParquet;
+use crate::encode::parquet::{CheckedParquet, Reader};
 use crate::table::{Cells, Datum, KustoType, Rows, Schema};
 use crate::{limits, panics};
 

@@ -41,6 +41,11 @@ impl FirstStart {
         Self { skips, notes: keys.into_iter().flatten().filter(is_new).map(note).collect() }
     }
 
+    /// Which targets skip a file, given which of them have a position in it.
+    pub fn skippers(&self, has_position: impl Iterator<Item = bool>) -> Vec<bool> {
+        self.skips.iter().zip(has_position).map(|(skips, has)| *skips && !has).collect()
+    }
+
     /// How much each target is to skip of a file, given which of them have a position in it, and the bookmark there.
     pub fn skipped(
         &self,
@@ -48,7 +53,7 @@ impl FirstStart {
         rules: &Arc<SourceRules>,
         has_position: impl Iterator<Item = bool>,
     ) -> Option<(Vec<u64>, Bookmark)> {
-        let skips = Vec::from_iter(self.skips.iter().zip(has_position).map(|(skips, has)| *skips && !has));
+        let skips = self.skippers(has_position);
         // A file that cannot be read is reported when its turn comes.
         let end = skips.contains(&true).then(|| end_of(path, rules))?.ok()?;
         Some((skips.iter().map(|skips| if *skips { end.offset } else { 0 }).collect(), end))

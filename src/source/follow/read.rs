@@ -1,7 +1,7 @@
 //! Reads a followed file from its bookmark on. How long the file has been silent says whether its last record is whole.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Seek};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use super::submitter::Submitter;
 use super::text::Text;
 use crate::flow::Origin;
 use crate::source::Framer;
-use crate::source::decode::unless_marked;
+use crate::source::decode::{require_text, unless_marked};
 use crate::source::transcoder::is_utf16;
 use crate::{limits, path_text};
 
@@ -74,6 +74,10 @@ impl FollowedFile {
         // The rest of a container's log is left once, in case it goes on in the next file.
         let is_left = self.unread == Unread::Unknown && self.may_be_wrapped();
         let silence = if is_left { Silence::Brief } else { self.silence(submitter) };
+        if self.bookmark.offset == 0 || !self.has_skipped_sent {
+            { file }.rewind()?;
+            require_text(file)?;
+        }
         let encoding = unless_marked(file, submitter.rules.encoding)?;
         // In UTF-16 a NUL may be half of the first character.
         if self.bookmark.offset == 0 && !encoding.is_some_and(is_utf16) {

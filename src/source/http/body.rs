@@ -10,20 +10,21 @@ use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 
 use super::pace::within_limit;
+use super::packing::{ContentCoding, Packing};
 use super::upload::upload;
 use super::{PacedBody, Refusal};
+use crate::content::Content;
 use crate::limits;
 use crate::pieces::Pieces;
 use crate::source::bodies::Account;
-use crate::source::decode::{decode_as, is_compressed, is_plain};
+use crate::source::decode::transcode;
 use crate::source::endpoint::Endpoint;
+use crate::source::peek::Peeked;
 
 /// Work on a larger body would hold up the other connections of its thread.
 const INLINE_BYTES: usize = 128 << 10;
 /// A guess at how well logs compress.
 const INFLATION: usize = 16;
-/// Deflate can do no better.
-const GZIP_INFLATION: usize = 1032;
 /// What a request needs beside its body.
 const OVERHEAD_BYTES: usize = 1024;
 
@@ -36,7 +37,7 @@ pub struct Declared<'a> {
 pub struct Body {
     pieces: Pieces,
     bytes: usize,
-    says_compressed: bool,
+    coding: ContentCoding,
     /// Of its text. `None` is UTF-8.
     pub(super) charset: Option<&'static Encoding>,
     weight: usize,
@@ -52,18 +53,14 @@ impl Body {
         endpoint: &Endpoint,
         weight: usize,
     ) -> Result<Self, Refusal> {
-        let says_compressed = match &declared.encoding.unwrap_or_default().to_ascii_lowercase()[..] {
-            b"" | b"identity" => false,
-            b"gzip" | b"x-gzip" | b"zstd" => true,
-            _ => return Err(Refusal::UnknownEncoding),
-        };
+        let coding = ContentCoding::named(declared.encoding.unwrap_or_default())?;
         let length = declared.length.and_then(|length| str::from_utf8(length).ok()?.parse().ok());
         let length = length.map(within_limit).transpose()?;
         // A guess must not make a request wait for the whole budget.
         let most_guessed = endpoint.line.budget_bytes() / 4;
-        let need = |bytes: usize| match says_compressed {
-            true => bytes + needed_for(INFLATION * bytes, weight).min(most_guessed),
-            false => needed_for(bytes, weight),
+        let need = |bytes: usize| match coding {
+            ContentCoding::Identity => needed_for(bytes, weight),
+            _ => bytes + needed_for(INFLATION * bytes, weight).min(most_guessed),
         };
         let mut paced = PacedBody::new(stream);
         let uploaded = upload(&mut paced, length, need, endpoint).await;
@@ -71,7 +68,7 @@ impl Body {
             paced.discard().await;
         }
         let (pieces, account) = uploaded?;
-        Ok(Self { pieces, bytes: paced.bytes, says_compressed, charset: None, weight, most_guessed, account })
+        Ok(Self { pieces, bytes: paced.bytes, coding, charset: None, weight, most_guessed, account })
     }
 
     /// Takes off the five bytes that lead a gRPC message, which must be the only one.
@@ -83,7 +80,12 @@ impl Body {
         if !has_prefix || self.bytes - prefix.len() != bytes {
             return Err(Refusal::BadBody("it is not one whole gRPC message".into()));
         }
-        Ok(Self { bytes, says_compressed: is_compressed != 0, ..self })
+        let coding = match (is_compressed, self.coding) {
+            (0, _) => ContentCoding::Identity,
+            (_, ContentCoding::Identity) => ContentCoding::GzipOrZstd,
+            (_, named) => named,
+        };
+        Ok(Self { bytes, coding, ..self })
     }
 
     /// Gives `work` the body's text, on a thread that may block if there is much of it. `work` returns how many
@@ -92,30 +94,31 @@ impl Body {
         self,
         work: impl FnOnce(Inflated, &mut Account) -> Result<(T, usize), Refusal> + Send + 'static,
     ) -> Result<(T, Account), Refusal> {
-        let Self { pieces, bytes, says_compressed, charset, weight, most_guessed, mut account } = self;
-        let start: Vec<u8> = pieces.0.iter().flatten().take(6).copied().collect();
-        let is_compressed = is_compressed(&start);
-        if says_compressed && !is_compressed && bytes > 0 {
-            return Err(Refusal::BadBody("it is not compressed as its headers say".into()));
-        }
-        let size = if is_compressed { inflated_size(&pieces, bytes) } else { Some(bytes) };
+        let Self { pieces, bytes, coding, charset, weight, most_guessed, mut account } = self;
+        let packing = Packing::of(coding, &pieces, bytes)?;
+        let (size, packed_bytes) =
+            packing.as_ref().map_or((Some(bytes), 0), |own| (own.size, own.held_bytes));
         let expected_bytes = size.unwrap_or(INFLATION * bytes).min(limits::REQUEST_BYTES);
-        let window_bytes = zstd_window(&start).min(size.unwrap_or(limits::REQUEST_BYTES));
-        let packed_bytes = if is_compressed { bytes + window_bytes } else { 0 };
         // Waiting here costs no thread.
         let need =
             packed_bytes + needed_for(expected_bytes, weight).min(size.map_or(most_guessed, |_| usize::MAX));
         account.cover(need).await?;
         account.shrink(need);
-        let is_heavy = is_compressed || bytes > INLINE_BYTES;
+        let is_heavy = packing.is_some() || bytes > INLINE_BYTES;
         account.runtime = is_heavy.then(Handle::current);
         let run = move || {
-            // A decoder's buffer would cost more than a small request.
-            let reader = match is_plain(&start) && charset.is_none() {
-                true => Reader::Plain(pieces),
-                false => Reader::Decoded(Box::new(
-                    decode_as(pieces, charset)?.take(limits::REQUEST_BYTES as u64 + 1),
-                )),
+            let decoded = |input: Box<dyn Read>| {
+                let text: Box<dyn Read> =
+                    Box::new(transcode(input, charset).take(limits::REQUEST_BYTES as u64 + 1));
+                Reader::Decoded(Peeked::new(text))
+            };
+            let reader = match packing {
+                Some(packing) => decoded(packing.inflate(pieces)?),
+                // It has no byte-order mark, and a decoder's buffer would cost more than a small request.
+                None if charset.is_none() && pieces.0.iter().flatten().next().is_none_or(u8::is_ascii) => {
+                    Reader::Plain(pieces)
+                }
+                None => decoded(Box::new(pieces)),
             };
             let result = work(Inflated { reader, expected_bytes, packed_bytes }, &mut account)?;
             Ok::<_, Refusal>((result, account))
@@ -137,29 +140,6 @@ fn needed_for(text_bytes: usize, weight: usize) -> usize {
         + if text_bytes > limits::CHUNK_BYTES { limits::CHUNK_BYTES } else { 0 }
 }
 
-/// How much of its output a zstd decoder keeps (RFC 8878, 3.1.1.1). A frame of one segment has it keep all.
-fn zstd_window(start: &[u8]) -> usize {
-    match *start {
-        [0x28, 0xb5, 0x2f, 0xfd, flags, _] if flags & 0x20 != 0 => usize::MAX,
-        [0x28, 0xb5, 0x2f, 0xfd, _, window] => (128 << (window >> 3).min(17)) * usize::from(8 + (window & 7)),
-        _ => 0,
-    }
-}
-
-/// What a compressed body says of its size, if that is credible. It may yet be wrong.
-fn inflated_size(Pieces(pieces): &Pieces, bytes: usize) -> Option<usize> {
-    let first = pieces.front()?;
-    let (size, most) = match zstd::zstd_safe::get_frame_content_size(first) {
-        Ok(size) => (usize::try_from(size?).ok()?, limits::REQUEST_BYTES),
-        // gzip ends with it.
-        Err(_) => {
-            let end = pieces.iter().rev().flat_map(|piece| piece.iter().rev()).take(4);
-            (end.fold(0, |size, byte| size << 8 | usize::from(*byte)), GZIP_INFLATION.saturating_mul(bytes))
-        }
-    };
-    (bytes / 2..=most.min(limits::REQUEST_BYTES)).contains(&size).then_some(size)
-}
-
 pub struct Inflated {
     reader: Reader,
     pub expected_bytes: usize,
@@ -170,7 +150,7 @@ pub struct Inflated {
 enum Reader {
     Plain(Pieces),
     /// Stops no more than a byte past the limit.
-    Decoded(Box<dyn Read>),
+    Decoded(Peeked<Box<dyn Read>>),
 }
 
 impl Read for Inflated {
@@ -183,6 +163,16 @@ impl Read for Inflated {
 }
 
 impl Inflated {
+    pub fn require_text(&self) -> Result<(), Refusal> {
+        let content = match &self.reader {
+            Reader::Plain(Pieces(pieces)) => {
+                pieces.front().map_or(Content::Text, |first| Content::of_message(first))
+            }
+            Reader::Decoded(text) => text.content(),
+        };
+        if content == Content::Text { Ok(()) } else { Err(Refusal::NotText(content.to_string())) }
+    }
+
     pub fn into_bytes(mut self, account: &mut Account) -> Result<Bytes, Refusal> {
         if let Reader::Plain(Pieces(pieces)) = &mut self.reader
             && pieces.len() == 1

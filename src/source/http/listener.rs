@@ -87,6 +87,10 @@ impl Listener {
         weight: usize,
     ) -> Result<Body, Refusal> {
         let header = |name| request.headers().get(name).map(header::HeaderValue::as_bytes);
+        if let Some(format) = header(header::CONTENT_TYPE).and_then(binary_format) {
+            PacedBody::new(payload).discard().await;
+            return Err(Refusal::NotText(format.into()));
+        }
         let declared =
             Declared { encoding: header(header::CONTENT_ENCODING), length: header(header::CONTENT_LENGTH) };
         let mut body = Body::receive(declared, payload, &self.endpoint, weight).await?;
@@ -101,6 +105,7 @@ impl Listener {
         let profile = self.endpoint.profile();
         let (rules, buffers) = (profile.rules.clone(), profile.intake.buffers.clone());
         let work = move |text: Inflated, account: &mut Account| {
+            text.require_text()?;
             let (expected_bytes, packed_bytes) = (text.expected_bytes, text.packed_bytes);
             let mut framer = Framer::new(text, rules, origin, expected_bytes).reusing(buffers);
             let (mut chunks, mut bytes) = (Vec::new(), 0);
@@ -192,4 +197,12 @@ impl Listener {
         }
         (receipts, dropped)
     }
+}
+
+/// A short message in one of these may have no byte that text lacks.
+fn binary_format(content_type: &[u8]) -> Option<&'static str> {
+    let has =
+        |word: &str| content_type.windows(word.len()).any(|own| own.eq_ignore_ascii_case(word.as_bytes()));
+    let formats = [("msgpack", "MessagePack"), ("protobuf", "protobuf"), ("avro", "Avro"), ("cbor", "CBOR")];
+    if has("json") { None } else { formats.into_iter().find(|(word, _)| has(word)).map(|(_, name)| name) }
 }

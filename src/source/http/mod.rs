@@ -6,6 +6,7 @@ mod access_control;
 mod body;
 mod listener;
 mod pace;
+mod packing;
 mod refusal;
 mod server;
 mod spool;

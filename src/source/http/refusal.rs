@@ -24,8 +24,10 @@ pub enum Refusal {
         "with their own copies of what they share, the records would take too much memory: send fewer at once"
     )]
     TooManyRecords,
-    #[error("Content-Encoding must be gzip, zstd or identity")]
+    #[error("Content-Encoding must be gzip, zstd, deflate, snappy or identity")]
     UnknownEncoding,
+    #[error("the body is {0}, and not text: send JSON or lines")]
+    NotText(String),
     #[error("the body cannot be read: {0}")]
     BadBody(String),
     #[error("the body came too slowly")]
@@ -71,7 +73,7 @@ impl ResponseError for Refusal {
             Self::NoSuchPath(_) | Self::NoSuchTable => StatusCode::NOT_FOUND,
             Self::NotPost => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooLarge | Self::TooManyRecords => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::UnknownEncoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::UnknownEncoding | Self::NotText(_) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::BadBody(_) => StatusCode::BAD_REQUEST,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::Pressure(Pressure::Busy | Pressure::SlowCluster) => StatusCode::TOO_MANY_REQUESTS,

@@ -87,7 +87,9 @@ impl<'a> Batch<'a> {
 
     /// A message's line number is its offset, so that a dead letter says where to find it.
     pub fn push(&mut self, message: &impl Message) {
-        let payload = &*self.layout.rules.decode(message.payload().unwrap_or_default());
+        let (rules, bytes) = (&self.layout.rules, message.payload().unwrap_or_default());
+        let is_text = rules.is_text(bytes);
+        let payload = &*if is_text { rules.decode(bytes) } else { bytes.into() };
         let is_oversized =
             payload.len() > limits::RECORD_BYTES && !opens_wrapper(self.layout.rules.wrapper_keys, payload);
         let follows_on = self.advance(message);
@@ -109,7 +111,7 @@ impl<'a> Batch<'a> {
             self.chunk.parts.push(part);
         }
         let text = if is_oversized { &payload[..limits::OVERSIZED_SAMPLE_BYTES] } else { payload };
-        self.chunk.append_message(text);
+        if is_text { self.chunk.append_message(text) } else { self.chunk.append_binary(text) }
     }
 
     /// Returns whether the message comes straight after the last one, in the same partition.

@@ -16,6 +16,7 @@ use tokio_util::either::Either;
 use super::batch::Batch;
 use super::frames::{Deframer, Frame, MAX_REST_BYTES, Wire};
 use super::listener::{Desk, Listener, QUIET_TIME, READ_BYTES};
+use crate::content::Content;
 use crate::flow::{Origin, SourceRules};
 use crate::limits::{self, SHORT_FRAME_BYTES};
 use crate::metrics::Incident;
@@ -47,6 +48,7 @@ pub struct Connection<'a> {
     line: u64,
     /// How long the sender has been waited for since a frame ended. Time that it was held back does not count.
     waited: Duration,
+    has_begun: bool,
     is_closing: bool,
     /// A reload has put it outside `allowed_networks`.
     is_barred: bool,
@@ -76,6 +78,7 @@ impl<'a> Connection<'a> {
             long_frame: None,
             line: 1,
             waited: Duration::ZERO,
+            has_begun: false,
             is_closing: false,
             is_barred: false,
         }
@@ -224,11 +227,25 @@ impl<'a> Connection<'a> {
         // A byte gives at most three, and the decoder may hold a few back.
         let most = if self.decoder.is_some() { (most / 4).max(1) } else { most };
         let (len, flow) = self.read(&mut buffer[..most]);
+        if len > 0 && !std::mem::replace(&mut self.has_begun, true) && self.refuses(&buffer[..len]) {
+            return (0, Flow::Ended);
+        }
         let Some(decoder) = &mut self.decoder else { return (len, flow) };
         let mut text = String::new();
         decode_more(decoder, &buffer[..len], false, &mut text);
         buffer[..text.len()].copy_from_slice(text.as_bytes());
         (text.len(), flow)
+    }
+
+    /// Whether a stream that starts like this is no text. That is counted.
+    fn refuses(&self, start: &[u8]) -> bool {
+        let (content, peer) = (Content::of(start), self.peer.to_canonical());
+        let is_refused = content != Content::Text && !self.profile.rules.is_text(start);
+        if is_refused {
+            let detail = format_args!("the last from {peer}: it is {content}");
+            self.profile.guard.count(Incident::NotText, 1, detail);
+        }
+        is_refused
     }
 
     /// Never waits, since the buffer is everyone's.

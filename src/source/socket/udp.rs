@@ -129,8 +129,8 @@ impl Senders {
 
     #[inline]
     fn add(&mut self, peer: IpAddr, datagram: &[u8], batch: &mut Batch) {
-        let datagram = batch.chunk.rules.decode(datagram);
-        let message = without_trailer(&datagram);
+        let text = batch.chunk.rules.decode(datagram);
+        let message = without_trailer(&text);
         if !self.profile.guard.allows(peer) || message.is_empty() {
             return;
         }
@@ -141,7 +141,11 @@ impl Senders {
             let origin = self.origins.entry(peer).or_insert_with(|| self.profile.origin("a datagram", peer));
             batch.start_part(origin, 1);
         }
-        batch.chunk.append_message(message);
+        // What looks like a trailer may be the last value of MessagePack.
+        let rules = &batch.chunk.rules;
+        let is_text = rules.is_text(without_trailer(datagram))
+            && (!matches!(datagram[0], 0x80..=0x9f) || rules.is_text(datagram));
+        if is_text { batch.chunk.append_message(message) } else { batch.chunk.append_binary(datagram) }
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Loader, report};
 use crate::harness::{Sandbox, numbered};
 
 /// Copies with a byte changed, or with the largest 32-bit varint written over five.
-fn damaged_copies(whole: &[u8], count: usize) -> impl Iterator<Item = Vec<u8>> {
+pub fn damaged_copies(whole: &[u8], count: usize) -> impl Iterator<Item = Vec<u8>> {
     let mut dice = fastrand::Rng::with_seed(16);
     (0..count).map(move |n| {
         let (mut copy, at) = (whole.to_vec(), dice.usize(..whole.len() - 5));

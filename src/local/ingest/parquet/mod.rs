@@ -19,9 +19,8 @@ use super::format::Format;
 use super::json;
 use super::mapper::Mapper;
 use super::record::{Input, Object, Record, Sink};
-use crate::encode::parquet::has_column_type;
+use crate::encode::parquet::{CheckedParquet, has_column_type};
 use crate::limits;
-use crate::local::checked_parquet::CheckedParquet;
 use crate::local::error::{Code, Failure};
 use crate::table::{KustoType, Schema};
 

@@ -44,10 +44,10 @@ impl ChunkReader for CheckedParquet {
         let mut reader = self.0.get_read(start)?;
         if let Some((kind, bytes, values)) = page_header(reader.fill_buf()?) {
             // A dictionary's values take a byte or more each.
-            if bytes > limits::LOCAL_PAGE_BYTES || kind == DICTIONARY_PAGE && values > bytes.max(2) {
+            if bytes > limits::PARQUET_PAGE_BYTES || kind == DICTIONARY_PAGE && values > bytes.max(2) {
                 return Err(ParquetError::General(format!(
                     "the page at byte {start} claims {values} values in {bytes} bytes, and the limit is {} MB",
-                    limits::LOCAL_PAGE_BYTES >> 20
+                    limits::PARQUET_PAGE_BYTES >> 20
                 )));
             }
         }
