@@ -11,7 +11,7 @@ use super::transcoder::Transcoder;
 use crate::flow::{Bookmark, Buffers, Checkpoint, Chunk, Nesting, Origin, SourceRules, Stretch};
 use crate::limits;
 use crate::panics::contain;
-use crate::parse::json::Boundary;
+use crate::parse::json::{self, Boundary};
 use crate::parse::{Framing, lines};
 
 /// Room for a record of the greatest length, and to see that it has ended.
