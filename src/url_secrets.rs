@@ -16,28 +16,31 @@ const TELLING_BYTES: usize = 8;
 /// Each text and what stands for it, longest first.
 static KNOWN: RwLock<Vec<(String, String)>> = RwLock::new(Vec::new());
 
-/// A URL's password, and its query or what follows a `;`.
+/// A URL's password or a token in the place of its user, and its query or what follows a `;` or a `#`. A path that has
+/// been tidied has one slash left. Before the `@` of Azure's `abfss` and `wasbs` stands a container.
 static URL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"://(?:[^ \t\r\n/:@]*:([^ \t\r\n]+)@)?[^ \t\r\n?;]*([?;][^ \t\r\n"'`]+)?"#)
+    Regex::new(
+        r#"(?:(?i:https?):/+([^\s/:@]+)@|(?:://|(?i:https?):/+)(?:[^\s/:@]*:(\S+)@)?)[^\s?;#]*([?;#][^\s"'`]+)?"#,
+    )
         .expect("a valid pattern")
 });
 
 /// Notes the secrets of the URLs in `text`.
 pub fn note(text: &str) {
-    if !text.contains("://") {
+    if !text.contains(":/") {
         return;
     }
     let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
     for url in URL.captures_iter(text) {
         let mut secrets = Vec::new();
-        if let Some(password) = url.get(1).map(|found| found.as_str()) {
+        if let Some(password) = url.get(1).or(url.get(2)).map(|found| found.as_str()) {
             known.push((format!("{password}@"), format!("{HIDDEN}@")));
             secrets.push(password);
         }
-        if let Some(suffix) = url.get(2).map(|found| found.as_str().trim_end_matches([',', ']', '}'])) {
+        if let Some(suffix) = url.get(3).map(|found| found.as_str().trim_end_matches([',', ']', '}'])) {
             known
                 .extend((suffix.len() > 1).then(|| (suffix.to_owned(), format!("{}{HIDDEN}", &suffix[..1]))));
-            secrets.extend(suffix.split(['?', '&', ';']).filter_map(secret_of));
+            secrets.extend(suffix.split(['?', '&', ';', '#']).filter_map(secret_of));
         }
         // An error may quote just a part, as of a schema or a path.
         let pieces = secrets.iter().flat_map(|secret| secret.split(['/', ':', ',']).chain([*secret]));

@@ -2,7 +2,9 @@
 
 use crate::harness::{Sandbox, eventually};
 
-const URLS: [&str; 3] = [
+const URLS: [&str; 5] = [
+    "https://TopSecret@127.0.0.1:1/logs",
+    "https://127.0.0.1:1/logs#sig=TopSecret",
     "https://127.0.0.1:1/logs/a.json?sv=2020-08-04&se=2030-01-01T00:00:00Z&sig=TopSecret%2F1",
     "https://127.0.0.1:1/logs;TopSecret/TopSecret+2==",
     "https://me:TopSecret@127.0.0.1:1/logs",
