@@ -20,6 +20,8 @@ const LEAST_FREE_BYTES: u64 = 1 << 20;
 pub struct DiskUse {
     pub store: Usage,
     pub journal_bytes: u64,
+    /// Of the rows that have skipped the journal since all were last sealed.
+    pub unjournaled_bytes: u64,
     /// Of segments that wait to be used again.
     pub spare_bytes: u64,
     pub free_bytes: u64,
@@ -68,9 +70,14 @@ impl DiskBudget {
         self.sizes.queue.unwrap_or_else(|| (self.usage().room() / 2).min(limits::QUEUE_BYTES))
     }
 
-    /// The most that sealing what the journal holds can need at once.
+    pub fn count_unjournaled(&self, bytes: usize) {
+        self.usage.borrow_mut().unjournaled_bytes += bytes as u64;
+    }
+
+    /// The most that sealing what has been taken in can need at once.
     pub fn unsealed_bytes(&self) -> u64 {
-        self.usage().journal_bytes.min(self.sizes.memory / 2)
+        let usage = self.usage();
+        (usage.journal_bytes + usage.unjournaled_bytes).min(self.sizes.memory / 2)
     }
 
     pub fn count(&self, update: impl FnOnce(&mut DiskUse)) {

@@ -156,6 +156,7 @@ impl JournalActor {
             return self.pass_on(items);
         }
         let (disk, most_unsealed) = (self.links.host.disk(), self.sizes.memory / 2);
+        let unjournaled_bytes = self.links.disk_budget.usage().unjournaled_bytes;
         let commit = self.links.host.clone().on_disk(move || {
             for item in &mut items {
                 match item {
@@ -165,7 +166,7 @@ impl JournalActor {
                 }
             }
             journal.sync()?;
-            disk.tend(journal.live_bytes().min(most_unsealed))?;
+            disk.tend((journal.live_bytes() + unjournaled_bytes).min(most_unsealed))?;
             let closed_rows = std::iter::from_fn(|| journal.sums.windows.issue()).take(room).collect();
             Ok((journal, items, closed_rows, disk.free_bytes()))
         });
@@ -235,6 +236,7 @@ impl JournalActor {
                     });
                 }
                 Item::Unjournaled { frame, permit } => self.lane.push(async move {
+                    links.disk_budget.count_unjournaled(frame.memory_bytes());
                     route(&links, frame.into_unjournaled()).await;
                     drop(permit);
                 }),

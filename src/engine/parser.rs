@@ -69,6 +69,11 @@ impl Job {
 
 impl Actor for Parser {
     type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Context<Self>) {
+        let abandoned = self.abandoned.clone().cancelled_owned();
+        context.spawn(abandoned.into_actor(self).map(|(), parser, context| parser.dispatch(context)));
+    }
 }
 
 impl Handler<Post<Input>> for Parser {
@@ -152,6 +157,12 @@ impl Parser {
     }
 
     fn dispatch(&mut self, context: &mut Context<Self>) {
+        if self.abandoned.is_cancelled() {
+            // Behind a stuck worker they would keep their permits, and their sources could never end.
+            let dropped: usize =
+                self.sources.values_mut().map(|source| source.waiting.drain(..).count()).sum();
+            self.jobs.links.metrics.totals().abandoned_chunks += dropped as u64;
+        }
         while let Some((name, job)) = self.next_due() {
             self.start(name, job, context);
         }

@@ -50,6 +50,9 @@ impl Actor for QueueWriter {
             if std::mem::replace(&mut writer.is_checking, true) {
                 return;
             }
+            if writer.links.metrics.totals().tables.values().all(|table| table.unsealed == 0) {
+                writer.links.disk_budget.count(|disk| disk.unjournaled_bytes = 0);
+            }
             let (disk, unsealed) = (writer.links.host.disk(), writer.links.disk_budget.unsealed_bytes());
             let check =
                 writer.links.host.clone().on_disk(move || disk.tend(unsealed).map(|()| disk.free_bytes()));

@@ -23,8 +23,9 @@ pub struct WindowKeeper {
     is_crowded: watch::Sender<bool>,
     /// The batch and the end of each chunk that is on its way.
     in_flight: Vec<(u64, usize)>,
-    /// They wait until no window is left, and learn whether there was any.
-    finishing: Vec<(oneshot::Sender<bool>, bool)>,
+    /// They wait until no window is left, and learn whether any has ever given rows.
+    finishing: Vec<oneshot::Sender<bool>>,
+    has_sent: bool,
 }
 
 impl WindowKeeper {
@@ -34,11 +35,19 @@ impl WindowKeeper {
         metrics: Metrics,
         is_crowded: watch::Sender<bool>,
     ) -> Self {
-        Self { plan, parser, metrics, is_crowded, in_flight: Vec::new(), finishing: Vec::new() }
+        Self {
+            plan,
+            parser,
+            metrics,
+            is_crowded,
+            in_flight: Vec::new(),
+            finishing: Vec::new(),
+            has_sent: false,
+        }
     }
 
     pub fn finish(&mut self, done: oneshot::Sender<bool>) {
-        self.finishing.push((done, false));
+        self.finishing.push(done);
     }
 
     /// Hears of each update on its way into the journal.
@@ -54,6 +63,7 @@ impl WindowKeeper {
     /// They take no permit, since the input that holds the permits may be waiting for them.
     pub fn send(&mut self, chunks: Vec<Chunk>) {
         for chunk in chunks {
+            self.has_sent = true;
             self.in_flight.extend(chunk.rules.closed_rows.as_ref().map(|own| (own.batch, own.rows.end)));
             self.parser.notify(Input::Chunk { chunk, ack: None, coverage: Coverage::default() });
         }
@@ -68,10 +78,9 @@ impl WindowKeeper {
         let is_crowded = windows.closed_bytes() > *most_bytes / 2;
         self.is_crowded.send_if_modified(|was| std::mem::replace(was, is_crowded) != is_crowded);
         if windows.is_empty() {
-            self.finishing.drain(..).for_each(|(done, had_any)| _ = done.send(had_any));
+            self.finishing.drain(..).for_each(|done| _ = done.send(self.has_sent));
             return Update::default();
         }
-        self.finishing.iter_mut().for_each(|(_, had_any)| *had_any = true);
         self.plan.borrow().program.closing(windows, !self.finishing.is_empty())
     }
 }

@@ -194,6 +194,7 @@ impl Engine {
         let intake = Intake {
             parser,
             own_room: Budget::new(0),
+            probes: Budget::new(config.threads.get()),
             gate,
             backpressure: config.backpressure,
             buffers: host.buffers(),
@@ -314,7 +315,7 @@ fn open_queue(config: &Config, host: &dyn Host) -> std::io::Result<(Store, Journ
     journal.is_compressed = config.queue.compression == JournalCompression::Zstd;
     journal.sums.most_bytes = Sizes::new(config).windows;
     let (journal_bytes, free_bytes) = (journal.live_bytes(), host.disk().free_bytes()?);
-    let usage = DiskUse { store: store.usage(), journal_bytes, spare_bytes: 0, free_bytes };
+    let usage = DiskUse { store: store.usage(), journal_bytes, free_bytes, ..DiskUse::default() };
     Ok((store, journal, usage))
 }
 

@@ -77,6 +77,8 @@ pub struct Hints {
     pub wording: Wording,
     /// It stood in a wrapper such as `{"Records":[…]}`.
     pub is_from_wrapper: bool,
+    /// It is a line of a VPC flow log or a load balancer's, known by its look.
+    pub is_cloud_log: bool,
 }
 
 /// How much of a record is pairs, and how much is words.

@@ -40,6 +40,7 @@ impl Parsing<'_> {
             .get_or_insert_with(|| (SlotList::default(), Declared::new(format, None)));
         slots.name(&mut self.scanner.store.names, &format.fields, row);
         declared.apply(row, &mut self.event.stamp);
+        self.event.hints.is_cloud_log = true;
         Ok(Datatype::Elff)
     }
 }

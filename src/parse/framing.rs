@@ -218,7 +218,17 @@ impl Framing {
 
     /// Whether what follows the last boundary is the start of a record whose rest may yet be written.
     pub fn is_cut_off(&self, rest: &[u8]) -> bool {
-        if self.outline.is_xml { xml::is_cut_off(rest) } else { json::is_cut_off(rest) }
+        match self.outline.runtime {
+            Some(runtime) if container::are_all_partial(runtime, rest) => true,
+            _ if self.outline.is_xml => xml::is_cut_off(rest),
+            _ => json::is_cut_off(rest),
+        }
+    }
+
+    /// The end of a container's whole entries, less the parts of a line that it has yet to finish.
+    pub fn before_open_parts(&self, text: &[u8]) -> usize {
+        let (whole, settled) = (lines::whole_len(text), self.whole_after_silence(text));
+        if self.is_cut_off(&text[settled..]) { settled } else { whole }
     }
 
     /// Finds the end of the record at `start`, which is too long to parse.

@@ -63,10 +63,10 @@ impl HeaderSample {
             }
             let bytes = fields.iter().map(|field| scratch.text(text).bytes(field.value));
             let values: Vec<&[u8]> = if row.is_unclosed { vec![&text[at..row.end]] } else { bytes.collect() };
+            // UTF-16 with no mark will lose its NULs in the rows too.
+            let repaired = |value| String::from_utf8_lossy(value).replace("\r\0", "").replace('\0', "");
+            let values: Vec<_> = values.into_iter().map(repaired).collect();
             if values.iter().any(|value| !value.trim_ascii().is_empty()) {
-                // UTF-16 with no mark will lose its NULs in the rows too.
-                let repaired = |value| String::from_utf8_lossy(value).replace('\0', "");
-                let values = values.into_iter().map(repaired).collect();
                 rows.push(SampleRow { values, end: row.end });
             }
             at = row.end + 1;

@@ -95,7 +95,13 @@ impl Rfc3164 {
     #[inline]
     fn read_time(&mut self, text: &[u8], at: usize) -> Option<Style> {
         let at = at + usize::from(matches!(text.get(at), Some(b'*' | b'.')));
-        let (time, rest) = LogTime::read_start(&text[at..]).filter(|(time, _)| time.has_clock())?;
+        let (time, mut rest) = LogTime::read_start(&text[at..]).filter(|(time, _)| time.has_clock())?;
+        if let [start @ .., b' ', b'2', b'0', b'4'..=b'9', _] | [start @ .., b' ', b'2', b'1'..=b'9', _, _] =
+            &text[..text.len() - rest.len()]
+        {
+            // So late a year is a host whose name is a number.
+            rest = &text[start.len()..];
+        }
         if !matches!(rest, [] | [b' ' | b':', ..]) {
             return None;
         }

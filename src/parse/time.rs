@@ -8,7 +8,9 @@ use crate::config::DateOrder;
 use crate::event::{Datatype, Event, Kind, Names, Text, TimeName, Value};
 use crate::flow::Chunk;
 use crate::table::read_long;
-use crate::table::time::{Arrival, Basis, DatetimeReader, Doubts, LogTime, Reading};
+use crate::table::time::{
+    Arrival, Basis, DATETIME_RANGE, DatetimeReader, Doubts, LogTime, Reading, TICKS_PER_DAY,
+};
 use crate::ticks::ticks_of;
 
 /// No time is this long, even with the name of its zone.
@@ -63,13 +65,14 @@ pub fn find_time(
         && Some(field.value) != event.hints.header_time
     {
         if let Some(time @ Reading { basis: Basis::Zoned, .. }) =
-            datetimes.read_plausible(text.bytes(field.value))
+            datetimes.read_plausible(text.bytes(field.value)).filter(|time| !is_placeholder(time.ticks))
         {
             return Some(EventTime::new(time, field.value));
         }
         datetimes.doubts = before;
     }
-    let time = Search::new(event, names, text, datetimes).best();
+    let mut search = Search::new(event, names, text, datetimes);
+    let time = search.best().or(search.placeholder);
     if datetimes.doubts != before {
         let Doubts { open_orders, labels, .. } = &mut datetimes.doubts;
         let basis = time.map(|time| time.basis);
@@ -87,6 +90,8 @@ struct Search<'a> {
     /// A bit for each [`TimeName`] that the event has, and where its first such field is.
     present: u64,
     positions: [u32; TimeName::COUNT],
+    /// The first that a field has held. It counts only if nothing else does.
+    placeholder: Option<EventTime>,
 }
 
 impl<'a> Search<'a> {
@@ -100,7 +105,7 @@ impl<'a> Search<'a> {
                 positions[usize::from(name.0)] = position as u32;
             }
         }
-        Self { event, names, text, datetimes, present, positions }
+        Self { event, names, text, datetimes, present, positions, placeholder: None }
     }
 
     #[inline]
@@ -162,7 +167,13 @@ impl<'a> Search<'a> {
         if let Some(header) = header.filter(|_| !best.as_ref().is_some_and(is_zoned)) {
             best = better(best, self.header(header));
             if event.datatype == Datatype::Syslog && !best.as_ref().is_some_and(is_zoned) {
-                best = better(best, self.in_message().filter(is_zoned));
+                // A bare number may as well be an id, unless the header bears it out.
+                let text = self.text;
+                let is_likely = |time: &EventTime| {
+                    text.bytes(time.value).iter().any(|byte| !byte.is_ascii_digit())
+                        || best.is_none_or(|header| time.ticks.abs_diff(header.ticks) <= TICKS_PER_DAY as u64)
+                };
+                best = better(best, self.in_message().filter(is_zoned).filter(is_likely));
             }
         }
         best.or_else(|| self.plain(kept?)).or_else(|| self.last_resort())
@@ -193,7 +204,12 @@ impl<'a> Search<'a> {
     }
 
     fn named(&mut self, name: TimeName) -> Option<EventTime> {
-        self.read(self.field(name)?, name)
+        let time = self.read(self.field(name)?, name)?;
+        if is_placeholder(time.ticks) {
+            self.placeholder.get_or_insert(time);
+            return None;
+        }
+        Some(time)
     }
 
     /// A value that the event's other fields say nothing about.
@@ -355,6 +371,12 @@ fn with_clock<'a>(date: &'a [u8], onward: &'a [u8]) -> &'a [u8] {
         Some((time, rest)) if time.has_clock() => &onward[..onward.len() - rest.len()],
         _ => date,
     }
+}
+
+/// The zero of Unix, and that of Go and .NET, which stand for a time that was never set.
+#[inline]
+fn is_placeholder(ticks: i64) -> bool {
+    ticks == 0 || ticks == *DATETIME_RANGE.start()
 }
 
 fn may_be_time(value: Value) -> bool {

@@ -5,6 +5,8 @@ use super::editor::Editor;
 use crate::event::{Edits, Event, Kind};
 use crate::limits;
 
+pub const OVERSPENT: &str = "a `mask` or a `fields_filter` passed its limit on the work for one record";
+
 impl Editor<'_> {
     /// The events of one record share its allowance.
     #[inline]
@@ -33,8 +35,7 @@ impl Editor<'_> {
     /// Leaves nothing of the record in the event, and fails the slice, so that the record becomes one dead letter.
     #[cold]
     pub(super) fn withhold(&mut self, event: &mut Event) {
-        let reason = "a `mask` or a `fields_filter` passed its limit on the work for one record";
-        let (nothing, fault) = (self.add(Kind::Decoded, b""), self.add_text(reason));
+        let (nothing, fault) = (self.add(Kind::Decoded, b""), self.add_text(OVERSPENT));
         event.fields.clear();
         event.envelope.clear();
         event.clear_time();
@@ -49,7 +50,7 @@ impl Editor<'_> {
         self.cache.copied_bytes = usize::MAX / 2;
         // The slice that makes the dead letter has no limit.
         if self.cache.weight_limit != usize::MAX {
-            self.cache.weight_limit = 0;
+            (self.cache.weight_limit, self.cache.has_withheld) = (0, true);
         }
     }
 }

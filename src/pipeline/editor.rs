@@ -38,6 +38,8 @@ pub struct Cache {
     pub(super) copied_bytes: usize,
     /// The [`Editor::weight`] at which the slice in hand has failed, and no function need go on.
     pub weight_limit: usize,
+    /// It has failed because a record is past its allowance.
+    pub has_withheld: bool,
     /// What the mask in hand has made.
     pub(super) replacements: Vec<Fingerprint>,
     /// Of the allowance of the record `spender`: see [`Editor::spend`].
@@ -58,7 +60,7 @@ pub struct Cache {
 impl Cache {
     /// Forgets the values of the last chunk.
     pub fn start_text(&mut self) {
-        (self.copied_bytes, self.weight_limit) = (0, usize::MAX);
+        (self.copied_bytes, self.weight_limit, self.has_withheld) = (0, usize::MAX, false);
         self.constants.clear();
         self.paused.clear();
         self.sums = SliceSums::default();

@@ -174,9 +174,7 @@ impl Compiler<'_> {
             }
             Given::Parser(parser) => Arc::new(ParserStep::new(self, parser)?),
             Given::Eval { add, keep, remove } => return Eval::new(self, add, keep, remove).map(Action::Eval),
-            Given::Rename(pairs) => {
-                Arc::new(Rename(pairs.0.iter().map(|(old, new)| (self.name(old), self.name(new))).collect()))
-            }
+            Given::Rename(pairs) => Arc::new(Rename::new(self, pairs)),
             Given::Mask(given) => {
                 self.note_patterns(given.fields.as_deref().unwrap_or_default());
                 let mask = Arc::new(Mask::new(self, given)?);

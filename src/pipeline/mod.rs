@@ -26,6 +26,7 @@ mod state;
 mod stateful;
 mod wildcards;
 
+pub use allowance::OVERSPENT;
 pub use editor::{Cache, Editor};
 pub use field_name::with_dots;
 pub use program::{Entrance, Program};

@@ -12,6 +12,7 @@ use crate::clock;
 use crate::config::{Format, MappingChoice};
 use crate::encode::RAW_COLUMN;
 use crate::flow::Destination;
+use crate::layout::MESSAGE;
 use crate::layout::{MAPPED_FORMATS, mapping_kind};
 use crate::limits;
 use crate::table::mapping::{MappingKind, StoredMapping};
@@ -174,6 +175,10 @@ impl TargetPlan {
         known.keep_time_column(kept.and_then(|kept| kept.time_column.as_deref()));
         known.is_time_column_older =
             known.time_column.is_some() && kept.is_some_and(|kept| kept.is_time_column_older);
+        known.is_text_column_older = kept.is_some_and(|kept| {
+            kept.is_text_column_older
+                || is_inferred && kept.time_column.is_none() && kept.schema.position(MESSAGE).is_some()
+        });
         Some(known)
     }
 

@@ -253,6 +253,13 @@ impl TableBuilder {
         };
         let has_path = || input.chunk.parts[input.origin.part].origin.provenance.path.is_some();
         let log = layout.log.filter(|_| !input.event.envelope.is_empty() && has_path());
+        let was_once_text = || {
+            let Event { datatype, hints, .. } = input.event;
+            matches!(datatype, Datatype::Xml)
+                || hints.is_cloud_log
+                || input.chunk.parts[input.origin.part].is_wrapped
+        };
+        let log = log.or(layout.unparsed.filter(|_| layout.known.is_text_column_older && was_once_text()));
         for column in text_column.into_iter().chain(log) {
             supply(&mut self.columns[column], row, || input.event.raw_field());
         }

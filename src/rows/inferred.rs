@@ -2,13 +2,14 @@
 //! text of a line.
 
 use super::column_cells::ColumnCells;
-use crate::event::{Event, Kind, Names, Slot, Text, TimeName, Value, Wording};
+use crate::event::{Event, Kind, Names, Slot, Text, TimeName, Value, Wording, split_repeat};
 use crate::layout::Layout;
 use crate::parse::find_time;
 use crate::table::time::DatetimeReader;
 use crate::table::{Cell, Column, KustoType, column_name};
 
 const TIME_COLUMN: &str = "Timestamp";
+const MOST_MISSES: usize = 64;
 
 /// Gives the time column the event's time. Returns the cell of a field that was there and says something else. With
 /// `field_wins`, one that holds a time stays.
@@ -115,22 +116,26 @@ fn sift_line(
     // What a function has taken from the text is wanted.
     let is_prose =
         event.hints.wording == Wording::Prose && !(event.edits.is_raw_used || event.edits.is_extracted);
-    // The pairs come in the line's order, so that is searched once.
-    let mut rest = line;
+    // The pairs come in the line's order, so that is searched once, and again for each name that is not in it.
+    let (mut rest, mut misses) = (line, 0);
     let mut is_pair = |name: &[u8]| {
+        if misses == MOST_MISSES {
+            return false;
+        }
         let found = memchr::memchr_iter(b'=', rest).find(|end| {
             let before = rest[..*end].strip_suffix(b"\"").unwrap_or(&rest[..*end]).strip_suffix(name);
             before.is_some_and(|before| {
                 !before.last().is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
             })
         });
+        misses += usize::from(found.is_none());
         found.inspect(|end| rest = &rest[end + 1..]).is_some()
     };
     let unwanted = leftovers.extract_if(first.., |cell| {
         if is_line(cell.value) {
             has_text_column
         } else {
-            is_prose && is_pair(names.name(cell.slot).as_bytes())
+            is_prose && is_pair(split_repeat(names.name(cell.slot)).0.as_bytes())
         }
     });
     unwanted.for_each(drop);

@@ -36,7 +36,9 @@ impl Previewer {
             let printed = contain(|| self.0.run(&mut slicer.turn, false, &mut printer));
             slicer.turn.end();
             let failure = printed.err().map(Failure::Panic);
-            if let Some(failure) = failure.or(self.0.walker.has_failed().then_some(Failure::Overweight)) {
+            if let Some(failure) =
+                failure.or(self.0.walker.has_failed().then_some(Failure::of(&self.0.walker.cache)))
+            {
                 slicer.narrow(&self.0.walker.window, failure, plan);
                 *self = Self::default();
                 continue;

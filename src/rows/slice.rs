@@ -11,13 +11,22 @@ use crate::flow::{Checkpoint, Chunk, ClosedRows, Cursor};
 use crate::limits;
 use crate::metrics::Notice;
 use crate::panics::Panic;
-use crate::pipeline::Turn;
+use crate::pipeline::{Cache, OVERSPENT, Turn};
 use crate::plan::Plan;
 
 /// Why a slice was thrown away.
 pub(super) enum Failure {
     Overweight,
+    /// A function has passed a limit that more memory would not lift.
+    Overspent,
     Panic(Panic),
+}
+
+impl Failure {
+    /// Of a slice that has not panicked.
+    pub fn of(cache: &Cache) -> Self {
+        if cache.has_withheld { Self::Overspent } else { Self::Overweight }
+    }
 }
 
 /// It goes with a chunk from its first slice to its last.
@@ -118,6 +127,7 @@ impl Slicer {
                 Some(Refusal { extent, is_for_a_panic: true, ..earlier })
             }
             (Failure::Panic(panic), ..) => Some(refusal(panic.to_string(), true)),
+            (Failure::Overspent, ..) => Some(refusal(OVERSPENT.into(), false)),
             (Failure::Overweight, None, Some(room)) => {
                 let reason = format!(
                     "the record's rows would take more than {} MB: make them fewer or smaller, or raise `memory`",

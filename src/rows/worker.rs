@@ -9,6 +9,7 @@ use super::output::Output;
 use super::placer::Placer;
 use super::slice::{Failure, Slicer};
 use super::transform::Transformer;
+use super::walker::Walker;
 use crate::flow::{Chunk, Treatment};
 use crate::panics::contain;
 use crate::pipeline::{Cache, States, Turn};
@@ -121,8 +122,8 @@ impl Worker {
         place: impl FnOnce(&mut Self, &mut Turn) -> Placed,
     ) -> Option<Result<Output, Setback>> {
         let (was_large, placed) = (slicer.is_large(), contain(|| place(self, &mut slicer.turn)));
-        let window = &self.transformer.walker.window;
-        let result = match placed.map_err(Failure::Panic).and_then(|placed| placed.ok_or(Failure::Overweight))
+        let Walker { window, cache, .. } = &self.transformer.walker;
+        let result = match placed.map_err(Failure::Panic).and_then(|placed| placed.ok_or(Failure::of(cache)))
         {
             Ok(Ok(mut output)) => {
                 output.sums.partials = std::mem::take(&mut self.transformer.sums);

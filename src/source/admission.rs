@@ -22,9 +22,13 @@ impl Intake {
             return None;
         }
         let mut plan = Plan::clone(&self.plan.borrow());
-        let mut pressure = None;
+        let (mut pressure, targets) = (None, plan.targets.clone());
         _ = Worker::default().process_alone(&mut plan, chunk, None, |output| {
-            pressure = output.batches.iter().find_map(|(table, _)| full.pressure_on(table));
+            let gets_sums = |name| output.sums.partials.iter().any(|own| own.series.targets.contains(name));
+            let later =
+                targets.iter().filter(|target| gets_sums(&target.id.name)).map(|target| &target.pending);
+            let mut tables = output.batches.iter().map(|(table, _)| table).chain(later);
+            pressure = tables.find_map(|table| full.pressure_on(table));
             anyhow::ensure!(pressure.is_none(), "the rest makes no difference");
             Ok(())
         });

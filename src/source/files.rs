@@ -125,7 +125,7 @@ impl FileReader {
             {
                 self.store(resume.take_over(path, taken)?, runtime);
             }
-            let skippers = self.first_start.skippers(resume.has_positions());
+            let skippers = self.first_start.skippers(path, resume.has_positions());
             if skippers.contains(&true) && require_text(File::open(path)?).is_err() {
                 self.store(resume.settle_archive(skippers, true), runtime);
             } else if let Some((skipped, _)) =

@@ -224,7 +224,7 @@ impl<R: Read> Framer<R> {
             return Some(self.cut(len, Nesting::default()));
         }
         let Boundary { at, next_record, nesting } = match is_the_rest && self.is_wrapped() {
-            true => Boundary::at(lines::whole_len(&self.buffer[..len])),
+            true => Boundary::at(self.framing.before_open_parts(&self.buffer[..len])),
             false => {
                 self.framing.last_boundary(&self.buffer[..len], self.nesting, is_the_rest || len == to_stop)
             }

@@ -25,6 +25,10 @@ fn any_names(patterns: &[Pattern], path: &Path, options: MatchOptions) -> bool {
         .any(|pattern| path.ancestors().any(|path| pattern.matches_with(&path_text::store(path), options)))
 }
 
+pub fn names(patterns: &[Pattern], path: &Path) -> bool {
+    any_names(patterns, path, OPTIONS)
+}
+
 /// In order of name. `fail` hears of each folder that cannot be read.
 pub fn find(pattern: &Pattern, mut fail: impl FnMut(String)) -> Vec<PathBuf> {
     let mut paths = vec![PathBuf::new()];
@@ -130,7 +134,7 @@ impl Selection {
     }
 
     pub fn covers(&self, path: &Path) -> bool {
-        any_names(&self.paths, path, OPTIONS) && !self.excludes(path)
+        names(&self.paths, path) && !self.excludes(path)
     }
 
     pub fn excludes(&self, path: &Path) -> bool {

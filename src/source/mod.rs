@@ -64,6 +64,8 @@ pub struct Intake {
     pub refresh_tables: Refresh,
     /// For input that is being read and is not a chunk yet.
     pub bodies: Budget,
+    /// One for each request that may be parsed at a time to see whether it is for a full table.
+    pub probes: Budget,
     pub buffers: Buffers,
     /// What earlier runs took in.
     pub files: Arc<HashMap<Arc<FileKey>, Progress>>,

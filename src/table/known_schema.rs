@@ -21,13 +21,23 @@ pub struct KnownSchema {
     /// The table had that column before it had a time column, so a field of its name still fills it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_time_column_older: bool,
+    /// Likewise for its text column, which lines in the formats that were once plain text still fill.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_text_column_older: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mapping: Option<StoredMapping>,
 }
 
 impl KnownSchema {
     pub fn fixed(schema: Arc<Schema>) -> Self {
-        Self { schema, is_inferred: false, time_column: None, is_time_column_older: false, mapping: None }
+        Self {
+            schema,
+            is_inferred: false,
+            time_column: None,
+            is_time_column_older: false,
+            is_text_column_older: false,
+            mapping: None,
+        }
     }
 
     /// The first that is named stays, if the table is inferred and has such a datetime column.

@@ -13,7 +13,7 @@ mod span;
 mod write;
 mod zone;
 
-pub use self::civil::DATETIME_RANGE;
+pub use self::civil::{DATETIME_RANGE, TICKS_PER_DAY};
 pub use self::date::Style;
 pub use self::digits::TICKS_PER_SECOND;
 pub use self::epoch::{TAI64N_BYTES, tai64n};

@@ -315,8 +315,40 @@ fn start_from_end_skips_only_what_was_there_at_the_first_start() {
         append(&sandbox, "logs/a.log", &cri("stdout", "written\n"));
         append(&sandbox, "logs/b.log", "added\n");
         append(&sandbox, "logs/c.log", "made while it was stopped\n");
-        // A plain run takes the end of a file for the end of its last line.
-        let halves: &[&str] = if follow { &["half written"] } else { &["half ", "written"] };
+        // A plain run sends what there is of a line, and reads it again once it is whole.
+        let halves: &[&str] = if follow { &["half written"] } else { &["half ", "half written"] };
         collect(&sandbox, properties, follow, &[halves, &["added", "made while it was stopped"]].concat());
     }
+}
+
+#[test]
+fn start_from_end_skips_nothing_under_an_old_path_when_another_is_added() {
+    for follow in [false, true] {
+        let sandbox = Sandbox::new();
+        append(&sandbox, "a/1.log", "old\n");
+        collect(&sandbox, json!({"paths": ["a/*.log"], "start_from": "end"}), follow, &[]);
+        append(&sandbox, "a/2.log", "made while it was stopped\n");
+        append(&sandbox, "b/1.log", "old\n");
+        let properties = json!({"paths": ["a/*.log", "b/*.log"], "start_from": "end"});
+        collect(&sandbox, properties, follow, &["made while it was stopped"]);
+    }
+}
+
+#[test]
+fn an_export_with_dockers_keys_keeps_its_records_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.json", docker("stdout", "one") + &docker("stdout", "two"));
+    let events = sandbox.run(&["preview", "in.json"]).exits(0).json_lines();
+    assert_eq!(columns(events, &["log"]), json!([["one"], ["two"]]));
+}
+
+#[test]
+fn journalds_bytes_are_found_below_a_note_and_among_a_fields_values() {
+    let (sandbox, entry) =
+        (Sandbox::new(), json!({"MESSAGE": ["[1]", [104, 105]], "__REALTIME_TIMESTAMP": "1"}));
+    sandbox.write("in.json", format!("\n{entry}\n"));
+    assert_eq!(
+        sandbox.run(&["preview", "in.json"]).exits(0).json_lines()[0]["MESSAGE"],
+        json!(["[1]", "hi"])
+    );
 }

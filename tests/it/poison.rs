@@ -1,5 +1,7 @@
 //! Records that meet a bug, or take for ever. Debug builds let a test plant both.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 use crate::admin::Watched;
@@ -102,4 +104,19 @@ fn a_record_that_never_ends_holds_up_only_its_source_fails_the_health_probe_and_
         assert!(!stuck.join().unwrap().is_ok_and(|reply| reply.status == 200));
     });
     assert_eq!(numbers(&sandbox.rows("events")), [2]);
+}
+
+#[test]
+fn chunks_that_wait_behind_a_stuck_worker_do_not_hold_up_a_stop() {
+    let (sandbox, address) = (Sandbox::new(), free_address());
+    sandbox.write("c.yml", format!("sources: [{{name: s, type: tcp, properties: {{listen: '{address}'}}}}]"));
+    let args = ["-c", "c.yml", "--listen", "0", "--out", "out", "--threads", "1"];
+    let watched = Watched::start_with(&sandbox, &args, &[("ADXFLOW_HANG_AT", "parse:POISON")]);
+    let mut sender = std::net::TcpStream::connect(address).unwrap();
+    writeln!(sender, "{}", line(0, true)).unwrap();
+    eventually("the worker is stuck", || watched.get("/healthz", &[]).status == 503);
+    sender.set_write_timeout(Some(std::time::Duration::from_secs(1))).unwrap();
+    let lines = (line(1, false) + "\n").repeat(100);
+    while sender.write_all(lines.as_bytes()).is_ok() {}
+    watched.running.signal("TERM").says("went unacknowledged");
 }

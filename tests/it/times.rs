@@ -270,3 +270,17 @@ fn the_timestamp_function_supplies_a_year_and_reads_past_its_format() {
         assert_eq!(column(&rows, "_time"), [expected], "{settings}");
     }
 }
+
+#[test]
+fn a_number_in_a_line_and_a_time_that_was_never_set_are_not_the_events_time() {
+    for line in [
+        "<13>2026-12-14T10:00:00 mx1 app: 1555123456 queued for delivery",
+        "2026-12-14 10:00:00 -10 points for kim",
+        r#"{"timestamp":"2026-12-14 10:00:00","date":"0001-01-01T00:00:00Z"}"#,
+        r#"{"time":"1970-01-01T00:00:00Z","ts":1797242400}"#,
+    ] {
+        assert_eq!(times(line, &[]), on_the_14th("10:00:00"), "{line}");
+    }
+    assert_eq!(times(r#"{"time":"1970-01-01T00:00:00Z","n":1}"#, &[]), ["1970-01-01T00:00:00"]);
+    assert_eq!(rows(&preview("<13>Dec 14 10:00:00 2048 sshd[1]: x", &[]))[0]["host"], "2048");
+}

@@ -97,6 +97,11 @@ fn records_are_found_in_every_layout() {
 
     let owned = fields(format!("<?xml version='1.0'?><audit host='a'>{one}{two}</audit>"));
     assert_eq!(owned, json!([{"xmlElement": "audit", "host": "a"}, expected[0], expected[1]]));
+    let alert = fields("<?xml version='1.0'?><alert id='1'><ip v='1'/><ip v='2'/><level>5</level></alert>");
+    assert_eq!(
+        alert,
+        json!([{"xmlElement": "alert", "id": "1", "ip": [{"v": "1"}, {"v": "2"}], "level": "5"}])
+    );
     let order = fields("<order id='1'>\n <item n='1'/>\n <item n='2'/>\n</order>\n");
     assert_eq!(order, json!([{"xmlElement": "order", "id": "1", "item": [{"n": "1"}, {"n": "2"}]}]));
 }

@@ -1,6 +1,7 @@
 //! One line of a runtime's log: all or a part of a line that the app wrote.
 
 use jiff::Timestamp;
+use memchr::memmem;
 
 use crate::config::Runtime;
 use crate::event::{Kind, Value};
@@ -8,6 +9,9 @@ use crate::parse::json::{Cursor, Malformed};
 use crate::parse::lines;
 
 pub const STREAMS: [&[u8]; 2] = [b"stdout", b"stderr"];
+
+/// Docker splits a line only at this length.
+const DOCKER_PART_BYTES: usize = 16 << 10;
 
 pub struct Entry<'a> {
     pub time: &'a [u8],
@@ -83,6 +87,13 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// Whether the text is entries, and none of them ends a line.
+pub fn are_all_partial(runtime: Runtime, text: &[u8]) -> bool {
+    lines::spans(text, 0).all(|line| {
+        Entry::read(runtime, &text[line], &mut Cursor::default()).is_some_and(|entry| entry.is_partial)
+    })
+}
+
 /// Of what has the look of an RFC 3339 time at the start.
 #[inline]
 fn time_len(line: &[u8]) -> Option<usize> {
@@ -108,8 +119,11 @@ pub fn detect(text: &[u8], is_file: bool, is_all: bool) -> Option<Option<Runtime
     }
     let line = &text[lines::next(text, 0).unwrap_or_default()];
     let is_of = |runtime: &Runtime| {
-        let may_be =
-            *runtime == Runtime::Cri || is_file && memchr::memmem::find(line, br#""stream""#).is_some();
+        // An export of a container's lines has the same keys, but no line breaks in its values.
+        let has_an_end =
+            || !is_all || line.len() >= DOCKER_PART_BYTES || memmem::find(text, br#"\n","#).is_some();
+        let may_be = *runtime == Runtime::Cri
+            || is_file && memmem::find(line, br#""stream""#).is_some() && has_an_end();
         may_be
             && Entry::read(*runtime, line, &mut Cursor::default())
                 .is_some_and(|entry| entry.timestamp().is_some())

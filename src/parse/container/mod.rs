@@ -9,7 +9,7 @@ mod joining;
 mod pod;
 mod record;
 
-pub(super) use entry::detect;
+pub(super) use entry::{are_all_partial, detect};
 pub(super) use joining::Joiner;
 pub(super) use pod::pod_fields;
 pub(super) use record::Unwrapper;

@@ -1,6 +1,6 @@
 //! Tells XML from text that only starts with `<`, such as a syslog priority, HTML or a word in angle brackets.
 
-use super::tags::{Tag, TagKind, Tags, ends_line, next_in_line, skip_space};
+use super::tags::{Tag, TagKind, Tags, next_in_line, skip_space, trim_end};
 
 const HTML_NAMES: &str = "html head body title meta link script style div span p br hr h1 h2 h3 h4 h5 h6 b i u em \
     strong font center pre img svg iframe ul ol li table tr td th form input button";
@@ -77,7 +77,7 @@ pub fn starts_stream(text: &[u8], is_all: bool) -> Option<bool> {
                 Some(next) => next.kind == TagKind::End && next.name(text) == tag.name(text),
                 None => false,
             };
-            Some(ends_line(line, 0) || line.trim_ascii_end().ends_with(b">") || closes_later())
+            Some(matches!(trim_end(line), [] | [.., b'>']) || closes_later())
         }),
     };
     verdict.or(is_all.then_some(false))

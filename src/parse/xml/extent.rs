@@ -44,7 +44,7 @@ pub fn element_end(tags: &mut Tags, first: Tag, in_root: bool) -> (usize, Ending
                 let ending = if ending == Ending::Open { ending } else { Ending::Broken };
                 return (earliest([next_line, next_inline]).unwrap_or(tag.start), ending);
             }
-            if is_at_margin && !is_flat {
+            if is_at_margin && (!is_flat || is_too_deep) {
                 next_line.get_or_insert(tag.start);
             } else if is_own && !is_too_deep && (in_root || tag.has_namespace(text)) {
                 next_inline.get_or_insert(tag.start);

@@ -70,7 +70,8 @@ pub fn judge(tags: &mut Tags, root: Tag, is_declared: bool, is_whole: bool) -> V
             last => {
                 let is_over = last
                     .map_or(at == text.len(), |tag| matches!(tag.kind, TagKind::End | TagKind::Declaration));
-                let is_root = is_over && (count == 0 && is_named || is_likely && has_repeat && !has_plain);
+                let is_root = is_over
+                    && (count == 0 && is_named || (is_likely || is_declared) && has_repeat && !has_plain);
                 return if is_root { Verdict::Root(last.map_or(at, |tag| tag.end)) } else { Verdict::Record };
             }
         };
@@ -90,7 +91,9 @@ pub fn judge(tags: &mut Tags, root: Tag, is_declared: bool, is_whole: bool) -> V
         earlier = [earlier[0].or(Some(own)), Some(own)];
         (at, count, broken) = (end, count + 1, broken + usize::from(ending != Ending::Closed));
         let is_large = end - root.start > limits::CELL_BYTES;
-        if has_repeat && (is_large || !has_plain && (is_declared || is_likely && count >= SURE_CHILDREN)) {
+        let is_sure = is_declared && !has_own_attributes(text, root)
+            || (is_likely || is_declared) && count >= SURE_CHILDREN;
+        if has_repeat && (is_large || !has_plain && is_sure) {
             return Verdict::Root(end);
         }
         if broken > BROKEN_CHILDREN {

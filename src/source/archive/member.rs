@@ -97,8 +97,9 @@ impl Member {
 
     /// Rows have their fields already, whatever the source expects of text.
     fn rules(&self, source: &Arc<SourceRules>) -> Arc<SourceRules> {
-        let reads_json =
-            matches!(source.parser.kind, ParserKind::Auto | ParserKind::Json) && source.joining.is_none();
+        let reads_json = matches!(source.parser.kind, ParserKind::Auto | ParserKind::Json)
+            && source.parser.runtime.is_none()
+            && source.joining.is_none();
         match self.is_json && !reads_json {
             true => {
                 Arc::new(SourceRules { parser: Arc::default(), joining: None, ..SourceRules::clone(source) })

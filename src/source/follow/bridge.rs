@@ -70,7 +70,10 @@ fn join(old: &mut FollowedFile, new: &mut FollowedFile, submitter: &Submitter) -
             .resuming(&old.bookmark, edges)
             .decoding(submitter.rules.encoding);
     let checkpoint = old.position.checkpoints.get(&old.bookmark.offset);
-    let Some(piece) = or_dry(framer.next_piece_between(checkpoint, u64::MAX))? else { return Ok(true) };
+    let Some(mut piece) = or_dry(framer.next_piece_between(checkpoint, u64::MAX))? else { return Ok(true) };
+    if submitter.intake.table_pressure(&mut piece.chunk).is_some() {
+        return Ok(true);
+    }
     let end = framer.bookmark();
     drop(framer);
     if end.offset <= old_end {

@@ -1,4 +1,4 @@
-//! `start_from: end`, which skips what files hold when their source first runs for a target.
+//! `start_from: end`, which skips what files hold when a source first runs with their path for a target.
 //!
 //! That first run is noted among the positions. At any later start a file with no position is new, and is read whole.
 
@@ -6,6 +6,8 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+
+use glob::Pattern;
 
 use super::followed_file::FollowedFile;
 use super::text::{Text, or_dry};
@@ -20,30 +22,42 @@ use crate::source::{Framer, globs};
 
 #[derive(Default)]
 pub struct FirstStart {
-    /// For each target of the plan, whether it skips.
-    skips: Vec<bool>,
+    /// For each target of the plan, the source's paths with which it has run before. `None` if it skips nothing.
+    earlier_paths: Vec<Option<Vec<Pattern>>>,
     /// To be stored once the ends are.
     pub notes: Vec<FileRange>,
 }
 
 impl FirstStart {
     pub fn of(source: &FileSource, plan: &Plan, known: &Known) -> Self {
-        if source.start_from == FileStart::Beginning {
-            return Self::default();
+        let mut first_start = Self::default();
+        for target in plan.targets.iter().filter(|_| source.start_from == FileStart::End) {
+            let (mut earlier, mut has_new) = (Vec::new(), false);
+            for path in globs::anchored(&source.paths) {
+                match key_for(target, &format!("{}{}", FileKey::STARTED, path.as_str())) {
+                    Some(key) if known.contains_key(&key) => earlier.push(path),
+                    key => {
+                        let note = |key| FileRange { file: Arc::new(key), progress: Progress::default() };
+                        first_start.notes.extend(key.map(note));
+                        has_new = true;
+                    }
+                }
+            }
+            first_start.earlier_paths.push((has_new && !source.from_start).then_some(earlier));
         }
-        let paths =
-            Vec::from_iter(globs::anchored(&source.paths).iter().map(|path| path.as_str().to_owned()));
-        let name = format!("{}{}", FileKey::STARTED, paths.join("\n"));
-        let keys = Vec::from_iter(plan.targets.iter().map(|target| key_for(target, &name)));
-        let is_new = |key: &FileKey| !known.contains_key(key);
-        let skips = keys.iter().map(|key| !source.from_start && key.as_ref().is_none_or(is_new)).collect();
-        let note = |key| FileRange { file: Arc::new(key), progress: Progress::default() };
-        Self { skips, notes: keys.into_iter().flatten().filter(is_new).map(note).collect() }
+        first_start
     }
 
     /// Which targets skip a file, given which of them have a position in it.
-    pub fn skippers(&self, has_position: impl Iterator<Item = bool>) -> Vec<bool> {
-        self.skips.iter().zip(has_position).map(|(skips, has)| *skips && !has).collect()
+    pub fn skippers(&self, path: &Path, has_position: impl Iterator<Item = bool>) -> Vec<bool> {
+        let is_new = |earlier: &Vec<Pattern>| {
+            !std::path::absolute(path).is_ok_and(|path| globs::names(earlier, &path))
+        };
+        self.earlier_paths
+            .iter()
+            .zip(has_position)
+            .map(|(earlier, has)| !has && earlier.as_ref().is_some_and(is_new))
+            .collect()
     }
 
     /// How much each target is to skip of a file, given which of them have a position in it, and the bookmark there.
@@ -53,7 +67,7 @@ impl FirstStart {
         rules: &Arc<SourceRules>,
         has_position: impl Iterator<Item = bool>,
     ) -> Option<(Vec<u64>, Bookmark)> {
-        let skips = self.skippers(has_position);
+        let skips = self.skippers(path, has_position);
         // A file that cannot be read is reported when its turn comes.
         let end = skips.contains(&true).then(|| end_of(path, rules))?.ok()?;
         Some((skips.iter().map(|skips| if *skips { end.offset } else { 0 }).collect(), end))

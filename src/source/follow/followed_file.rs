@@ -10,7 +10,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::listing::{Found, folder_id, id_of, stamp_of};
-use crate::flow::{Bookmark, Checkpoint, FileId, FileKey, FileStamp};
+use crate::flow::{Bookmark, Checkpoint, FileId, FileKey, FileStamp, FullTables};
 use crate::plan::Plan;
 use crate::source::resume::key_for;
 
@@ -37,6 +37,8 @@ pub struct FollowedFile {
     pub has_failed: bool,
     /// What plain runs have sent of its file has been looked up.
     pub has_skipped_sent: bool,
+    /// Its next piece has rows for one of these, so it is left alone until they are others.
+    pub waits_for: Option<FullTables>,
 }
 
 /// What the targets have of one text.
@@ -123,6 +125,7 @@ impl FollowedFile {
             gone_since: None,
             has_failed: false,
             has_skipped_sent: false,
+            waits_for: None,
         }
     }
 

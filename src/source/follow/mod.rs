@@ -183,7 +183,7 @@ impl Follower {
                 has_more |= (0..TURN_PIECES)
                     .all(|_| self.submitter.may_read() && followed.send_piece(&self.submitter, open < most));
                 open += usize::from(followed.handle.is_some());
-            } else if is_abandoned && followed.loss.is_none() {
+            } else if is_abandoned && followed.loss.is_none() && followed.waits_for.is_none() {
                 followed.lose(false);
             }
         }

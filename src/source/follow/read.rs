@@ -38,6 +38,7 @@ impl FollowedFile {
     pub fn is_due(&self, submitter: &Submitter) -> bool {
         match self.unread {
             _ if self.loss.is_some() => false,
+            _ if let Some(full) = &self.waits_for => *full != submitter.intake.gate.full_tables(),
             Unread::Unknown => true,
             Unread::Rest(left_after) => left_after != self.silence(submitter),
             Unread::Nothing => false,
@@ -70,6 +71,7 @@ impl FollowedFile {
 
     /// The text is checked before each piece, since the file can be cut back at any time.
     fn read(&mut self, file: &File, submitter: &Submitter) -> io::Result<bool> {
+        self.waits_for = None;
         self.note(stamp_of(&file.metadata()?));
         // The rest of a container's log is left once, in case it goes on in the next file.
         let is_left = self.unread == Unread::Unknown && self.may_be_wrapped();
@@ -119,11 +121,16 @@ impl FollowedFile {
                 Err(_) if silence != Silence::Brief => framer.piece_after_silence(silence != Silence::Long),
                 Err(_) => None,
             };
-            let Some(piece) = piece else {
+            let Some(mut piece) = piece else {
                 self.bookmark.outline.runtime = framer.bookmark().outline.runtime;
                 self.unread = if framer.has_rest() { Unread::Rest(silence) } else { Unread::Nothing };
                 return Ok(false);
             };
+            let full = submitter.intake.gate.full_tables();
+            if submitter.intake.table_pressure(&mut piece.chunk).is_some() {
+                (self.waits_for, self.unread) = (Some(full), Unread::Unknown);
+                return Ok(false);
+            }
             submitter.send(self, piece, framer.bookmark(), None);
             // A compressed file would have to be decoded from its start again.
             if !is_compressed || !submitter.may_read() {

@@ -85,7 +85,6 @@ impl Submitter {
             None => chunk = self.empty_chunk(),
         }
         followed.position.has_moved = true;
-        self.runtime.block_on(self.stop.run_until_cancelled(self.intake.room_in_tables(&mut chunk)));
         let mut ranges = marks(followed, is_last);
         // A checkpoint belongs to the file in which the piece starts, so the next one moves only with its last slice.
         ranges.extend(next.into_iter().flat_map(|next| marks(next, false)));

@@ -151,8 +151,11 @@ impl Listener {
         let profile = self.endpoint.profile();
         let mut table_pressure = None;
         if !profile.intake.gate.full_tables().is_empty() {
-            let intake = profile.intake.clone();
-            let look = move || (load.chunks.iter_mut().find_map(|chunk| intake.table_pressure(chunk)), load);
+            let (intake, permit) = (profile.intake.clone(), profile.intake.probes.take(1).await);
+            let look = move || {
+                let _permit = permit;
+                (load.chunks.iter_mut().find_map(|chunk| intake.table_pressure(chunk)), load)
+            };
             (table_pressure, load) = spawn_blocking(look).await.map_err(|_| Refusal::Interrupted)?;
         }
         let drops = profile.intake.backpressure == Backpressure::Drop;

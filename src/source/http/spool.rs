@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use tokio::sync::SemaphorePermit;
@@ -15,7 +16,11 @@ use tokio::task::spawn_blocking;
 use super::Refusal;
 use crate::flow::Pressure;
 use crate::pieces::Pieces;
+use crate::queue::Disk;
 use crate::source::guard;
+
+/// Of all spools together.
+static TOTAL_BYTES: AtomicU64 = AtomicU64::new(0);
 
 pub struct Spool {
     file: File,
@@ -23,6 +28,12 @@ pub struct Spool {
     /// The length of each in the file.
     blocks: Vec<usize>,
     _handle: SemaphorePermit<'static>,
+}
+
+impl Drop for Spool {
+    fn drop(&mut self) {
+        TOTAL_BYTES.fetch_sub(self.blocks.iter().sum::<usize>() as u64, Ordering::Relaxed);
+    }
 }
 
 impl Spool {
@@ -37,8 +48,12 @@ impl Spool {
         .await
     }
 
-    pub async fn append(mut self, Pieces(pieces): Pieces) -> Result<Self, Refusal> {
+    pub async fn append(mut self, Pieces(pieces): Pieces, disk: Arc<dyn Disk>) -> Result<Self, Refusal> {
         on_disk(move || {
+            // The rest of the disk is the queue's, which all sources need.
+            if TOTAL_BYTES.load(Ordering::Relaxed) > disk.free_bytes()? / 4 {
+                return Err(io::Error::other("slow uploads have taken their share of the disk"));
+            }
             for piece in pieces {
                 let (mut block, nonce) = (Vec::from(piece), nonce(self.blocks.len()));
                 self.key
@@ -46,6 +61,7 @@ impl Spool {
                     .map_err(io::Error::other)?;
                 self.file.write_all(&block)?;
                 self.blocks.push(block.len());
+                TOTAL_BYTES.fetch_add(block.len() as u64, Ordering::Relaxed);
             }
             Ok(self)
         })

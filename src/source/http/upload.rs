@@ -89,7 +89,7 @@ async fn spill(
         Some(spool) => spool,
         None => Spool::create(endpoint.spool_folder.clone()).await?,
     };
-    spool.append(std::mem::take(pieces)).await.map(Some)
+    spool.append(std::mem::take(pieces), endpoint.profile().intake.disk.clone()).await.map(Some)
 }
 
 /// A small piece is joined with the next. Each holds on to the buffer that it was read into, so a sender could

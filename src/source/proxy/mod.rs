@@ -84,7 +84,7 @@ impl Proxy {
         if let Some(pressure) = intake.gate.full_tables().pressure_on(&destination) {
             return Err(Refusal::Pressure(pressure));
         }
-        // A full disk would end the process at its next write.
+        // A write that finds the disk full waits, and would hold up the queue.
         if intake.disk.free_bytes().is_ok_and(|free| free / 2 < offer.bytes) {
             return Err(Refusal::Pressure(Pressure::DiskFull));
         }

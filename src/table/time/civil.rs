@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::digits::TICKS_PER_SECOND;
 
 pub(super) const TICKS_PER_MINUTE: i64 = 60 * TICKS_PER_SECOND;
-pub(super) const TICKS_PER_DAY: i64 = 86_400 * TICKS_PER_SECOND;
+pub const TICKS_PER_DAY: i64 = 86_400 * TICKS_PER_SECOND;
 /// The years 1 to 9999.
 pub const DATETIME_RANGE: RangeInclusive<i64> = -621_355_968_000_000_000..=2_534_023_007_999_999_999;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);

@@ -69,7 +69,8 @@ impl<'a> Zone<'a> {
         match word.first()? {
             b'+' | b'-' => {
                 let (minutes, rest) = offset(word).filter(|_| digit_count(&word[1..]) > 1)?;
-                let is_usual = minutes % 15 == 0 && minutes.abs() <= 14 * 60 && ends_word(rest);
+                let is_count = word.len() - rest.len() == 3 && matches!(rest, [b' ', b'a'..=b'z', ..]);
+                let is_usual = minutes % 15 == 0 && minutes.abs() <= 14 * 60 && ends_word(rest) && !is_count;
                 // Go adds the zone's name.
                 let rest = rest.strip_prefix(b" ").and_then(Self::named).map_or(rest, |(_, rest)| rest);
                 (is_usual || word.len() == text.len()).then_some((Self::Offset(minutes), rest))

@@ -51,8 +51,9 @@ fn odd_text_is_read() {
         b"\x83\x8d\x83O\x83C\x83\x93 \x82\xa0\x82\xe8\x82\xaa\x82\xc6\x82\xa4\n".repeat(500),
         [Vec::from_iter(utf16).repeat(200), vec![0; 512]].concat().repeat(3),
     ] {
+        let is_repaired = str::from_utf8(&start).is_err();
         let sandbox = with_input([&start[..], b"\nthe last line\n"].concat());
-        sandbox.run(&[&["run", "in"], &RAW[..]].concat()).exits(0);
+        sandbox.run(&[&["run", "in"], &RAW[..]].concat()).exits(if is_repaired { 3 } else { 0 });
         assert_eq!(lines(&sandbox).last().unwrap(), "the last line", "{:x?}", &start[..20]);
     }
 }

@@ -257,3 +257,14 @@ fn a_comma_is_a_decimal_point_between_semicolons() {
     assert_have(&decimals, json!([{"price": "1.5"}, {"price": "-0.50"}, {"price": "3"}]));
     assert_infers("price,n\n\"1,5\",1\n", &[], "price:string");
 }
+
+#[test]
+fn a_keys_repeats_are_renamed_with_it_and_so_masked() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.log", "pw=one a=1 pw=two\n");
+    let mask = json!({"mask": {"fields": ["secret"], "rules": [{"regex": ".+", "replace": "'X'"}]}});
+    let functions = json!([{"rename": {"pw": "secret"}}, mask]);
+    sandbox.write("a.yml", json!({"pipelines": [{"name": "p", "functions": functions}]}).to_string());
+    let events = sandbox.run(&["preview", "in.log", "-c", "a.yml", "--pipeline", "p"]).exits(0).json_lines();
+    assert_have(&events, json!([{"secret": "X", "secret#2": "X", "pw#2": null, "_raw": "pw=X a=1 pw=X"}]));
+}

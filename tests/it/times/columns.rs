@@ -155,3 +155,21 @@ fn an_event_has_its_time_in_one_column_by_whichever_protocol_it_comes() {
         sent.rotate_left(1);
     }
 }
+
+#[test]
+fn a_repeated_pair_in_prose_makes_no_column() {
+    let shown = preview(&format!("<p class=a id=1> <b class=c id=2> {}", "a=1 ".repeat(20_000)), &[]);
+    assert_eq!(Vec::from_iter(rows(&shown)[0].as_object().unwrap().keys()), ["Timestamp", "Message"]);
+}
+
+#[test]
+fn lines_that_the_last_release_took_for_text_still_fill_its_message_column() {
+    let flow = "2 123456789012 eni-1 10.0.0.1 10.0.0.2 1 2 6 1 1 1797242400 1797242460 ACCEPT OK";
+    let sandbox = Sandbox::with_data_folder("inferred-text-1");
+    for (name, line) in [("a.log", flow), ("b.log", "<alert id='1'/>"), ("c.log", r#"{"id":2}"#)] {
+        sandbox.write(name, line);
+        sandbox.run(&["run", name]).exits(0);
+    }
+    let messages = sandbox.query("events").into_iter().map(|row| row["Message"].clone());
+    assert_eq!(Vec::from_iter(messages), ["some words", flow, "<alert id='1'/>", ""]);
+}
