@@ -24,6 +24,12 @@ pub const REPEATED_WORK_BYTES: usize = 256 * MB;
 pub const REPLACEMENT_BYTES: usize = 4 * MB;
 /// The most edits that one rule of a mask may make in one record.
 pub const MASK_EDITS: usize = 2_000_000;
+/// How long the scripts and the backtracking patterns of one event may take together.
+pub const SCRIPT_TIME: std::time::Duration = std::time::Duration::from_millis(500);
+/// The memory of one worker's scripts.
+pub const SCRIPT_BYTES: usize = 64 * MB;
+/// How many steps PCRE2 may take over a few places in a text.
+pub const PATTERN_STEPS: usize = 1_000_000;
 /// The largest lookup file, whose rows are found by offsets of 32 bits.
 pub const LOOKUP_BYTES: u64 = 4_000_000_000;
 /// How many values of a repeated key get inferred columns. The rest go to the overflow column.

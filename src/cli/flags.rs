@@ -157,6 +157,15 @@ pub struct ConfigFlags {
 impl ConfigFlags {
     /// The config is not checked yet, since a command may add sources to it.
     pub fn load(&self, more: impl IntoIterator<Item = Override>) -> Result<Config, Error> {
+        self.load_from(None, more)
+    }
+
+    /// `text` stands in for the config file.
+    pub fn load_from(
+        &self,
+        text: Option<&str>,
+        more: impl IntoIterator<Item = Override>,
+    ) -> Result<Config, Error> {
         let mut overrides: Vec<Override> = self.target.overrides().chain(more).collect();
         for setting in &self.set {
             let (key, value) = setting.split_once('=').ok_or_else(|| Error::new("--set takes KEY=VALUE"))?;
@@ -168,6 +177,9 @@ impl ConfigFlags {
                 value: value.to_owned(),
             });
         }
-        Config::load(self.config.as_deref(), &overrides)
+        match self.config.as_deref().zip(text) {
+            None => Config::load(self.config.as_deref(), &overrides),
+            file => Config::from_text(file, &overrides, &|name| std::env::var(name).ok()),
+        }
     }
 }

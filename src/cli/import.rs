@@ -1,14 +1,17 @@
 //! `adxflow import`: another product's config as one of ours.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 
-use super::Exit;
+use super::{Exit, test};
 use crate::{config, import};
 
-const EXAMPLE: &str = "Example:\n  adxflow import cribl /opt/cribl/local/cribl > adxflow.yml";
+const EXAMPLE: &str = "Examples:
+  adxflow import cribl /opt/cribl > adxflow.yml
+  adxflow import cribl firewall.crbl --tests > adxflow.yml";
 
 /// Print a config made from another product's
 #[derive(clap::Args)]
@@ -20,30 +23,55 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Product {
-    /// From Cribl Stream's outputs.yml, route.yml and each pipeline's conf.yml
+    /// From a worker group or a pack of Cribl Stream
     ///
-    /// It lists on stderr whatever it could not carry over. If events would pass through such a gap, it exits with 1,
-    /// and the config does not run until the gap is filled. Secrets are never printed: variables stand for them.
+    /// It lists on stderr whatever it could not carry over. If events would pass through such a gap, or a route
+    /// would drop what Cribl delivers, it exits with 1. Secrets are never printed: variables stand for them.
     #[command(after_help = EXAMPLE)]
     Cribl {
-        /// A folder that holds those files, or the files themselves
+        /// Cribl's folder, a pack's folder or .crbl file, or single files such as outputs.yml
         #[arg(value_name = "PATH", required = true)]
         paths: Vec<PathBuf>,
+        /// Make a test of each sample, which expects the rows that it gives now
+        #[arg(long)]
+        tests: bool,
     },
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let Product::Cribl { paths } = args.product;
-    let imported = import::cribl(&paths).map_err(|error| config::Error::new(format!("{error:#}")))?;
+    let Product::Cribl { paths, tests } = args.product;
+    let mut imported =
+        import::cribl(&paths, tests).map_err(|error| config::Error::new(format!("{error:#}")))?;
+    if imported.config.get("tests").is_some()
+        && let Err(error) = record_rows(&mut imported.config)
+    {
+        imported
+            .notes
+            .push(format!("the tests expect no rows yet, since the config does not run: {error:#}"));
+    }
     for note in &imported.notes {
         writeln!(io::stderr(), "{}", note.replace(|c: char| c.is_control() && c != '\n', " "))?;
     }
-    io::stdout().write_all(imported.yaml.as_bytes())?;
-    let missing: Vec<String> = imported.missing.iter().map(|name| format!("{name:?}")).collect();
-    ensure!(
-        missing.is_empty(),
-        "the config names pipelines that are incomplete or were not found, and does not run until it has them: {}",
-        missing.join(", ")
-    );
+    io::stdout().write_all(import::yaml::write(&imported.config).as_bytes())?;
+    ensure!(imported.faults.is_empty(), "{}", imported.faults.join("; and "));
     Ok(Exit::Done)
+}
+
+/// Each test runs twice, and a cell that differs, such as the time of arrival, is left out.
+fn record_rows(imported: &mut Value) -> Result<()> {
+    let (config, plan) = test::load(Path::new("the config"), &import::yaml::write(imported))?;
+    for (index, case) in config.tests.iter().enumerate() {
+        let (mut first, second) =
+            (test::outcome(&config, &plan, case)?, test::outcome(&config, &plan, case)?);
+        for (line, again) in first.rows.iter_mut().zip(&second.rows) {
+            if let Some(row) = line["row"].as_object_mut() {
+                row.retain(|column, cell| !cell.is_null() && again["row"][column] == *cell);
+            }
+        }
+        imported["tests"][index]["rows"] = first.rows.into();
+        if !first.dead_letters.is_empty() {
+            imported["tests"][index]["dead_letters"] = first.dead_letters.len().into();
+        }
+    }
+    Ok(())
 }

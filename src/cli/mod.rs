@@ -3,6 +3,7 @@
 mod backdating;
 mod check;
 mod connect;
+mod dry_run;
 mod exit;
 mod flags;
 mod folding;
@@ -12,6 +13,7 @@ mod ingest;
 mod inputs;
 mod local;
 mod logging;
+mod lookup_watch;
 mod memory;
 mod preview;
 mod query;
@@ -26,6 +28,7 @@ mod schema;
 mod signals;
 mod sources;
 mod summary;
+mod test;
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -59,6 +62,7 @@ enum Command {
     Preview(Box<preview::Args>),
     Ingest(Box<ingest::Args>),
     Check(Box<check::Args>),
+    Test(test::Args),
     Schema(schema::Args),
     Query(Box<query::Args>),
     Local(local::Args),
@@ -83,6 +87,7 @@ pub fn main() -> ExitCode {
             Command::Preview(args) => preview::run(*args),
             Command::Ingest(args) => ingest::run(*args).await,
             Command::Check(args) => check::run(*args).await,
+            Command::Test(args) => test::run(args),
             Command::Schema(args) => schema::run(args),
             Command::Query(args) => query::run(*args).await,
             Command::Local(args) => local::run(args).await,

@@ -1,21 +1,19 @@
 //! `adxflow preview`: what events and rows some input gives, with nothing sent or stored.
 
-use std::io::{self, IsTerminal, Write};
-use std::sync::Arc;
+use std::io::{self, IsTerminal, Read, Write};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use super::dry_run::{self, DryRun};
 use super::flags::{ConfigFlags, ParsingFlags};
 use super::inputs::find_inputs;
 use super::{Exit, sample};
-use crate::config::{self, Config, Source};
-use crate::encode::json::ObjectWriter;
-use crate::event::write_json_string;
-use crate::flow::{Chunk, Letters};
-use crate::metrics::{Totals, shown};
-use crate::pipeline::States;
-use crate::plan::{Catalog, KnownSchemas, Plan};
-use crate::rows::{Output, Previewer, Worker};
+use crate::config::{self, Config, FileSource, Source, SourceKind};
+use crate::metrics::Totals;
+use crate::plan::Plan;
+use crate::rows::Output;
+use crate::source::paths::{self, OwnFolders};
+use crate::source::rehearsal;
 
 /// Show each event as it is parsed, or each row as it would be sent
 ///
@@ -24,6 +22,7 @@ use crate::rows::{Output, Previewer, Worker};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   adxflow preview firewall.log
+  adxflow preview capture.log -c adxflow.yml --source firewalls
   adxflow preview access.log --parser clf --rows --schema 'timestamp:datetime,status:int,request:string'")]
 pub struct Args {
     /// Files, folders, globs, or `-` for standard input [default: the config's files, or else standard input]
@@ -32,6 +31,9 @@ pub struct Args {
     /// Print {"table":…,"row":{…}} with typed cells instead of events
     #[arg(long)]
     rows: bool,
+    /// Take the input as this source of the config would: with its protocol, parser and pipelines
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
     #[command(flatten)]
     parsing: ParsingFlags,
     #[command(flatten)]
@@ -41,100 +43,76 @@ pub struct Args {
 impl Args {
     fn config(&self) -> Result<Config, config::Error> {
         let mut config = self.config.load([])?;
+        if let Some(name) = &self.source {
+            let place = config.source_named(name)?;
+            config.sources = vec![config.sources.swap_remove(place)];
+        }
         for source in &mut config.sources {
-            if let config::SourceKind::File(files) = &mut source.kind {
+            if let SourceKind::File(files) = &mut source.kind {
                 files.follow = false;
             }
         }
-        if !self.inputs.is_empty() {
-            config.sources = vec![Source::of_arguments(self.inputs.clone())];
-        } else if find_inputs(&config)?.iter().all(Vec::is_empty) {
-            if io::stdin().is_terminal() {
+        let is_given = !self.inputs.is_empty();
+        if is_given || find_inputs(&config)?.iter().all(Vec::is_empty) {
+            if !is_given && io::stdin().is_terminal() {
                 return Err(config::Error::new(
                     "there is nothing to preview: name a file, or `-` to type lines",
                 ));
             }
-            config.sources = vec![Source::of_arguments(vec!["-".into()])];
+            match &mut config.sources[..] {
+                [Source { kind: kind @ (SourceKind::File(_) | SourceKind::Stdin {}), .. }]
+                    if self.source.is_some() =>
+                {
+                    *kind = SourceKind::File(self.files());
+                }
+                _ if self.source.is_some() => {}
+                _ => config.sources = vec![Source::of_arguments(self.files().paths)],
+            }
         }
         config.sources.iter_mut().for_each(|source| self.parsing.apply(source));
-        config.targets.iter_mut().for_each(|target| target.properties.kind.default_to_local());
-        config.check()?;
-        for properties in config.targets.iter_mut().map(|target| &mut target.properties) {
-            (properties.create_tables, properties.debug.dont_send_logs) = (true, false);
-        }
-        Ok(config)
+        dry_run::prepare(&mut config).map(|()| config)
+    }
+
+    fn files(&self) -> FileSource {
+        let paths = if self.inputs.is_empty() { vec!["-".into()] } else { self.inputs.clone() };
+        FileSource { paths, ..FileSource::default() }
     }
 }
 
 pub fn run(args: Args) -> Result<Exit> {
     let config = args.config()?;
-    let (compiled, inputs) = (Plan::compile(&config)?, find_inputs(&config)?);
-    let mut plan = compiled.clone();
-    for target in &mut plan.targets {
-        let errors = Arc::make_mut(target).learn(Some(&Catalog::new()), &KnownSchemas::new());
-        if let Some(error) = errors.first() {
-            return Err(config::Error::new(format!("{error:#}")).into());
+    let plan = Plan::compile(&config)?;
+    let (mut run, mut totals) = (DryRun::new(&plan, args.rows)?, Totals::default());
+    let mut show = |output: Output, lines: Vec<u8>| {
+        io::stdout().write_all(&lines)?;
+        for line in [dry_run::explain(&output.letters)?, dry_run::explain(&output.copies)?].concat() {
+            tracing::warn!("{line}");
         }
-    }
-    let (mut worker, mut previewer, mut totals) =
-        (Worker::default(), Previewer::default(), Totals::default());
-    let mut states = States::default();
-    let mut show = |mut chunk: Chunk, states: &mut States| {
-        let mut print = |output: Output, mut lines: Vec<u8>| {
-            write_rows(&output, &mut lines);
-            io::stdout().write_all(&lines)?;
-            explain(&output.letters)?;
-            explain(&output.copies)?;
-            totals.note(output.notices);
-            Ok(())
-        };
-        if args.rows {
-            worker.process_alone(&mut plan, &mut chunk, Some(states), |output| print(output, Vec::new()))
-        } else {
-            previewer.write(&plan, &mut chunk, states, print)
-        }
-    };
-    let mut show_with_closed_rows = |chunk: Option<Chunk>| -> Result<()> {
-        let is_input_over = chunk.is_none();
-        chunk.map_or(Ok(()), |chunk| show(chunk, &mut states))?;
-        while let Some(rows) = compiled.program.closed_rows(&mut states, is_input_over) {
-            show(rows, &mut states)?;
-        }
+        totals.note(output.notices);
         Ok(())
     };
-    sample::read(&config, &compiled, &inputs, u64::MAX, |chunk| show_with_closed_rows(Some(chunk)))?;
-    show_with_closed_rows(None)?;
+    match &config.sources[..] {
+        [source]
+            if args.source.is_some()
+                && !matches!(source.kind, SourceKind::File(_) | SourceKind::Stdin {}) =>
+        {
+            for input in paths::expand(&args.files(), &OwnFolders::of(&config))? {
+                let (mut bytes, name) = (Vec::new(), input.to_string());
+                input
+                    .open()
+                    .and_then(|mut own| own.read_to_end(&mut bytes))
+                    .with_context(|| format!("cannot read {name}"))?;
+                let chunks = rehearsal::chunks(source, &plan, &name, bytes).context(name)?;
+                chunks.into_iter().try_for_each(|chunk| run.take(Some(chunk), &mut show))?;
+            }
+        }
+        _ => sample::read(&config, &plan, &find_inputs(&config)?, u64::MAX, |chunk| {
+            run.take(Some(chunk), &mut show)
+        })?,
+    }
+    run.take(None, &mut show)?;
     for notice in totals.describe_notices() {
         tracing::warn!("{notice}");
     }
     Ok(Exit::Done)
-}
-
-fn write_rows(output: &Output, lines: &mut Vec<u8>) {
-    for (destination, rows) in &output.batches {
-        let writer = ObjectWriter::new(&rows.schema, rows);
-        for row in 0..rows.len() {
-            lines.extend_from_slice(b"{\"table\":");
-            write_json_string(destination.table.as_deref().unwrap_or_default().as_bytes(), lines);
-            lines.extend_from_slice(b",\"row\":");
-            writer.write(row, lines);
-            lines.extend_from_slice(b"}\n");
-        }
-    }
-}
-
-fn explain(letters: &Letters) -> Result<()> {
-    if letters.count == 0 {
-        return Ok(());
-    }
-    for letter in Letters::read(&letters.compressed)? {
-        let letter = letter?;
-        tracing::warn!(
-            "{}, line {}: {}",
-            shown(&letter.origin),
-            letter.line.unwrap_or_default(),
-            letter.reason
-        );
-    }
-    Ok(())
 }

@@ -1,8 +1,9 @@
-//! SIGHUP: reads the config again, and puts it in the place of the running one or refuses it whole.
+//! A reload: compiles the config again, and puts it in the place of the running one or refuses it whole.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::CancellationToken;
 
 use super::connect::Connector;
@@ -19,6 +20,13 @@ use crate::source::paths::InputPath;
 use crate::source::ports::Port;
 use crate::source::service;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Signal,
+    /// The config's own file is not read, since it may be half edited.
+    LookupFile,
+}
+
 /// The parts of a run that a reload works on.
 pub struct Collector<'a> {
     pub config: &'a mut Config,
@@ -32,8 +40,12 @@ pub struct Collector<'a> {
 }
 
 impl Collector<'_> {
-    pub async fn reload(&mut self, args: &Arc<Args>) {
-        let result = self.try_reload(args).await;
+    pub async fn reload(&mut self, args: &Arc<Args>, occasion: Occasion) {
+        let text = self.config.file_text.clone().filter(|_| occasion == Occasion::LookupFile);
+        if occasion == Occasion::LookupFile {
+            tracing::info!("a lookup file has changed");
+        }
+        let result = self.try_reload(args, text).await;
         let metrics = self.engine.intake().metrics;
         let reloads = &mut metrics.totals().reloads;
         reloads.refusal =
@@ -47,11 +59,11 @@ impl Collector<'_> {
         }
     }
 
-    async fn try_reload(&mut self, args: &Arc<Args>) -> Result<()> {
+    async fn try_reload(&mut self, args: &Arc<Args>, text: Option<SecretString>) -> Result<()> {
         let (args, running) = (args.clone(), self.engine.intake().plan.borrow().clone());
         // A lookup file can take seconds to load, for which the actors must not stop.
         let (mut config, plan, inputs) =
-            tokio::task::spawn_blocking(move || compile(&args, &running)).await??;
+            tokio::task::spawn_blocking(move || compile(&args, text, &running)).await??;
         self.config.check_successor(&config)?;
         let kept = self.unchanged_sources(&config, &plan)?;
         self.check_sources(&config, &plan)?;
@@ -131,8 +143,12 @@ impl Collector<'_> {
     }
 }
 
-fn compile(args: &Args, running: &Plan) -> Result<(Config, Plan, Vec<Vec<InputPath>>)> {
-    let config = args.config()?;
+fn compile(
+    args: &Args,
+    text: Option<SecretString>,
+    running: &Plan,
+) -> Result<(Config, Plan, Vec<Vec<InputPath>>)> {
+    let config = args.config_from(text.as_ref().map(ExposeSecret::expose_secret))?;
     ensure!(is_a_collector(&config), "it has no source that keeps running: add one, or stop adxflow");
     let (plan, inputs) = (running.recompile(&config)?, find_inputs(&config)?);
     Ok((config, plan, inputs))

@@ -12,8 +12,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::connect::Connector;
 use super::inputs::{find_inputs, is_a_collector};
+use super::lookup_watch::LookupWatch;
 use super::readiness::{FIRST_ANSWER_WAIT, explain};
-use super::reload::Collector;
+use super::reload::{Collector, Occasion};
 pub use super::run_flags::Args;
 use super::sources::Sources;
 use super::summary::Summary;
@@ -102,8 +103,15 @@ pub async fn collect(
             admin: admin.as_ref(),
             stop: &stop,
         };
-        while stop.run_until_cancelled(requests.next()).await.is_some() {
-            collector.reload(args).await;
+        let mut lookups = LookupWatch::default();
+        loop {
+            let occasion = tokio::select! {
+                biased;
+                () = stop.cancelled() => break,
+                _ = requests.next() => Occasion::Signal,
+                () = lookups.changed(&engine) => Occasion::LookupFile,
+            };
+            collector.reload(args, occasion).await;
         }
         true
     } else {

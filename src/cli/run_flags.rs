@@ -49,7 +49,13 @@ pub struct Args {
 
 impl Args {
     pub(super) fn config(&self) -> Result<Config, config::Error> {
-        let mut config = self.config.load(self.tuning.overrides().chain(self.admin.overrides()))?;
+        self.config_from(None)
+    }
+
+    /// `text` stands in for the config file.
+    pub(super) fn config_from(&self, text: Option<&str>) -> Result<Config, config::Error> {
+        let mut config =
+            self.config.load_from(text, self.tuning.overrides().chain(self.admin.overrides()))?;
         if !self.inputs.is_empty() {
             config.sources.push(Source::of_arguments(self.inputs.clone()));
         }

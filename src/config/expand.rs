@@ -7,7 +7,7 @@ pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 pub fn variables(node: &mut Node, variable: Lookup) -> Result<(), Error> {
     match &mut node.content {
-        Content::Null => {}
+        Content::Null | Content::Literal(_) => {}
         Content::Text(text) => {
             *text = expand(text, variable).map_err(|error| error.at(&node.place))?;
             crate::url_secrets::note(text);

@@ -8,6 +8,7 @@ mod encoding;
 mod error;
 mod expand;
 mod field_format;
+mod functions;
 mod ingestion;
 mod kafka;
 mod keys;
@@ -26,6 +27,7 @@ mod socket;
 mod source;
 mod switches;
 mod target;
+mod test_case;
 mod time_pattern;
 mod units;
 mod volume;
@@ -53,13 +55,17 @@ pub use date_order::DateOrder;
 pub use encoding::{Compression, DataPageVersion, Format, ParquetOptions, ParquetVersion, TimestampUnit};
 pub use error::Error;
 pub use field_format::FieldFormat;
+pub use functions::{
+    Flatten, GeoIp, Lookup, LookupMatch, LookupPick, Numerify, RegexExtract, RenameAll, Rounding, TimeFormat,
+    Timestamp, Unroll,
+};
 pub use ingestion::{IngestionConfig, MappingChoice, ReportLevel, ReportMethod, Retry};
 pub use kafka::{BrokerTls, Entra, KafkaSource, SaslMechanism, StartFrom};
 pub use listener::{Access, Network, Tls};
 pub use multiline::Multiline;
 pub use pairs::Pairs;
 pub use parser::{Character, DEFAULT_PARSER, FieldType, Parser, ParserKind, Runtime};
-pub use pipeline::{Action, Mask, MaskRule, ParserFunction, ParserMode, Pipeline, Route};
+pub use pipeline::{Action, Function, Mask, MaskRule, ParserFunction, ParserMode, Pipeline, Route};
 pub use queue::{Backpressure, JournalCompression, Queue, QueueMode};
 pub use schedule::Schedule;
 pub use socket::{Protocol, SocketSource};
@@ -69,6 +75,7 @@ pub use target::{
     ClusterConfig, DEFAULT_TABLE, HttpOptions, LOCAL, Mode, Properties, ProxyConfig, TableConfig, Target,
     TargetKind,
 };
+pub use test_case::{ExpectedRow, TestCase, TestInput};
 pub use time_pattern::TimePattern;
 pub use units::{Listen, Size, Span, time_zone};
 pub use volume::{Aggregate, DynamicSampling, SamplingMode, Suppress};
@@ -115,9 +122,11 @@ pub struct Config {
     pub vars: BTreeMap<String, serde_json::Value>,
     /// Where events go. The embedded cluster if there are none.
     pub targets: Vec<Target>,
-    /// Whether it was read from a file, and is not made of flags alone.
+    /// What `adxflow test` runs.
+    pub tests: Vec<TestCase>,
+    /// What the file held, unless it is made of flags alone.
     #[serde(skip)]
-    pub has_file: bool,
+    pub file_text: Option<SecretString>,
 }
 
 impl Default for Config {
@@ -142,7 +151,8 @@ impl Default for Config {
             routes: Vec::new(),
             vars: BTreeMap::new(),
             targets: Vec::new(),
-            has_file: false,
+            tests: Vec::new(),
+            file_text: None,
         }
     }
 }
@@ -169,16 +179,40 @@ pub enum Scope {
 impl Config {
     /// Reads `file` and applies `overrides` in order. The caller adds its own sources and then calls `check`.
     pub fn load(file: Option<&Path>, overrides: &[Override]) -> Result<Self, Error> {
+        let text = file.map(Self::read).transpose()?;
+        Self::from_text(file.zip(text.as_deref()), overrides, &|name| std::env::var(name).ok())
+    }
+
+    /// For a run that signs in nowhere. Any text stands in for a `${NAME}` that is unset, where any text will do.
+    pub fn without_secrets(file: &Path, text: &str) -> Result<Self, Error> {
+        let real = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let stand_in = |name: &str| {
+            real(name).or_else(|| text.contains(&format!("${{{name}}}")).then(|| "unset".into()))
+        };
+        Self::from_text(Some((file, text)), &[], &stand_in)
+    }
+
+    pub fn read(file: &Path) -> Result<String, Error> {
+        std::fs::read_to_string(file)
+            .map_err(|error| Error::new(format!("cannot read {}: {error}", file.display())))
+    }
+
+    /// The same for a file that has been read.
+    pub fn from_text(
+        file: Option<(&Path, &str)>,
+        overrides: &[Override],
+        variable: expand::Lookup,
+    ) -> Result<Self, Error> {
         let root = match file {
-            Some(path) => {
-                let text = std::fs::read_to_string(path)
-                    .map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
-                Node::from_yaml(&text, &|line| Place::Line(path.display().to_string(), line))?
+            Some((path, text)) => {
+                Node::from_yaml(text, &|line| Place::Line(path.display().to_string(), line))?
             }
             None => Node::empty(),
         };
-        let config = Self::from_tree(root, overrides, &|name| std::env::var(name).ok())?;
-        Ok(Self { has_file: file.is_some(), ..config })
+        Ok(Self {
+            file_text: file.map(|(_, text)| text.into()),
+            ..Self::from_tree(root, overrides, variable)?
+        })
     }
 
     fn from_tree(mut root: Node, overrides: &[Override], variable: expand::Lookup) -> Result<Self, Error> {
@@ -220,10 +254,14 @@ impl Config {
         }
 
         pipeline::prepare(&mut root)?;
+        test_case::prepare(&mut root);
 
         let targets = root.get_mut("targets").into_iter().flat_map(Node::items_mut);
         let blocks: Vec<_> = targets.map(|target| target.remove(&["properties"]).pop()).collect();
         let mut config = Self::deserialize(&root)?;
+        if let Some(serde_json::Value::Object(typed)) = root.get("vars").map(Node::to_json) {
+            config.vars.extend(typed);
+        }
         let is_given =
             |key: &str| overrides.iter().any(|given| given.scope == Scope::Target && given.key == key);
         let ignores_out = is_given("endpoint") && !is_given("out");
@@ -239,6 +277,18 @@ impl Config {
         config.targets.retain(|target| target.status);
         config.sources.retain(|source| source.status);
         Ok(config)
+    }
+
+    /// Its place among the sources.
+    pub fn source_named(&self, name: &str) -> Result<usize, Error> {
+        self.sources.iter().position(|source| source.name == name).ok_or_else(|| {
+            let known =
+                Vec::from_iter(self.sources.iter().map(|source| format!("`{}`", source.name))).join(", ");
+            Error::new(format!(
+                "there is no source `{name}`: the config has {}",
+                if known.is_empty() { "none" } else { &known }
+            ))
+        })
     }
 
     pub fn queue_dir(&self) -> &Path {

@@ -20,6 +20,8 @@ pub struct Node {
 pub enum Content {
     Null,
     Text(String),
+    /// A number or a boolean with no quotes, as it is spelt.
+    Literal(String),
     List(Vec<Node>),
     /// The keys are text.
     Map(Vec<(Node, Node)>),
@@ -54,7 +56,9 @@ impl Node {
             Yaml::Text(text) => Content::Text(text),
             Yaml::Typed => {
                 let span = yaml.defined.span();
-                Content::Text(source.chars().skip(span.offset() as usize).take(span.len() as usize).collect())
+                Content::Literal(
+                    source.chars().skip(span.offset() as usize).take(span.len() as usize).collect(),
+                )
             }
             Yaml::List(items) => Content::List(items.into_iter().map(convert).collect()),
             Yaml::Map(entries) => Content::Map(
@@ -69,7 +73,25 @@ impl Node {
     }
 
     pub fn as_text(&self) -> Option<&str> {
-        if let Content::Text(text) = &self.content { Some(text) } else { None }
+        if let Content::Text(text) | Content::Literal(text) = &self.content { Some(text) } else { None }
+    }
+
+    /// For values of the user's own. A literal that JSON would spell otherwise, such as `007`, is text.
+    pub fn to_json(&self) -> serde_json::Value {
+        use serde_json::Value;
+        match &self.content {
+            Content::Null => Value::Null,
+            Content::Text(text) => text.as_str().into(),
+            Content::Literal(text) => {
+                let typed = text.parse().ok().filter(|typed: &Value| typed.to_string().eq(text));
+                typed.unwrap_or_else(|| text.as_str().into())
+            }
+            Content::List(items) => items.iter().map(Self::to_json).collect(),
+            Content::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| (key.as_text().unwrap_or_default(), value.to_json()))
+                .collect(),
+        }
     }
 
     pub fn items(&self) -> &[Node] {

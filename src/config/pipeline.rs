@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::functions::{Flatten, GeoIp, Lookup, Numerify, RegexExtract, RenameAll, Timestamp, Unroll};
 use super::node::{Content, Node};
 use super::pairs::Pairs;
 use super::volume::{Aggregate, DynamicSampling, Suppress};
@@ -85,44 +86,36 @@ pub enum Action {
     Drop {},
     /// Each field's old name, and its new one.
     Rename(Pairs),
+    /// Gives every field the name that an expression makes of its old one.
+    RenameAll(RenameAll),
     /// Replaces what regular expressions match.
     Mask(Mask),
     /// Adds a field for each named group.
-    RegexExtract {
-        /// Regular expressions with named groups.
-        regex: Vec<String>,
-        /// The field to read. `_raw` if unset.
-        source_field: Option<String>,
-        /// Replaces a field that the event has already.
-        #[serde(default)]
-        overwrite: bool,
-    },
+    RegexExtract(RegexExtract),
     /// Sets `_time`.
-    Timestamp {
-        /// The field to read. `_raw` if unset.
-        source_field: Option<String>,
-        /// Finds the time in the text. Its first group counts, if it has one.
-        regex: Option<String>,
-        /// In `strptime`'s terms.
-        format: Option<String>,
-        /// For a time that names no zone.
-        timezone: Option<String>,
-    },
+    Timestamp(Timestamp),
     /// Makes numbers of the texts that are one.
-    Numerify {
-        /// Patterns for the fields to try. All if unset.
-        fields: Option<Vec<String>>,
-    },
+    Numerify(Numerify),
     /// Adds the columns of a row of a CSV file.
-    Lookup {
-        /// The CSV file, with a header line.
-        file: String,
-        /// The field whose value is looked for.
-        field: String,
-        /// The file's column that `field` is looked for in. The one of the same name if unset.
-        column: Option<String>,
-        /// The columns to add. All the others if unset.
-        add: Option<Vec<String>>,
+    Lookup(Lookup),
+    /// Adds what a MaxMind database knows of an address.
+    Geoip(GeoIp),
+    /// Makes top-level fields of what objects and arrays hold.
+    Flatten(Flatten),
+    /// Runs JavaScript. If that throws, the event becomes a dead letter.
+    Code {
+        /// Statements that change `__e`, which is the event.
+        script: String,
+    },
+    /// Runs another pipeline, and then goes on.
+    Chain {
+        /// Its name.
+        pipeline: String,
+    },
+    /// Lets copies of the event go on after it.
+    Clone {
+        /// For each copy, the fields to set and their expressions.
+        copies: Vec<Pairs>,
     },
     /// Keeps some of the events.
     Sampling {
@@ -136,10 +129,7 @@ pub enum Action {
     /// Replaces events with a row for each group and window of time.
     Aggregate(Aggregate),
     /// Makes an event of each element of an array.
-    Unroll {
-        /// The array.
-        field: String,
-    },
+    Unroll(Unroll),
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -152,6 +142,9 @@ pub struct Mask {
     /// If false, `_raw` stays as it is, in dead letters too.
     #[serde(default = "on")]
     pub raw: bool,
+    /// Edits the text of each of `fields` on its own, as JavaScript's `replace` would.
+    #[serde(default)]
+    pub plain: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -176,7 +169,7 @@ pub struct ParserFunction {
     pub regex: Vec<String>,
     /// For the type `grok`: its patterns.
     pub pattern: Vec<String>,
-    /// The field to read. `_raw` if unset.
+    /// The field to read. `_raw` if unset, or for `serialize` the whole event.
     pub source_field: Option<String>,
     /// Gets the new fields or the text. The top level, or `source_field`, if unset.
     pub destination_field: Option<String>,

@@ -83,7 +83,7 @@ impl<'de> Deserializer<'de> for &Node {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         self.placed(match &self.content {
-            Content::Text(text) => visitor.visit_str(text),
+            Content::Text(text) | Content::Literal(text) => visitor.visit_str(text),
             Content::List(items) => visitor.visit_seq(SeqDeserializer::new(items.iter())),
             Content::Null | Content::Map(_) => visitor.visit_map(self.entries()),
         })
@@ -96,7 +96,9 @@ impl<'de> Deserializer<'de> for &Node {
     /// One value stands for a list of one.
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.content {
-            Content::Text(_) => self.placed(visitor.visit_seq(SeqDeserializer::new(std::iter::once(self)))),
+            Content::Text(_) | Content::Literal(_) => {
+                self.placed(visitor.visit_seq(SeqDeserializer::new(std::iter::once(self))))
+            }
             _ => self.deserialize_any(visitor),
         }
     }
@@ -121,7 +123,9 @@ impl<'de> Deserializer<'de> for &Node {
         visitor: V,
     ) -> Result<V::Value, Error> {
         self.placed(match &self.content {
-            Content::Text(text) => visitor.visit_enum(text.as_str().into_deserializer()),
+            Content::Text(text) | Content::Literal(text) => {
+                visitor.visit_enum(text.as_str().into_deserializer())
+            }
             _ => visitor.visit_enum(MapAccessDeserializer::new(self.entries())),
         })
     }

@@ -24,7 +24,7 @@ fn hash(node: &Node, unread: Option<&[&str]>, hasher: &mut DefaultHasher) {
     std::mem::discriminant(&node.content).hash(hasher);
     match &node.content {
         Content::Null => {}
-        Content::Text(text) => {
+        Content::Text(text) | Content::Literal(text) => {
             let is_small_file = |file: std::fs::Metadata| file.is_file() && file.len() <= NAMED_FILE_BYTES;
             let is_read = unread.is_some() && std::fs::metadata(text).is_ok_and(is_small_file);
             (text, is_read.then(|| std::fs::read(text).ok())).hash(hasher);

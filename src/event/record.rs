@@ -108,6 +108,10 @@ pub struct Edits {
     /// `text` is one item of an array in the record.
     pub is_unrolled: bool,
     pub is_raw_removed: bool,
+    /// A function has set `_raw` or kept it by name, and nothing has parsed it since.
+    pub is_raw_wanted: bool,
+    /// A function that may hide a secret has failed. The event meets no other, and becomes a dead letter for its `fault`.
+    pub is_held: bool,
     /// A function has set `_time`.
     pub is_time_set: bool,
     /// A `parser` function has taken `_raw` apart.

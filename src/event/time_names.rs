@@ -17,11 +17,11 @@ const OWN: [&str; 25] = [
     "t ts",
     "realtimetimestamp",
     "datetime dateandtime instant zeitstempel datumunduhrzeit dateetheure horodatage fechayhora",
-    "isotimestamp isotime isodate timeiso8601",
+    "isotimestamp isotime isodate timeiso8601 timestampderived",
     "timeunixnano timemillis timestampms timems epochtime epochsecond unixtime numberlong",
     "logtime logtimestamp logdatetime",
     "timelocal localtime asctime",
-    "activitydatetime occurredat occurred occured",
+    "activitydatetime occurredat occurred occured when",
     "devtime",
     "date",
     "eventdate logdate datelocal",
@@ -31,7 +31,7 @@ const OWN: [&str; 25] = [
     "published detectiontime detectiontimestamp detectedat alerttime",
     "edgestarttimestamp starttimestamp starttime startedat start begin",
     "requesttime",
-    "eventreceivedtime receivedtime receivetime receivedat",
+    "eventreceivedtime receivedtime receivetime receivedat received",
     "observedtimestamp",
 ];
 const WEAK_COUNT: u8 = 7;

@@ -1,8 +1,10 @@
 //! A block of Cribl's settings. Reading a key takes it out, so what is left at the end was not carried over.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use regex::Regex;
 use serde_json::{Map, Value};
 
 #[derive(Default)]
@@ -13,7 +15,12 @@ impl Block {
         let read = || {
             let text = std::fs::read_to_string(file)?;
             // An excerpt could quote a secret.
-            let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
+            let options = serde_saphyr::options! {
+                with_snippet: false,
+                strict_booleans: true,
+                duplicate_keys: serde_saphyr::options::DuplicateKeyPolicy::LastWins,
+                non_finite_float_policy: serde_saphyr::options::NonFiniteFloatPolicy::PassThrough,
+            };
             let value = serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), options);
             Self::of(value.map_err(|error| anyhow!("{error}"))?)
         };
@@ -59,13 +66,24 @@ impl Block {
         Ok(self.text("filter")?.filter(|filter| filter.trim() != "true"))
     }
 
-    /// The name of a top-level field.
+    /// The path of a field.
     pub fn field(&mut self, key: &str) -> Result<Option<String>> {
-        self.text(key)?.map(|name| top_level(&name)).transpose()
+        self.text(key)?.map(|name| path(&name)).transpose()
     }
 
     pub fn required_field(&mut self, key: &str) -> Result<String> {
-        top_level(&self.required(key)?)
+        path(&self.required(key)?)
+    }
+
+    /// Patterns for fields. A path that cannot be read is taken for a name.
+    pub fn fields(&mut self, key: &str) -> Result<Vec<String>> {
+        let names = self.texts(key)?.into_iter().filter(|name| !name.trim().is_empty());
+        Ok(names.map(|name| path(&name).unwrap_or(name)).collect())
+    }
+
+    /// `None` if it is `usual`, which is what Cribl saves for a setting that nobody has touched.
+    pub fn unusual(&mut self, key: &str, usual: &str) -> Result<Option<String>> {
+        Ok(self.text(key)?.filter(|text| text.trim() != usual && !text.trim().is_empty()))
     }
 
     pub fn block(&mut self, key: &str) -> Result<Self> {
@@ -135,13 +153,21 @@ fn as_text(key: &str, value: Value) -> Result<String> {
     }
 }
 
-/// In Cribl a dot reaches into an object, unless the name is in quotes.
-pub fn top_level(name: &str) -> Result<String> {
-    let name = name.trim();
-    let quoted = ['\'', '"'].into_iter().find_map(|quote| name.strip_prefix(quote)?.strip_suffix(quote));
-    ensure!(
-        quoted.is_some() || !name.contains(['.', '[']),
-        "`{name}` is inside an object, and functions here take top-level fields"
-    );
-    Ok(quoted.unwrap_or(name).to_owned())
+pub fn items<'a>(block: &'a Value, key: &str) -> &'a [Value] {
+    block[key].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Spells `a['b'][0]` as `a.b.0`, and `'@a'` as `@a`.
+pub fn path(name: &str) -> Result<String> {
+    static PART: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"^\s*\.?\s*(?:\[?'([^']*)'\]?|\[?"([^"]*)"\]?|\[(\d+|\*)\]|([^.\['"]+))"#)
+            .expect("a valid pattern")
+    });
+    let (mut rest, mut parts) = (name.trim(), Vec::new());
+    while !rest.is_empty() {
+        let found = PART.captures(rest).with_context(|| format!("`{name}` is no plain path"))?;
+        parts.extend(found.iter().skip(1).flatten().map(|part| part.as_str().trim_end()));
+        rest = &rest[found[0].len()..];
+    }
+    Ok(parts.join("."))
 }

@@ -1,16 +1,17 @@
 //! `outputs.yml`: each Azure Data Explorer destination becomes a target.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
 use super::block::{Block, tidy};
-use super::{Notes, settings, trial};
+use super::{Notes, layers, settings, trial};
 
 /// The output that stands for another.
 pub const DEFAULT: &str = "default";
+const BROKEN: &str = "";
 const NOWHERE: &str = "devnull";
 
 #[derive(Default)]
@@ -32,6 +33,7 @@ impl Outputs {
             Some("azure_data_explorer") => Ok(Some(vec![id.to_owned()])),
             Some(NOWHERE) => Ok(Some(Vec::new())),
             None if id == NOWHERE => Ok(Some(Vec::new())),
+            Some(BROKEN) => bail!("the output `{id}` is not imported"),
             Some(kind) => bail!("the output `{id}` is of the type `{kind}`"),
             None => bail!("no outputs.yml has the output `{id}`"),
         }
@@ -39,29 +41,27 @@ impl Outputs {
 }
 
 pub fn convert(files: &[PathBuf], notes: &mut Notes) -> Result<Outputs> {
-    let mut merged: BTreeMap<String, (&Path, Block)> = BTreeMap::new();
-    for file in files {
-        let in_file = || file.display().to_string();
-        for (id, output) in Block::read(file)?.block("outputs").with_context(in_file)?.0 {
-            let (place, keys) = merged.entry(id).or_insert_with(|| (file, Block::default()));
-            *place = file;
-            keys.0.extend(Block::of(output).with_context(in_file)?.0);
+    let mut outputs = Outputs::default();
+    for (id, (file, output)) in layers::merge(files, Some("outputs"))? {
+        let note = &mut |note: String| notes.add(file, format!("output `{id}`: {note}"));
+        if let Err(error) = add(&mut outputs, &id, output, note) {
+            note(format!("NOT IMPORTED: {error:#}"));
+            outputs.kinds.insert(id, BROKEN.into());
         }
     }
-    let mut outputs = Outputs::default();
-    for (id, (file, output)) in merged {
-        let note = &mut |note: String| notes.add(file, format!("output `{id}`: {note}"));
-        add(&mut outputs, &id, output, note).with_context(|| format!("{}: output `{id}`", file.display()))?;
-    }
     Ok(outputs)
+}
+
+/// `prefix`, and then the id as a part of a variable's name.
+pub fn variable(prefix: &str, id: &str) -> String {
+    format!("{prefix}_{}", id.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
 }
 
 fn add(outputs: &mut Outputs, id: &str, mut output: Block, note: &mut dyn FnMut(String)) -> Result<()> {
     let kind = output.text("type")?.unwrap_or_else(|| id.to_owned());
     match kind.as_str() {
         "azure_data_explorer" => {
-            let mut prefix =
-                format!("ADX_{}", id.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+            let mut prefix = variable("ADX", id);
             // Ids such as `a-b` and `a_b` must not share a secret.
             if json!(outputs.targets).to_string().contains(&format!("${{{prefix}_")) {
                 prefix += &format!("_{}", outputs.targets.len() + 1);
@@ -102,7 +102,7 @@ fn target(id: &str, prefix: &str, mut output: Block, note: &mut dyn FnMut(String
     note("confirmation is on, whatever `reportLevel` and `reportMethod` were: data is kept until the cluster has it".into());
 
     let loads = |properties: &Map<String, Value>| {
-        trial::load(json!({"targets": [{"name": id, "properties": properties}]}))
+        trial::load(json!({"targets": [{"name": id, "properties": properties}]})).map(drop)
     };
     loads(&properties)?;
     let mut target = tidy(json!({

@@ -28,45 +28,50 @@ pub fn parse(conf: &mut Block) -> Result<Value> {
         "source_field": conf.field("srcField")?,
         "destination_field": conf.field("dstField")?,
     });
-    let choice = parser_choice(conf.texts("keep")?, conf.texts("remove")?, conf.text("fieldFilterExpr")?)?;
+    let choice = parser_choice(conf.fields("keep")?, conf.fields("remove")?, conf.text("fieldFilterExpr")?)?;
     let format = format(&kind, conf)?;
     if kind != "regex" {
         conf.skip(REGEX_SETTINGS);
     }
     conf.skip(FORMAT_SETTINGS);
-    conf.finish(&json!({"iterations": 100, "overwrite": false}))?;
+    conf.skip(&["overwrite"]);
+    conf.finish(&json!({"iterations": 100}))?;
     Ok(function([format, places, choice]))
 }
 
-pub fn serialize(conf: &mut Block, remarks: &mut Vec<String>) -> Result<Value> {
+pub fn serialize(conf: &mut Block) -> Result<Value> {
     let kind = conf.text("type")?.unwrap_or_else(|| "csv".into());
-    let mut own = json!({"mode": "serialize", "destination_field": conf.field("dstField")?});
+    let mut own = json!({"mode": "serialize", "source_field": conf.field("srcField")?, "destination_field": conf.field("dstField")?});
     let format = format(&kind, conf)?;
     if let Some(fields) = format["fields"].as_array() {
-        let is_name = |field: &Value| field.as_str().is_some_and(|name| !name.contains(['*', '!', '.']));
-        ensure!(!fields.is_empty() && fields.iter().all(is_name), "`fields` must name each top-level field");
-    } else {
-        let fields = conf.texts("fields")?;
         ensure!(!fields.is_empty(), "`fields` is missing");
-        if selects(&fields, "_raw") || selects(&fields, "_time") {
-            remarks
-                .push("`_raw` and `_time` are written only if the record has fields of those names".into());
-        }
-        own["keep"] = sparing_internal_fields(fields).into();
+    } else {
+        let mut fields = conf.fields("fields")?;
+        fields.extend(fields.is_empty().then(|| "*".into()));
+        // Here these two are written only if they are named.
+        let supplied = ["_raw", "_time"]
+            .into_iter()
+            .filter(|name| selects(&fields, name) && own["source_field"].is_null());
+        let supplied = Vec::from_iter(supplied.map(str::to_owned));
+        fields.retain(|name| name != "_raw" && name != "_time");
+        own["keep"] = [supplied, sparing_internal_fields(fields)].concat().into();
     }
-    conf.finish(&json!({"cleanFields": false}))?;
+    conf.skip(FORMAT_SETTINGS);
+    conf.finish(&json!({"pairDelimiter": " ", "keyValueDelimiter": "="}))?;
     Ok(function([format, own]))
 }
 
 pub fn grok(conf: &mut Block) -> Result<Value> {
-    let parts = [format("grok", conf)?, json!({"source_field": conf.field("source")?})];
-    conf.finish(&Value::Null)?;
-    Ok(function(parts))
+    conf.skip(&["overwrite"]);
+    Ok(function([
+        format("grok", conf)?,
+        json!({"source_field": conf.field("source")?.or(conf.field("srcField")?)}),
+    ]))
 }
 
 /// The value of `key`, and then those in the list that follows it.
 pub fn patterns(conf: &mut Block, key: &str) -> Result<Vec<String>> {
-    let mut patterns = vec![conf.required(key)?];
+    let mut patterns = Vec::from_iter(conf.text(key)?);
     patterns.extend(conf.each(&format!("{key}List"), |item| item.required(key))?);
     Ok(patterns)
 }

@@ -1,4 +1,4 @@
-//! `route.yml`.
+//! `route.yml`: a worker group's gives the config's routes, and a pack's gives a pipeline.
 
 use std::path::Path;
 
@@ -8,57 +8,132 @@ use serde_json::{Value, json};
 use super::block::{Block, tidy};
 use super::outputs::{DEFAULT, Outputs};
 use super::pipelines::is_disabled;
-use super::{Notes, trial, yaml};
+use super::scope::Scope;
+use super::{Notes, yaml};
 
-pub fn convert(file: &Path, outputs: &Outputs, notes: &mut Notes) -> Result<Vec<Value>> {
-    let table = Block::read(file)?;
-    convert_table(table, outputs, &mut |note| notes.add(file, note))
-        .with_context(|| file.display().to_string())
+/// Marks the copy of an event that a pack's route has taken.
+const COPY: &str = "__copy_for";
+
+#[derive(Default)]
+pub struct Table {
+    pub routes: Vec<Value>,
+    /// The names of those that have no target for what Cribl delivers.
+    pub dropping: Vec<String>,
 }
 
-fn convert_table(mut table: Block, outputs: &Outputs, note: &mut dyn FnMut(String)) -> Result<Vec<Value>> {
-    let groups = Value::Object(table.block("groups")?.0);
-    let mut given = table.blocks("routes")?;
-    // What no final route takes goes to Cribl's default output, and here it would go to every target.
-    let given_count = given.len();
-    given.push(Block::of(json!({"name": "unrouted"}))?);
-    let (mut routes, mut takes_all) = (Vec::new(), false);
-    for (index, mut route) in given.into_iter().enumerate() {
-        if index == given_count && takes_all {
-            break;
+struct Route {
+    name: String,
+    description: Option<String>,
+    filter: Option<String>,
+    pipeline: Option<String>,
+    is_final: bool,
+    output: String,
+    /// Why it cannot be carried over.
+    fault: Option<anyhow::Error>,
+}
+
+impl Table {
+    pub fn add_file(
+        &mut self,
+        file: &Path,
+        scope: &Scope,
+        outputs: &Outputs,
+        notes: &mut Notes,
+    ) -> Result<()> {
+        let note = &mut |note| notes.add(file, note);
+        let mut routes = read(file, scope, note)?;
+        // What no final route takes goes to Cribl's default output, and here it would go to every target.
+        if !routes.iter().any(|route| route.filter.is_none() && route.is_final) {
+            routes.push(Route::read(Block::default(), "unrouted".into(), scope));
         }
-        let name = route.text("name")?.or(route.text("id")?).unwrap_or_else(|| (index + 1).to_string());
-        if is_disabled(&mut route, &groups)? {
-            note(format!("route `{name}` is disabled, and left out"));
-            continue;
+        routes.into_iter().for_each(|route| self.add(route, outputs, note));
+        Ok(())
+    }
+
+    /// Routes in Cribl's form, for a source that passes its routes by.
+    pub fn add_connections(
+        &mut self,
+        routes: Vec<Block>,
+        scope: &Scope,
+        outputs: &Outputs,
+        notes: &mut Notes,
+    ) {
+        for route in routes {
+            self.add(Route::read(route, String::new(), scope), outputs, &mut |note| notes.say(note));
         }
-        let (filter, is_final) = (route.filter()?, route.flag("final")? != Some(false));
-        takes_all |= filter.is_none() && is_final;
-        let output = route.text("output")?.unwrap_or_else(|| DEFAULT.into());
+    }
+
+    fn add(&mut self, route: Route, outputs: &Outputs, note: &mut dyn FnMut(String)) {
+        let Route { name, description, filter, pipeline, is_final, output, fault } = route;
+        let drops_all = pipeline.as_deref() == Some("devnull");
         let mut converted = tidy(json!({
             "name": name,
-            "description": route.text("description")?,
+            "description": description,
             "filter": filter,
-            "pipelines": route.text("pipeline")?.filter(|name| name != "passthru").map(|name| [name]),
+            "pipelines": pipeline.map(|name| [name]),
             "final": (!is_final).then_some(false),
         }));
-        if let Err(error) = check(route, is_final, &filter) {
+        if let Some(error) = fault {
             let gap = format!("finish route {name}");
             let why =
                 format!("route `{name}` is NOT IMPORTED whole, and names the pipeline `{gap}`: {error:#}");
-            routes.push(yaml::comment(&format!("{why}\nIn Cribl: {converted}")));
+            self.routes.push(yaml::comment(&format!("{why}\nIn Cribl: {converted}")));
             note(why);
             converted = json!({"name": name, "pipelines": [gap], "final": is_final});
         }
         match outputs.targets_of(&output) {
             Ok(None) => {}
             Ok(Some(targets)) => converted["targets"] = targets.into(),
+            Err(_) if drops_all => converted["targets"] = json!([]),
             Err(error) => {
-                note(format!("route `{name}` DROPS its events: {error}"));
+                let why = format!("route `{name}` DROPS its events: {error}");
+                self.routes.push(yaml::comment(&why));
+                note(why);
+                self.dropping.push(name);
                 converted["targets"] = json!([]);
             }
         }
-        routes.push(converted);
+        self.routes.push(converted);
+    }
+}
+
+/// The pipeline `pack:NAME`, which chains the pipeline of the first route that takes an event.
+pub fn pack_pipeline(name: &str, file: Option<&Path>, scope: &Scope, notes: &mut Notes) -> Option<Value> {
+    let routes = file.map_or(Ok(Vec::new()), |file| read(file, scope, &mut |note| notes.add(file, note)));
+    let mut steps = Vec::new();
+    for (number, route) in
+        routes.map_err(|error| notes.say(format!("{error:#}"))).ok()?.into_iter().enumerate()
+    {
+        if let Some(error) = route.fault {
+            notes.say(format!("pack `{name}` is NOT IMPORTED, for its route `{}`: {error:#}", route.name));
+            return None;
+        }
+        let mut filter = route.filter;
+        if !route.is_final {
+            let mark = Value::from(format!("{name} {number}")).to_string();
+            steps.push(tidy(json!({"clone": {"copies": [{COPY: mark}]}, "filter": filter})));
+            filter = Some(format!("{COPY} === {mark}"));
+        }
+        let mut step = tidy(json!({"description": route.name, "filter": filter, "final": true}));
+        match route.pipeline {
+            Some(pipeline) => step["chain"] = json!({"pipeline": pipeline}),
+            None => step["eval"] = json!({}),
+        }
+        steps.push(step);
+    }
+    Some(tidy(json!({"name": format!("pack:{name}"), "functions": steps})))
+}
+
+/// Those that are enabled.
+fn read(file: &Path, scope: &Scope, note: &mut dyn FnMut(String)) -> Result<Vec<Route>> {
+    let (mut table, in_file) = (Block::read(file)?, || file.display().to_string());
+    let (groups, mut routes) = (table.take("groups").unwrap_or_default(), Vec::new());
+    for (number, mut given) in (1..).zip(table.blocks("routes").with_context(in_file)?) {
+        let is_off = is_disabled(&mut given, &groups);
+        match Route::read(given, format!("{number}"), scope) {
+            route if is_off => note(format!("route `{}` is disabled, and left out", route.name)),
+            route => routes.push(route),
+        }
     }
     table.skip(&["id", "comments"]);
     if let Err(error) = table.finish(&Value::Null) {
@@ -67,14 +142,36 @@ fn convert_table(mut table: Block, outputs: &Outputs, note: &mut dyn FnMut(Strin
     Ok(routes)
 }
 
-/// Fails if the filter does not compile, or a key that is left has an effect.
-fn check(mut rest: Block, is_final: bool, filter: &Option<String>) -> Result<()> {
-    if !rest.is_on("enableOutputExpression")? {
-        rest.skip(&["outputExpression"]);
+impl Route {
+    fn read(given: Block, usual_name: String, scope: &Scope) -> Self {
+        let mut route = Self {
+            name: usual_name,
+            description: None,
+            filter: None,
+            pipeline: None,
+            is_final: true,
+            output: DEFAULT.into(),
+            fault: None,
+        };
+        route.fault = route.fill(given, scope).err();
+        route
     }
-    if is_final {
-        rest.skip(&["clones"]);
+
+    /// Fails if the filter does not compile, or a key that is left has an effect.
+    fn fill(&mut self, mut given: Block, scope: &Scope) -> Result<()> {
+        given.0.get_mut("filter").into_iter().for_each(|filter| scope.localize(filter));
+        self.name = given.text("name")?.or(given.text("id")?).unwrap_or(self.name.clone());
+        self.description = given.text("description")?;
+        (self.filter, self.is_final) = (given.filter()?, given.flag("final")? != Some(false));
+        self.output = given.text("output")?.unwrap_or(self.output.clone());
+        self.pipeline = given.text("pipeline")?.and_then(|id| scope.pipeline(&id));
+        if !given.is_on("enableOutputExpression")? {
+            given.skip(&["outputExpression"]);
+        }
+        if self.is_final {
+            given.skip(&["clones"]);
+        }
+        given.finish(&json!({"targetContext": "group"}))?;
+        scope.try_functions(&[json!({"drop": {}, "filter": self.filter})])
     }
-    rest.finish(&Value::Null)?;
-    trial::load(json!({"routes": [{"filter": filter}]}))
 }

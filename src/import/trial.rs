@@ -1,6 +1,6 @@
 //! Tries a config, or a part of one, as `run` would load it.
 
-use std::io::Write;
+use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
@@ -9,37 +9,29 @@ use super::yaml;
 use crate::config::{Config, LOCAL};
 use crate::plan::Plan;
 
-pub fn load(mut config: Value) -> Result<()> {
+const FILE_NAME: &str = "trial.yml";
+
+pub fn load(mut config: Value) -> Result<Plan> {
     if config["targets"].as_array().is_none_or(Vec::is_empty) {
         config["targets"] = json!([{"name": "default", "properties": {"endpoint": LOCAL}}]);
     }
-    // Neither the target's environment nor the variables that stand for its secrets are set yet.
-    for target in config["targets"].as_array_mut().into_iter().flatten() {
-        target["environment"] = Value::Null;
-        for key in ["client_secret", "certificate"] {
-            if let Some(secret) = target["properties"].get_mut(key) {
-                *secret = "unset".into();
-            }
-        }
-    }
-    let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(yaml::write(&config).as_bytes())?;
-    let compile = || -> Result<()> {
-        let config = Config::load(Some(file.path()), &[])?;
+    // Neither the target's environment nor the variables that stand for secrets are set yet.
+    config["targets"]
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .for_each(|target| target["environment"] = Value::Null);
+    let compile = || -> Result<Plan> {
+        let config = Config::without_secrets(Path::new(FILE_NAME), &yaml::write(&config))?;
         config.check()?;
-        Plan::compile(&config)?;
-        Ok(())
+        Ok(Plan::compile(&config)?)
     };
     compile().map_err(|error| {
         // A place in the trial's file would mean nothing to the reader.
         let message = format!("{error:#}");
-        let places =
-            [&file.path().display().to_string()[..], "pipeline `trial`", "route 1"].map(String::from);
-        let placed = message.split_once(": ").filter(|(at, _)| places.iter().any(|own| at.starts_with(own)));
+        let placed = message
+            .split_once(": ")
+            .filter(|(at, _)| at.starts_with(FILE_NAME) || at.starts_with("pipeline `trial`"));
         anyhow!("{}", placed.map_or(&message[..], |(_, cause)| cause))
     })
-}
-
-pub fn functions(functions: &[Value]) -> Result<()> {
-    load(json!({"pipelines": [{"name": "trial", "functions": functions}]}))
 }

@@ -25,6 +25,8 @@ pub enum Notice {
     UnknownTable(String),
     /// A time had this in the place of its zone, and it names none or several.
     ZoneLabel(String),
+    /// An expression or a pattern has failed, for this cause.
+    Failed(String),
     /// Names past [`limits::REPORTED_NAMES`].
     OtherNames,
     InvalidUtf8,
@@ -72,6 +74,7 @@ impl Notice {
             Self::ZoneLabel(label) => {
                 ("times were read in the source's `timezone`, since no one zone goes by", Some(&label[..]))
             }
+            Self::Failed(cause) => ("expressions or patterns failed, and gave no value:", Some(&cause[..])),
             Self::DateOrder => (
                 "dates that could be day-first or month-first were not read: set `date_order` (--date-order)",
                 None,
@@ -128,6 +131,7 @@ impl Notice {
             Self::Title => "title",
             Self::ReceiveTime => "receive_time",
             Self::ZoneLabel(_) => "zone_label",
+            Self::Failed(_) => "failed_expression",
             Self::DateOrder => "date_order",
             Self::UnsentRow(_) => "unsent_row",
             Self::UnstoredLetter => "unstored_letter",

@@ -118,7 +118,7 @@ impl Program {
             let mut later = own[at.pipeline as usize + 1..].iter().chain(chains.flatten());
             let pipeline = &own[at.pipeline as usize];
             let step = &pipeline.steps[at.step as usize];
-            let is_in_its_own = !step.is_final
+            let is_in_its_own = (step.following as usize) < pipeline.steps.len()
                 && matches!(step.action, Action::Aggregate { masks_before, .. } if masks_before < pipeline.masks.end);
             if let Some(masking) =
                 is_in_its_own.then_some(pipeline).or(later.find(|own| !own.masks.is_empty()))

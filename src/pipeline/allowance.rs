@@ -5,7 +5,7 @@ use super::editor::Editor;
 use crate::event::{Edits, Event, Kind};
 use crate::limits;
 
-pub const OVERSPENT: &str = "a `mask` or a `fields_filter` passed its limit on the work for one record";
+pub const OVERSPENT: &str = "a function such as `mask` passed its limit on the work for one record";
 
 impl Editor<'_> {
     /// The events of one record share its allowance.

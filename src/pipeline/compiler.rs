@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::evaluator::Formula;
-use super::expr::{Environment, Expr};
+use super::expr::{CompileError, Environment, Expr, Script, WHOLE_EVENT};
 use super::field_name::Name;
 use super::origin_fields::OriginFields;
 use super::selector::{Selector, Sieve};
@@ -19,6 +19,8 @@ pub(super) struct Compiler<'a> {
     lately_named: Vec<usize>,
     pub reads_kafka_headers: bool,
     pub named_wrapper_keys: WrapperKeys,
+    /// The expressions that run on QuickJS, each after its place.
+    pub slow_expressions: Vec<(String, String)>,
     /// How many selectors, normalizers and constants there are. Each worker keeps a place for each.
     places: usize,
 }
@@ -28,10 +30,11 @@ impl<'a> Compiler<'a> {
         Self {
             config,
             environment,
-            names: vec!["_raw".into(), "_time".into()],
+            names: vec!["_raw".into(), "_time".into(), WHOLE_EVENT.into()],
             lately_named: Vec::new(),
             reads_kafka_headers: false,
             named_wrapper_keys: WrapperKeys::default(),
+            slow_expressions: Vec::new(),
             places: 0,
         }
     }
@@ -72,12 +75,41 @@ impl<'a> Compiler<'a> {
     /// The expression, and the fields that it reads.
     pub fn expr_and_names(&mut self, text: &str) -> Result<(Expr, Vec<Name>)> {
         let first = self.lately_named.len();
+        let expr = self.compile(text, Expr::compile)?;
+        if expr.is_slow() {
+            self.note_as_slow(text);
+        }
+        Ok((expr, self.lately_named[first..].iter().copied().map(Name).collect()))
+    }
+
+    /// The expression in a form that fails wherever JavaScript throws.
+    pub fn strict_expr(&mut self, text: &str) -> Result<Expr> {
+        self.compile(text, Expr::on_quickjs)
+    }
+
+    pub fn code(&mut self, text: &str) -> Result<Script> {
+        self.note_as_slow(text);
+        self.compile(text, Script::of_code)
+    }
+
+    /// A pipeline is compiled again for each that chains it.
+    fn note_as_slow(&mut self, text: &str) {
+        let slow = (self.environment.place.clone(), text.to_owned());
+        if !self.slow_expressions.contains(&slow) {
+            self.slow_expressions.push(slow);
+        }
+    }
+
+    fn compile<T>(
+        &mut self,
+        text: &str,
+        compile: impl FnOnce(&str, &mut Environment, &mut dyn FnMut(&str) -> usize) -> Result<T, CompileError>,
+    ) -> Result<T> {
         self.reads_kafka_headers |= KafkaMessages::are_headers_read_by(text);
-        let expr = Expr::compile(text, &mut self.environment, &mut |name| {
+        Ok(compile(text, &mut self.environment, &mut |name| {
             self.named_wrapper_keys.add_start_of(name);
             *self.lately_named.push_mut(number(&mut self.names, name))
-        })?;
-        Ok((expr, self.lately_named[first..].iter().copied().map(Name).collect()))
+        })?)
     }
 
     pub fn formula(&mut self, expr: Expr) -> Formula {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
+use super::expr::failure;
 use super::field_index::FieldIndex;
 use super::field_name::{Name, with_dots};
 use super::position::{Paused, Position};
@@ -42,6 +43,8 @@ pub struct Cache {
     pub has_withheld: bool,
     /// What the mask in hand has made.
     pub(super) replacements: Vec<Fingerprint>,
+    /// Why one of its replacements has failed.
+    pub(super) failed_replacement: Option<String>,
     /// Of the allowance of the record `spender`: see [`Editor::spend`].
     pub(super) spent: usize,
     pub(super) spender: Option<Value>,
@@ -129,6 +132,7 @@ impl<'a> Editor<'a> {
     #[inline]
     pub(super) fn start_event(&mut self, names: &[String]) {
         self.forget_index();
+        failure::start_event();
         if self.cache.slots.is_empty() {
             self.learn(names);
         }
@@ -197,10 +201,40 @@ impl<'a> Editor<'a> {
         }
     }
 
-    fn set_text(&mut self, event: &mut Event, value: Option<Value>) {
+    pub(super) fn set_text(&mut self, event: &mut Event, value: Option<Value>) {
         let text = value.filter(|value| value.kind != Kind::Null).map(|value| self.written(value));
-        event.edits.is_raw_removed = text.is_none();
+        (event.edits.is_raw_removed, event.edits.is_raw_wanted) = (text.is_none(), text.is_some());
         event.edits.text = text.or(event.edits.text);
+    }
+
+    /// Lends `_raw` as one of the fields, for a function that goes through them.
+    pub(super) fn with_raw_as_field(&mut self, event: &mut Event, work: impl FnOnce(&mut Self, &mut Event)) {
+        let raw = Field { slot: self.slot(Name::RAW), value: event.text() };
+        if event.edits.is_raw_removed || event.position(raw.slot).is_some() {
+            return work(self, event);
+        }
+        event.fields.push(raw);
+        self.forget_index();
+        work(self, event);
+        let left = event.position(raw.slot).map(|position| event.fields.remove(position).value);
+        if left != Some(raw.value) {
+            self.set_text(event, left);
+        }
+        self.forget_index();
+    }
+
+    /// The same, but only where a function has made `_raw` an object or an array.
+    #[inline]
+    pub(super) fn with_nested_raw(&mut self, event: &mut Event, work: impl FnOnce(&mut Self, &mut Event)) {
+        if event.text().is_nested() { self.with_raw_as_field(event, work) } else { work(self, event) }
+    }
+
+    /// Makes a dead letter of an event that may still have a secret.
+    #[cold]
+    pub(super) fn hold(&mut self, event: &mut Event, cause: &str) {
+        if !std::mem::replace(&mut event.edits.is_held, true) {
+            event.edits.fault = Some(self.add_text(&format!("the event is held back: {cause}")));
+        }
     }
 
     /// As [`Editor::set_slot`] for each, with no search. Unless it `overwrites`, a field that the event has stays.

@@ -4,7 +4,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::editor::Editor;
-use super::expr::{EventTree, Expr, Picked, Val, Written};
+use super::expr::{Arguments, EventTree, Expr, Picked, Script, Val, Written};
 use super::field_index::FieldIndex;
 use super::field_name::Name;
 use crate::event::{Event, Field, Kind, Slot, Value};
@@ -57,7 +57,7 @@ impl Evaluator<'_> {
             Some(value) if value.is_written() => value.len(),
             // It has no text, and is likely a part of the record.
             Some(value) if value.is_edited() => self.event.text().len(),
-            None if name == Name::RAW => self.event.text().len(),
+            None if name == Name::RAW || name == Name::EVENT => self.event.text().len(),
             _ => 0,
         }
     }
@@ -67,12 +67,42 @@ impl Evaluator<'_> {
         let (event, slot) = (self.event, self.slots[name.0]);
         match self.index.position(event, slot) {
             _ if name == Name::TIME => Val::Number(self.time() as f64 / TICKS_PER_SECOND as f64),
+            _ if name == Name::EVENT => self.whole(),
             Some(position) => self.tree.read(event.fields[position]),
             None if name == Name::RAW && !event.edits.is_raw_removed => {
                 self.tree.read(Field { slot, value: event.text() })
             }
             None => Val::Undefined,
         }
+    }
+
+    /// `__e`.
+    #[inline(never)]
+    fn whole(&self) -> Val<'_> {
+        let supplied = [Name::RAW, Name::TIME].map(|name| (self.slots[name.0], self.field(name)));
+        let own =
+            self.event.fields.iter().filter(|field| supplied.iter().all(|(slot, _)| *slot != field.slot));
+        let all = supplied.into_iter().chain(own.map(|field| (field.slot, self.tree.read(*field))));
+        let members = all.filter(|(_, value)| !matches!(value, Val::Undefined));
+        let members = members.map(|(slot, value)| (self.tree.name(slot), value));
+        Val::Object(bumpalo::collections::Vec::from_iter_in(members, self.tree.arena).into_bump_slice())
+    }
+
+    /// Runs a script that changes `__e`. Gives each field that it has set, and with `None` each that it has removed.
+    pub fn changes(&self, script: &Script) -> Option<Vec<(Slot, Option<Value>)>> {
+        let (before, arena) = (self.whole(), self.tree.arena);
+        let after = script.call(Arguments { values: arena.alloc([before]), arena }, before)?;
+        let (Val::Object(before), Val::Object(after)) = (before, after) else { return Some(Vec::new()) };
+        let mut old: foldhash::HashMap<&str, Val> = before.iter().copied().collect();
+        let mut changes = Vec::new();
+        for (name, value) in after {
+            if !old.remove(name).is_some_and(|old| old.is(*value)) {
+                let slot = self.tree.top_level_slot(name);
+                changes.push((slot, self.tree.store(*value, slot)));
+            }
+        }
+        changes.extend(old.into_keys().map(|name| (self.tree.top_level_slot(name), None)));
+        Some(changes)
     }
 
     #[inline(never)]
@@ -111,7 +141,7 @@ impl Editor<'_> {
     }
 
     #[inline(always)]
-    fn indexed(&self, event: &Event, name: Name) -> Option<usize> {
+    pub(super) fn indexed(&self, event: &Event, name: Name) -> Option<usize> {
         self.cache.index.position(event, self.slot(name))
     }
 
@@ -126,7 +156,7 @@ impl Editor<'_> {
                         Written::Text(self.text().bytes(event.text()))
                     }
                     Name::TIME => Written::Time,
-                    Name::RAW => Written::Other,
+                    Name::RAW | Name::EVENT => Written::Other,
                     _ => Written::Missing,
                 };
             };
@@ -162,6 +192,9 @@ impl Editor<'_> {
             Some(Picked::Undefined) => None,
             Some(Picked::Null) => Some(Value::NULL),
             Some(Picked::Field(number)) if Name(number) == Name::TIME => self.time_as_value(event),
+            Some(Picked::Field(number)) if Name(number) == Name::EVENT => {
+                self.compute_anew(expr, event, name)
+            }
             Some(Picked::Field(number)) => {
                 let value = self
                     .indexed(event, Name(number))
@@ -177,7 +210,7 @@ impl Editor<'_> {
     }
 
     #[inline(never)]
-    fn time_as_value(&mut self, event: &Event) -> Option<Value> {
+    pub(super) fn time_as_value(&mut self, event: &Event) -> Option<Value> {
         let evaluator = self.evaluator(event);
         evaluator.tree.store(evaluator.field(Name::TIME), Slot::ROOT)
     }

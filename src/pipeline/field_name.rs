@@ -12,6 +12,8 @@ pub(super) struct Name(pub usize);
 impl Name {
     pub const RAW: Name = Name(0);
     pub const TIME: Name = Name(1);
+    /// `__e` itself, which only an expression can read.
+    pub const EVENT: Name = Name(2);
 
     /// Whether it has a value even where the event has no such field.
     #[inline]

@@ -4,10 +4,9 @@
 use std::sync::Arc;
 
 use super::editor::Editor;
-use super::functions::Function;
 use super::mask::{Mask, last_json_value};
 use super::program::Program;
-use crate::event::{Event, Kind};
+use crate::event::{Datatype, Event, Kind};
 use crate::flow::Treatment;
 
 impl Program {
@@ -63,12 +62,29 @@ impl Program {
     pub fn mask_malformed(&self, target: usize, editor: &mut Editor, event: &mut Event) {
         let (source, treatment) = (&editor.chunk.rules.name, editor.chunk.rules.treatment);
         if !self.is_idle_for(source) && !matches!(treatment, Treatment::Placing { .. }) {
-            let routes = self.routes.iter().filter(|route| route.targets.contains(target));
-            let chains = self.sources.get(source).into_iter().chain(routes.map(|route| &route.pipelines));
-            let pipelines = chains.chain([&self.targets[target].pipelines]).flatten();
-            let masks = pipelines.flat_map(|pipeline| &self.masks[pipeline.masks.clone()]);
-            self.mask_unparsed(masks, editor, event);
+            self.mask_unparsed(self.masks_between(source, target), editor, event);
         }
+    }
+
+    /// For an event that is held back, and so has not come to every mask between its source and `target`.
+    #[cold]
+    pub fn mask_held(&self, target: usize, editor: &mut Editor, event: &mut Event) {
+        editor.start_event(&self.names);
+        let chunk = editor.chunk;
+        for mask in self.masks_between(&chunk.rules.name, target).filter(|mask| mask.masks_raw()) {
+            if !mask.has_masked(editor, event) {
+                let is_unparsed = event.datatype == Datatype::Uncategorized && !event.edits.is_extracted;
+                event.edits.is_text_withheld |= is_unparsed && mask.needs_parsing();
+                mask.apply(editor, event);
+            }
+        }
+    }
+
+    fn masks_between(&self, source: &str, target: usize) -> impl Iterator<Item = &Arc<Mask>> {
+        let routes = self.routes.iter().filter(move |route| route.targets.contains(target));
+        let chains = self.sources.get(source).into_iter().chain(routes.map(|route| &route.pipelines));
+        let pipelines = chains.chain([&self.targets[target].pipelines]).flatten();
+        pipelines.flat_map(|pipeline| &self.masks[pipeline.masks.clone()])
     }
 
     fn mask_unparsed<'a>(

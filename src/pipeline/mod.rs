@@ -24,6 +24,7 @@ mod serialize;
 mod slice_sums;
 mod state;
 mod stateful;
+mod steps;
 mod wildcards;
 
 pub use allowance::OVERSPENT;

@@ -7,6 +7,9 @@ use super::editor::Editor;
 use super::field_name::Name;
 use crate::event::{Event, Field, Kind, Slot, Value};
 
+/// Where `_raw` is in an event that has no field of that name.
+const SUPPLIED: usize = usize::MAX - 1;
+
 impl Editor<'_> {
     #[inline]
     pub(super) fn get(&mut self, event: &Event, name: Name) -> Option<Value> {
@@ -99,8 +102,10 @@ impl Editor<'_> {
         if let Some(parent) = parent {
             return self.reader.scanner.member(self.source, parent, name);
         }
-        let position = event.position(self.names().find(Slot::ROOT, name.as_bytes())?)?;
-        Some((position, event.fields[position]))
+        let slot = self.names().find(Slot::ROOT, name.as_bytes())?;
+        let own = event.position(slot).map(|position| (position, event.fields[position]));
+        let is_raw = || slot == self.slot(Name::RAW) && event.raw_field().is_nested();
+        own.or_else(|| is_raw().then(|| (SUPPLIED, Field { slot, value: event.text() })))
     }
 
     /// `None` if there is no field at `path`, and no object for a new one to go in.
@@ -122,7 +127,10 @@ impl Editor<'_> {
             }));
             (position, slot) = (parent_position, parent.slot);
         }
-        put(&mut event.fields, position, slot, value);
+        match position {
+            SUPPLIED => self.set_text(event, value),
+            _ => put(&mut event.fields, position, slot, value),
+        }
         self.forget_index();
         Some(())
     }

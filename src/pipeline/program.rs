@@ -1,15 +1,16 @@
 //! A config's pipelines and routes in compiled form, and the way of one event through them.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::editor::Editor;
-use super::expr::{Expr, LookupTable};
+use super::expr::{Expr, FileVersion, LookupTable, failure};
 use super::field_format::Normalizer;
 use super::field_name::Name;
 use super::functions::aggregate::Aggregate;
 use super::functions::eval::Eval;
-use super::functions::unroll::unroll;
+use super::functions::unroll::Unroll;
 use super::functions::{Function, Next, Thinner};
 use super::mask::Mask;
 use super::origin_fields::OriginFields;
@@ -17,6 +18,7 @@ use super::position::{Paused, Position};
 use super::state::StateKey;
 use crate::event::{Edits, Event};
 use crate::flow::{Fingerprint, TargetSet, WrapperKeys};
+use crate::metrics::shown;
 
 /// Every pipeline and route of a config.
 #[derive(Default)]
@@ -41,6 +43,10 @@ pub struct Program {
     pub named_wrapper_keys: WrapperKeys,
     /// For the next config, which keeps those whose file has not changed.
     pub(super) lookup_tables: Vec<Arc<LookupTable>>,
+    /// Each lookup file and database, as it was when it was read.
+    pub files: Vec<(PathBuf, FileVersion)>,
+    /// The expressions that run on QuickJS, each after its place.
+    pub(super) slow_expressions: Vec<(String, String)>,
 }
 
 /// What an event meets last, on its way to one target.
@@ -81,13 +87,19 @@ pub(super) struct Pipeline {
 
 pub(super) struct Step {
     pub(super) filter: Option<Expr>,
-    pub(super) is_final: bool,
     pub(super) action: Action,
+    /// The step that comes next for an event that passes the filter, and for one that does not.
+    pub(super) following: u32,
+    pub(super) otherwise: u32,
 }
 
 pub(super) enum Action {
     Change(Arc<dyn Function>),
     Eval(Eval),
+    /// It has its own filter, whose failure holds the event back.
+    Mask(Arc<Mask>, Option<Expr>),
+    /// The step only chooses the next.
+    Nothing,
     Drop,
     /// The event pauses here. The text of the step's filter tells its state from that of another.
     Thin {
@@ -100,7 +112,9 @@ pub(super) enum Action {
         /// How many of [`Program::masks`] come before it.
         masks_before: usize,
     },
-    Unroll(Name),
+    Unroll(Unroll),
+    /// With what each copy gets.
+    Clone(Vec<Eval>),
 }
 
 /// A stateful function at one place in the program.
@@ -144,6 +158,12 @@ impl Program {
             || self.routes.is_empty()
                 && self.targets.iter().all(Ending::is_idle)
                 && !self.sources.contains_key(source)
+    }
+
+    pub fn describe_slow_expressions(&self) -> impl Iterator<Item = String> {
+        self.slow_expressions
+            .iter()
+            .map(|(place, text)| format!("{place} runs on QuickJS, which is slower: {}", shown(text)))
     }
 
     pub fn has_pipelines_for(&self, source: &str) -> bool {
@@ -222,7 +242,7 @@ impl Program {
         let ending = paused.target.map(|target| &self.targets[target as usize]);
         let chain = ending.map(|own| &own.pipelines[..]).or(route.map(|own| &own.pipelines[..]));
         let step = &chain.unwrap_or(entrance.chain)[paused.pipeline as usize].steps[paused.step as usize];
-        let at = Position { step: if step.is_final { PAST_THE_END } else { paused.step + 1 }, ..paused };
+        let at = Position { step: step.following, ..paused };
         match (ending, route) {
             (Some(ending), _) => ending.run(at, editor, event, exit),
             (None, Some(route)) => self.run_route(route, at, targets, editor, event, exit),
@@ -254,7 +274,7 @@ impl Program {
         exit: &mut impl Exit,
     ) {
         run_chain(chain, at, editor, event, |editor, event| {
-            if self.routes.is_empty() || !self.route(targets, editor, event, exit) {
+            if self.routes.is_empty() || event.edits.is_held || !self.route(targets, editor, event, exit) {
                 self.fan_out(targets, None, editor, event, exit);
             }
         });
@@ -357,9 +377,6 @@ impl Ending {
     }
 }
 
-/// The step that follows one that is `final`.
-const PAST_THE_END: u32 = u32::MAX;
-
 /// Inlined, since most chains are empty.
 #[inline(always)]
 fn run_chain(
@@ -373,6 +390,9 @@ fn run_chain(
 }
 
 fn run_pipelines(chain: &[Arc<Pipeline>], at: Position, editor: &mut Editor, event: &mut Event, next: Next) {
+    if event.edits.is_held {
+        return next(editor, event);
+    }
     let (pipeline, later) = (&chain[at.pipeline as usize], at.pipeline + 1);
     event.edits.pipeline =
         editor.constant(pipeline.name_place, |editor| Some(editor.add_text(&pipeline.name)));
@@ -388,19 +408,29 @@ fn run_steps(steps: &[Step], start: Position, editor: &mut Editor, event: &mut E
     let mut following = start.step;
     while let Some(step) = steps.get(following as usize) {
         let place = following;
-        following += 1;
         if !editor.passes(step.filter.as_ref(), event) {
+            following = step.otherwise;
             continue;
         }
-        if step.is_final {
-            following = PAST_THE_END;
-        }
+        following = step.following;
         match &step.action {
             Action::Eval(eval) => eval.apply(editor, event),
             Action::Change(function) => {
                 editor.forget_index();
                 function.apply(editor, event);
             }
+            Action::Mask(mask, filter) => {
+                let (passes, cause) = match filter {
+                    Some(_) => failure::watch(|| editor.passes(filter.as_ref(), event)),
+                    None => (true, None),
+                };
+                match cause {
+                    Some(cause) => editor.hold(event, &format!("the filter of a mask has failed: {cause}")),
+                    None if passes => mask.apply(editor, event),
+                    None => following = step.otherwise,
+                }
+            }
+            Action::Nothing => {}
             Action::Drop => return,
             Action::Thin { function, .. } => {
                 if let Some(key) = function.key(editor, event) {
@@ -414,11 +444,23 @@ fn run_steps(steps: &[Step], start: Position, editor: &mut Editor, event: &mut E
                     return;
                 }
             }
-            Action::Unroll(field) => {
-                return unroll(*field, editor, event, &mut |editor, event| {
+            Action::Unroll(unroll) => {
+                return unroll.apply(editor, event, &mut |editor, event| {
                     run_steps(steps, Position { step: following, ..start }, editor, event, next)
                 });
             }
+            Action::Clone(copies) => {
+                for eval in std::iter::once(None).chain(copies.iter().map(Some)) {
+                    editor.with_copy_unless(false, event, |editor, copy| {
+                        eval.into_iter().for_each(|eval| eval.apply(editor, copy));
+                        run_steps(steps, Position { step: following, ..start }, editor, copy, next);
+                    });
+                }
+                return;
+            }
+        }
+        if event.edits.is_held {
+            break;
         }
     }
     next(editor, event);

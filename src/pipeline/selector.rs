@@ -20,6 +20,8 @@ struct Selection {
     /// Something in such a value may be decided otherwise.
     opens_object: bool,
     opens_array: bool,
+    /// Some pattern may still match a path inside it.
+    is_open: bool,
     /// It is selected, and opens nothing.
     is_selected_whole: bool,
 }
@@ -49,15 +51,17 @@ impl Selector {
         })
     }
 
-    /// Lets `replace` change each selected field, and those inside them that a pattern with a dot reaches.
+    /// Lets `replace` change each selected field. It goes `depth` levels into objects and arrays, and further where a
+    /// pattern with a dot reaches.
     pub fn replace(
         &self,
         editor: &mut Editor,
         fields: &mut [Field],
-        replace: &impl Fn(&mut Editor, Value) -> Value,
+        depth: usize,
+        replace: &mut impl FnMut(&mut Editor, Field) -> Value,
     ) {
         editor.with_state(self.place, |editor, selections| {
-            self.replace_in(selections, editor, fields, replace)
+            self.replace_in(selections, editor, fields, depth, replace)
         });
     }
 
@@ -66,16 +70,19 @@ impl Selector {
         selections: &mut Selections,
         editor: &mut Editor,
         fields: &mut [Field],
-        replace: &impl Fn(&mut Editor, Value) -> Value,
+        depth: usize,
+        replace: &mut impl FnMut(&mut Editor, Field) -> Value,
     ) {
         for field in fields {
             let selection = self.selection(selections, editor.names(), field.slot);
-            if selection.opens(editor, field.value) {
+            let goes_in =
+                depth > 0 && field.value.is_nested() && (selection.is_selected || selection.is_open);
+            if goes_in || selection.opens(editor, field.value) {
                 field.value = edit_by_path(editor, *field, |editor, members| {
-                    self.replace_in(selections, editor, members, replace)
+                    self.replace_in(selections, editor, members, depth.saturating_sub(1), replace)
                 });
             } else if selection.is_selected {
-                field.value = replace(editor, field.value);
+                field.value = replace(editor, *field);
             }
         }
     }
@@ -84,10 +91,12 @@ impl Selector {
     fn selection(&self, selections: &mut Selections, names: &Names, slot: Slot) -> Selection {
         *selections.by_slot.get_or_insert_with(slot, || {
             let progress = self.patterns.judge(&mut selections.parents[0], names, slot);
-            Selection::new(
-                progress.is_selected,
-                self.patterns.open(&progress).filter(|pattern| pattern.selects_a_path),
-            )
+            let open = self.patterns.open(&progress);
+            let is_open = open.clone().next().is_some();
+            Selection {
+                is_open,
+                ..Selection::new(progress.is_selected, open.filter(|pattern| pattern.selects_a_path))
+            }
         })
     }
 }
@@ -98,7 +107,13 @@ impl Selection {
     fn new(is_selected: bool, mut reaching: impl Iterator<Item = Open> + Clone) -> Self {
         let opens_object = reaching.clone().next().is_some();
         let opens_array = reaching.any(|pattern| pattern.names_the_field);
-        Self { is_selected, opens_object, opens_array, is_selected_whole: is_selected && !opens_object }
+        Self {
+            is_selected,
+            opens_object,
+            opens_array,
+            is_open: opens_object,
+            is_selected_whole: is_selected && !opens_object,
+        }
     }
 
     #[inline(always)]

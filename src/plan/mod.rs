@@ -80,7 +80,7 @@ impl Plan {
             sources: sources.collect::<Result<_, _>>()?,
             program: Arc::new(program),
             parsers: Arc::new(config.parsers.clone()),
-            has_config_file: config.has_file,
+            has_config_file: config.file_text.is_some(),
             row_limits: RowLimits::new(config),
         })
     }

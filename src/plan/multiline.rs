@@ -20,6 +20,9 @@ pub(super) fn compile(multiline: &Multiline, parser: &Parser) -> Result<Joining,
         );
     }
     let start = JsRegex::parse(&multiline.start).map_err(|error| format!("`multiline.start`: {error}"))?;
+    if start.backtracker.is_some() {
+        return Err("`multiline.start` takes no look-around and no back-reference".into());
+    }
     let max_bytes = multiline.max_size.map_or(limits::CELL_BYTES, Size::bytes);
     if !(1..=limits::RECORD_BYTES).contains(&max_bytes) {
         return Err(format!("`multiline.max_size` must be from 1 byte to {} MB", limits::RECORD_BYTES >> 20));

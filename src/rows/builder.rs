@@ -191,6 +191,7 @@ impl TableBuilder {
         };
         let is_whole = input.form == Form::Parsed
             && input.event.hints.wording == Wording::Fields
+            && !input.event.edits.is_raw_wanted
             && (input.event.envelope.is_empty() || !input.is_guess())
             && self.sufficient.as_ref().is_some_and(|columns| columns.iter().all(has_value));
         if !is_whole && !self.complete(row, first_leftover, input) {

@@ -31,6 +31,7 @@ const FAULT: u8 = b'W';
 const RAW_IS_REMOVED: u8 = b'M';
 const RAW_IS_EXTRACTED: u8 = b'X';
 const RAW_IS_USED: u8 = b'U';
+const RAW_IS_WANTED: u8 = b'K';
 const TIME_IS_SET: u8 = b'C';
 const IS_LINE: u8 = b'L';
 const IS_PROSE: u8 = b'O';
@@ -66,6 +67,7 @@ impl EventWriter<'_> {
             (RAW_IS_REMOVED, is_raw_removed),
             (RAW_IS_EXTRACTED, is_extracted),
             (RAW_IS_USED, is_raw_used),
+            (RAW_IS_WANTED, event.edits.is_raw_wanted),
             (TIME_IS_SET, event.edits.is_time_set),
             (IS_LINE, event.hints.wording == Wording::Line),
             (IS_PROSE, event.hints.wording == Wording::Prose),
@@ -145,6 +147,7 @@ impl<'a> EventReader<'a, '_> {
                 RAW_IS_REMOVED => event.edits.is_raw_removed = true,
                 RAW_IS_EXTRACTED => event.edits.is_extracted = true,
                 RAW_IS_USED => event.edits.is_raw_used = true,
+                RAW_IS_WANTED => event.edits.is_raw_wanted = true,
                 TIME_IS_SET => event.edits.is_time_set = true,
                 IS_LINE => event.hints.wording = Wording::Line,
                 IS_PROSE => event.hints.wording = Wording::Prose,

@@ -95,7 +95,7 @@ pub(super) fn is_text(
     };
     let is_line =
         event.hints.wording != Wording::Fields && sift_line(event, leftovers, is_inferred, names, text);
-    is_inferred && (is_line || is_bare())
+    is_inferred && (is_line || event.edits.is_raw_wanted || is_bare())
 }
 
 /// Drops the pairs of a sentence, and with `has_text_column` the field that repeats the line. If the event no longer

@@ -205,11 +205,11 @@ impl<'a> Collector<'a> {
         self.scale.add(self.letters.write(&letter) / LETTER_BYTES_PER_WEIGHT);
     }
 
-    /// Rejects a record for its fault, whatever its targets.
+    /// Rejects a record for its fault. With no destination, that is for all of its targets.
     #[cold]
-    pub fn reject_faulty(&mut self, editor: &Editor, event: &Event) {
+    pub fn reject_faulty(&mut self, editor: &Editor, event: &Event, destination: Option<&Destination>) {
         let reason = String::from_utf8_lossy(editor.text().bytes(event.edits.fault.unwrap_or_default()));
-        self.reject(RowSource::of(event, editor.origin.part), editor.text(), None, &reason);
+        self.reject(RowSource::of(event, editor.origin.part), editor.text(), destination, &reason);
     }
 
     pub fn copy(

@@ -307,6 +307,11 @@ impl<'a> Sink<'a> for Placer<'a> {
                 known.unwrap_or_else(|| *self.routed[route].insert(usual().routed_to(table)))
             }
         };
+        if event.edits.is_held {
+            self.collector.plan.program.mask_held(target, editor, event);
+            self.collector.reject_faulty(editor, event, Some(&choice.target.pending));
+            return false;
+        }
         self.place(editor, event, form_of(event), &choice)
     }
 }
@@ -336,7 +341,7 @@ impl<'a> Visitor<'a> for AsParsed<'_, 'a> {
     }
 
     fn visit_refused(&mut self, editor: &mut Editor, event: &mut Event) {
-        self.placer.collector.reject_faulty(editor, event);
+        self.placer.collector.reject_faulty(editor, event, None);
         self.placer.collector.count_record(editor.origin.part, false);
     }
 }

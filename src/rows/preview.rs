@@ -75,8 +75,16 @@ impl<'a> Sink<'a> for Printer<'a> {
 
     fn take(&mut self, editor: &mut Editor, event: &mut Event, Bound { target, .. }: Bound) -> bool {
         let earlier = self.last.replace((event.raw, target)).filter(|(record, _)| *record == event.raw);
-        if earlier.is_none() && event.edits.fault.is_some() {
-            self.collector.reject_faulty(editor, event);
+        if event.edits.is_held {
+            self.collector.plan.program.mask_held(target, editor, event);
+        }
+        if event.edits.fault.is_some()
+            && earlier.is_none_or(|(_, before)| event.edits.is_held && before >= target)
+        {
+            self.collector.reject_faulty(editor, event, None);
+        }
+        if event.edits.is_held {
+            return false;
         }
         let start = self.lines.len();
         self.collector.plan.program.apply_field_format(target, editor, event);

@@ -6,8 +6,10 @@ use super::walker::{Visitor, Walker, fault_of};
 use crate::aggregate::Partial;
 use crate::event::{Datatype, Event, EventList};
 use crate::flow::{NewHeader, Treatment};
+use crate::metrics::Notice;
 use crate::panics::fail_point;
 use crate::parse::Form;
+use crate::pipeline::expr::failure;
 use crate::pipeline::{Editor, Entrance, Turn};
 
 /// Where an event is bound: a target and the route that chose it, by their places in the config.
@@ -39,6 +41,8 @@ pub(super) struct Transformer {
     /// What the slice gives each `aggregate`, and how many of its records end in one.
     pub sums: Vec<Partial>,
     aggregated: u64,
+    /// Why expressions have failed.
+    failures: Vec<String>,
 }
 
 impl Transformer {
@@ -47,6 +51,7 @@ impl Transformer {
         let (program, chunk) = (&sink.collector().plan.program, sink.collector().chunk);
         // Events that pause fall behind the others, so all are gathered and put in order again.
         let is_gathered = program.has_state_for(&chunk.rules);
+        failure::take_since(0);
         self.events.clear();
         self.records.clear();
         self.records.resize(self.walker.window.start.part, 0);
@@ -74,10 +79,11 @@ impl Transformer {
             program.resume_paused(chunk, &self.new_headers, turn, reader, cache, &mut exit);
         }
         (self.sums, self.aggregated) = program.take_sums(chunk, &mut self.walker.cache);
+        self.failures = failure::take_since(0);
         match is_gathered {
             true if self.walker.has_failed() => {}
             true => self.repeat(sink),
-            false => sink.collector().count_filtered(&self.records, self.aggregated),
+            false => self.count(sink.collector()),
         }
     }
 
@@ -97,7 +103,14 @@ impl Transformer {
                 }
             }
         }
-        sink.collector().count_filtered(&self.records, self.aggregated);
+        self.count(sink.collector());
+    }
+
+    fn count(&self, collector: &mut Collector) {
+        collector.count_filtered(&self.records, self.aggregated);
+        for alike in self.failures.chunk_by(String::eq) {
+            collector.note(Notice::Failed(alike[0].clone()), alike.len() as u64);
+        }
     }
 }
 
@@ -117,7 +130,7 @@ fn hand_over<'a>(sink: &mut impl Sink<'a>, editor: &mut Editor, event: &mut Even
     let is_accepted = match bound {
         Some(bound) => sink.take(editor, event, bound),
         None => {
-            sink.collector().reject_faulty(editor, event);
+            sink.collector().reject_faulty(editor, event, None);
             false
         }
     };

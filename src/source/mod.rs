@@ -25,6 +25,7 @@ mod peek;
 mod pipe;
 pub mod ports;
 mod proxy;
+pub mod rehearsal;
 mod resume;
 pub mod service;
 mod setting;

@@ -1,5 +1,7 @@
 //! `adxflow import cribl`.
 
+mod packs;
+
 use serde_json::{Value, json};
 
 use crate::harness::{Finished, Sandbox};
@@ -84,7 +86,7 @@ fn routes_send_each_event_where_cribl_did() {
         {"name": "other", "filter": "n == 3", "output": "splunk"},
     ]);
     let sandbox = cribl(routes, json!([]));
-    import(&sandbox).exits(0).says("route `other` DROPS its events").says("route `off` is disabled");
+    import(&sandbox).exits(1).says("route `other` DROPS its events").says("route `off` is disabled");
     let rows =
         preview(&sandbox, &["--rows"], "{\"n\":1}\n{\"n\":2}\n{\"n\":3}\n{\"n\":4}\n").exits(0).json_lines();
     let mut sent: Vec<_> = rows.iter().map(|row| format!("{} {}", row["table"], row["row"]["n"])).collect();
@@ -162,13 +164,17 @@ fn a_wildcard_that_removes_the_record_in_cribl_removes_it_here() {
 
 #[test]
 fn a_config_with_a_gap_does_not_run() {
-    let mask = |regex: &str, field: &str| json!({"id": "mask", "conf": {"rules": [{"matchRegex": regex}], "fields": [field]}});
     for (function, reason) in [
-        (mask("/(?<=pin=)\\d+/", "_raw"), "conf.yml: function 1 (`mask`) is NOT IMPORTED"),
-        (mask("/\\d+/", "user['pin']"), "`user['pin']` is inside an object"),
-        (json!({"id": "drop", "filter": "tags.some(t => t)"}), "function 1 (`drop`) is NOT IMPORTED"),
-        (json!({"id": "redis", "conf": {"url": SECRET}}), "no function with its effect"),
-        (json!({"id": "rename", "conf": {"renameExpr": "name"}}), "`renameExpr` cannot be carried over"),
+        (
+            json!({"id": "mask", "conf": {"rules": [{"matchRegex": "/(/"}]}}),
+            "conf.yml: function 1 (`mask`) is NOT IMPORTED",
+        ),
+        (json!({"id": "drop", "filter": "C.Crypto.decrypt(a)"}), "function 1 (`drop`) is NOT IMPORTED"),
+        (json!({"id": "redis", "conf": {"url": SECRET}}), "adxflow does not use Redis"),
+        (json!({"id": "publish_metrics"}), "it is a metrics function"),
+        (json!({"id": "tee"}), "no function with its effect"),
+        (json!({"id": "rename", "conf": {"novel": 1}}), "`novel` cannot be carried over"),
+        (json!({"id": "chain", "conf": {"processor": "absent"}}), "it chains `absent`"),
     ] {
         let sandbox = with_functions(json!([function]));
         import(&sandbox).exits(1).says(reason).says("name: 'p (incomplete)'");
@@ -177,7 +183,7 @@ fn a_config_with_a_gap_does_not_run() {
         import(&cribl(json!([]), json!([function]))).exits(0).says(reason);
     }
     for (route, missing) in [
-        (json!({"name": "r", "filter": "tags.some(t => t)", "output": "devnull"}), "finish route r"),
+        (json!({"name": "r", "filter": "tags.some(", "output": "devnull"}), "finish route r"),
         (json!({"name": "r", "pipeline": "pack:scrub"}), "pack:scrub"),
     ] {
         let sandbox = cribl(json!([route]), json!([]));
@@ -192,7 +198,7 @@ fn local_files_beat_the_defaults_and_wrong_input_is_named() {
     let sandbox = with_functions(json!([]));
     sandbox.write("cribl/default/cribl/pipelines/p/conf.yml", "functions:\n  - id: code\n");
     sandbox.write("cribl/default/scrub/pipelines/route.yml", "routes: []\n");
-    import(&sandbox).exits(0).says("scrub: packs are not imported");
+    import(&sandbox).exits(0).says("name: 'pack:scrub'");
     sandbox.run(&["import", "cribl", "cribl/local/cribl/pipelines/p/conf.yml"]).exits(0).says("- name: p\n");
     sandbox.run(&["import", "cribl", "cribl/data"]).exits(2).says("found no outputs.yml");
     sandbox.run(&["import", "cribl", "absent"]).exits(2).says("cannot read absent");

@@ -6,6 +6,7 @@ mod archives;
 mod check;
 mod collector;
 mod commands;
+mod config_tests;
 mod containers;
 #[cfg(unix)]
 mod credentials;

@@ -1,7 +1,9 @@
 //! Pipelines and routes.
 
+mod enriching;
 mod paths;
 mod random_edits;
+mod scripts;
 
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! The parsers of single values.
 
 use adxflow::parse::json::Scanner;
-use adxflow::pipeline::expr::{Environment, EventTree, Expr, Lookups, Val};
+use adxflow::pipeline::expr::{Environment, EventTree, Expr, Val};
 use adxflow::table::time::{DatetimeReader, read_timespan, write_datetime, write_timespan};
 use bumpalo::Bump;
 
@@ -12,7 +12,7 @@ pub fn check_expression(text: &str) {
         return;
     }
     let mut environment =
-        Environment { vars: [("limit".to_owned(), 5.into())].into(), lookups: Lookups::default() };
+        Environment { vars: [("limit".to_owned(), 5.into())].into(), ..Environment::default() };
     match Expr::compile(text, &mut environment, &mut |name| name.len()) {
         Err(error) => assert!(!error.to_string().is_empty()),
         Ok(expression) => {

@@ -59,6 +59,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (sources, targets) =
         (count(config.sources.len() as u64, "source"), count(config.targets.len() as u64, "target"));
     report.pass("config", format_args!("{sources}, {targets}"));
+    plan.program.describe_slow_expressions().for_each(|line| report.note("slow", line));
     if args.offline {
         return Ok(Exit::Done);
     }

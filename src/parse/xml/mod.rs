@@ -18,6 +18,5 @@ pub use detect::{is_meant, starts_stream};
 pub(super) use extent::OversizedEnd;
 pub(super) use records::{Records, Role, is_closed, is_cut_off, is_series, last_boundary};
 pub use tags::{CDATA_END, CDATA_START, trim_end};
-pub use text::read_reference;
-pub(super) use tree::Tree;
-pub use tree::{Malformed, Problem};
+pub use text::{decode, read_reference};
+pub use tree::{Malformed, Problem, Tree};

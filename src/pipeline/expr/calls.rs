@@ -8,16 +8,26 @@ use bumpalo::Bump;
 use super::constant::Constant;
 use super::error::CompileError;
 use super::js_regex::JsRegex;
+use super::lookup::LookupCall;
 use super::methods::Method;
 use super::node::{Node, Operation};
-use super::parser::{ExprParser, Parsed};
+use super::parser::{ExprParser, Parsed, constant_text};
 use super::regex_methods::{Pattern, PatternMethod};
+use super::script::Script;
 use super::value::Val;
-use super::{functions, methods, time};
+use super::{WHOLE_EVENT, functions, methods, time};
 
 /// With a dot after them, these names are not fields.
 const NAMESPACES: [&str; 8] = ["Array", "C", "Date", "JSON", "Math", "Number", "Object", "String"];
-const STATEMENTS: [&str; 9] = ["const", "delete", "for", "if", "let", "return", "var", "void", "while"];
+const STATEMENTS: [&str; 7] = ["const", "for", "if", "let", "return", "var", "while"];
+/// These take or give what is no plain value, such as a callback or an iterator. So they cannot go to QuickJS alone.
+const NOT_ALONE: &str = "apply bind call entries every exec filter find findIndex findLast findLastIndex flatMap \
+    forEach keys map matchAll reduce reduceRight some sort test toSorted values Array.from Object.groupBy RegExp eval";
+
+fn can_go_alone(name: &str) -> Parsed<()> {
+    let is_bound = name.starts_with("new ") || NOT_ALONE.split_whitespace().any(|own| own == name);
+    if is_bound { Err(CompileError::beyond_the_subset()) } else { Ok(()) }
+}
 
 impl ExprParser<'_> {
     /// Whatever starts with a name.
@@ -35,15 +45,22 @@ impl ExprParser<'_> {
             "NaN" => Val::Number(f64::NAN),
             "Infinity" => Val::Number(f64::INFINITY),
             "__e" => {
-                let name = self.constant_key("the name after `__e`")?;
-                return Ok(Node::Field((self.field)(&name)));
+                let start = self.lexer;
+                let name = self.constant_key().ok().filter(|_| self.lexer.peek() != "(");
+                if name.is_none() {
+                    self.lexer = start;
+                }
+                return Ok(Node::Field((self.field)(name.as_deref().unwrap_or(WHOLE_EVENT))));
             }
+            "void" | "delete" => return Err(CompileError::beyond_the_subset()),
             "new" => {
                 let path = format!("new {}", self.lexer.name("`Date`")?);
                 return self.function(&path, place);
             }
             _ if STATEMENTS.contains(&name) => {
-                let cause = format!("`{name}` is not supported; read a field of that name as `__e.{name}`");
+                let cause = format!(
+                    "`{name}` starts a statement: use the `code` function, or read such a field as `__e.{name}`"
+                );
                 return Err(self.lexer.error(cause, place));
             }
             _ if self.lexer.peek() == "(" => return self.function(name, place),
@@ -62,10 +79,10 @@ impl ExprParser<'_> {
             match path.as_str() {
                 "C.vars" => return self.variable(place),
                 "C.env" => {
-                    let value = std::env::var(self.constant_key("the name after `C.env`")?);
+                    let value = std::env::var(self.constant_key()?);
                     return Ok(Node::of(value.as_deref().map_or(Val::Undefined, Val::Str)));
                 }
-                "C.Lookup" => return self.lookup(place),
+                _ if let Some(call) = LookupCall::named(&path) => return self.lookup(call, &path, place),
                 "C.Mask.REDACTED" => return Ok(Node::of(Val::Str("REDACTED"))),
                 "Math.PI" => return Ok(Node::of(Val::Number(std::f64::consts::PI))),
                 _ => {}
@@ -75,76 +92,83 @@ impl ExprParser<'_> {
     }
 
     fn variable(&mut self, place: usize) -> Parsed {
-        let name = self.constant_key("the name after `C.vars`")?;
-        match self.environment.vars.get(&name) {
-            Some(value) => Ok(Node::Constant(Constant::of_variable(value))),
-            None => {
-                Err(self.lexer.error(format!("there is no variable `{name}`; define it in `vars`"), place))
-            }
-        }
+        let name = self.constant_key()?;
+        let value = self.environment.variable(&name).map(Constant::of_variable);
+        self.located(value, place).map(Node::Constant)
     }
 
     /// `C.Lookup(file, key_column).match(key, column)`.
-    fn lookup(&mut self, place: usize) -> Parsed {
-        let arguments = self.arguments("C.Lookup", 1..=2, place)?;
-        let file = self.constant_text(&arguments[0], "a lookup file's name", place)?;
-        let key = arguments.get(1).map(|key| self.constant_text(key, "the key column", place)).transpose()?;
-        let table = self.environment.lookups.table(&file, &key.unwrap_or_default());
+    fn lookup(&mut self, call: LookupCall, path: &str, place: usize) -> Parsed {
+        let arguments = self.arguments(path, 1..=4, place)?;
+        let constants: Option<Vec<_>> = arguments.iter().map(|own| Some(own.constant()?.value())).collect();
+        let table = constants
+            .ok_or_else(LookupCall::not_constant)
+            .and_then(|constants| self.environment.lookups.table(&call.wanted(&constants)?));
         let table = self.located(table, place)?;
-        self.lexer.expect(".")?;
+        if !(self.lexer.eat(".") && self.lexer.eat("match")) {
+            return Err(CompileError::beyond_the_subset());
+        }
         let place = self.lexer.place();
-        self.lexer.expect("match")?;
         let mut arguments = self.arguments("match", 1..=2, place)?;
-        let column = arguments.split_off(1).pop().map(|column| {
-            let name = self.constant_text(&column, "the column to return", place)?;
-            self.located(table.position(&name), place)
-        });
+        let column = arguments.split_off(1).pop();
+        let column = column.map(|column| self.located(table.position(&constant_text(&column)?), place));
         self.apply(Operation::Lookup(table, column.transpose()?), arguments)
     }
 
     fn function(&mut self, path: &str, place: usize) -> Parsed {
-        if path == "Date.now" {
-            let none = self.arguments(path, 0..=0, place)?;
-            return self.apply(Operation::Now, none);
+        let known = functions::find(path);
+        if known.is_none() {
+            can_go_alone(path)?;
         }
-        if path == "JSON.parse" {
-            let text = self.arguments(path, 1..=1, place)?;
-            return self.apply(Operation::ParseJson, text);
+        if self.lexer.peek() != "(" {
+            return Err(CompileError::beyond_the_subset());
         }
-        let (counts, function) =
-            functions::find(path).ok_or_else(|| self.unknown("function", path, place))?;
+        let counts =
+            known.clone().filter(|_| path.starts_with("C.")).map_or(0..=usize::MAX, |(counts, _)| counts);
         let mut arguments = self.arguments(path, counts, place)?;
-        match path {
-            "new Date" if arguments.is_empty() => arguments.push(self.apply(Operation::Now, Vec::new())?),
-            "C.Time.strftime" | "C.Time.strptime" => {
-                let format = self.constant_text(&arguments[1], "a time format", place)?;
-                let format =
-                    self.located(time::translate_format(&format, path == "C.Time.strptime"), place)?;
-                arguments[1] = Node::of(Val::Str(&format));
+        match (path, &arguments[..]) {
+            ("Date.now", []) => return self.apply(Operation::Now, arguments),
+            ("JSON.parse", [_]) => return self.apply(Operation::ParseJson, arguments),
+            ("new Date", []) => arguments.push(self.apply(Operation::Now, Vec::new())?),
+            ("C.Time.strftime" | "C.Time.strptime", [_, format, ..]) => {
+                let format = time::translate_format(&constant_text(format)?, path == "C.Time.strptime");
+                arguments[1] = Node::of(Val::Str(&self.located(format, place)?));
             }
-            "C.Time.adjustTZ" => self.check_constants(&arguments[1..], time::check_zone, place)?,
-            "C.Net.cidrMatch" => self.check_constants(&arguments[..1], functions::check_range, place)?,
+            ("C.Time.adjustTZ", [_, zones @ ..]) => self.check_constants(zones, time::check_zone, place)?,
+            ("C.Net.cidrMatch", [_, _]) => {
+                self.check_constants(&arguments[..1], functions::check_range, place)?
+            }
             _ => {}
         }
-        self.apply(Operation::Call(function), arguments)
+        let operation = match known.filter(|(counts, _)| counts.contains(&arguments.len())) {
+            Some((_, function)) => Operation::Call(function),
+            None => {
+                let script = Script::of_function(path, self.environment);
+                Operation::Script(self.located(script, place)?)
+            }
+        };
+        self.apply(operation, arguments)
     }
 
     pub fn method(&mut self, receiver: Node, name: &str, place: usize) -> Parsed {
         let mut ahead = self.lexer;
         let has_regex = ahead.eat("(") && ahead.peek() == "/";
-        match PatternMethod::of_string(name) {
-            Some(method) if has_regex || method.needs_regex() => {
-                self.pattern_method(receiver, method, name, place)
-            }
-            _ => {
-                let (counts, function) =
-                    methods::find(name).ok_or_else(|| self.unknown("method", name, place))?;
-                let mut operands = vec![receiver];
-                operands.extend(self.arguments(name, counts, place)?);
-                let known = Method::named(name).map(|method| Operation::Method(method, function));
-                self.apply(known.unwrap_or(Operation::Call(function)), operands)
-            }
+        if let Some(method) =
+            PatternMethod::of_string(name).filter(|method| has_regex || method.needs_regex())
+        {
+            return self.pattern_method(receiver, method, name, place);
         }
+        let known = methods::find(name);
+        if known.is_none() {
+            can_go_alone(name)?;
+        }
+        let mut operands = vec![receiver];
+        operands.extend(self.arguments(name, 0..=usize::MAX, place)?);
+        let operation = match known.filter(|(counts, _)| counts.contains(&(operands.len() - 1))) {
+            Some((_, function)) => Operation::Method(Method::named(name), function),
+            None => Operation::ScriptMethod(self.located(Script::of_method(name, self.environment), place)?),
+        };
+        self.apply(operation, operands)
     }
 
     fn pattern_method(&mut self, receiver: Node, method: PatternMethod, name: &str, place: usize) -> Parsed {
@@ -154,11 +178,10 @@ impl ExprParser<'_> {
             self.regex()?
         } else {
             let source = self.expression()?;
-            let source = self.constant_text(&source, "a regular expression", pattern_place)?;
-            self.located(JsRegex::new(&source, ""), pattern_place)?
+            self.located(JsRegex::new(&constant_text(&source)?, ""), pattern_place)?
         };
         if name == "replaceAll" && !regex.is_global {
-            return Err(self.lexer.error("`replaceAll` needs the flag `g`", pattern_place));
+            return Err(self.lexer.error("`replaceAll` needs the flag `g`", pattern_place).for_certain());
         }
         if self.lexer.peek() != ")" {
             self.lexer.expect(",")?;
@@ -174,10 +197,7 @@ impl ExprParser<'_> {
         let place = self.lexer.place();
         let regex = self.regex()?;
         let name = if self.lexer.eat(".") { self.lexer.take() } else { "" };
-        let method = PatternMethod::of_regex(name).ok_or_else(|| {
-            let uses = "`test`, `exec`, `match`, `search`, `replace`, `replaceAll` and `split`";
-            self.lexer.error(format!("a regular expression works only with {uses}"), place)
-        })?;
+        let method = PatternMethod::of_regex(name).ok_or_else(CompileError::beyond_the_subset)?;
         let arguments = self.arguments(name, 1..=1, place)?;
         self.apply_pattern(method, regex, arguments)
     }
@@ -188,12 +208,12 @@ impl ExprParser<'_> {
         let mut group = None;
         if method.gives_groups(&regex) && matches!(ahead.take(), "." | "?.") && ahead.eat("groups") {
             self.lexer = ahead;
-            let name = self.constant_key("the name after `groups`")?;
-            let number = regex.regex.capture_names().position(|known| known == Some(&name));
-            group =
-                Some(number.ok_or_else(|| self.lexer.error(format!("there is no group `{name}`"), place))?);
+            let name = self.constant_key()?;
+            let number = regex.names.iter().position(|known| known.as_ref() == Some(&name));
+            let missing = || self.lexer.error(format!("there is no group `{name}`"), place).for_certain();
+            group = Some(number.ok_or_else(missing)?);
         } else if matches!(ahead.peek(), "index" | "input") && matches!(self.lexer.peek(), "." | "?.") {
-            return Err(self.lexer.error("a match has no `index` or `input` here; use `search`", place));
+            return Err(CompileError::beyond_the_subset());
         }
         let found = self.apply(Operation::Match(method, Arc::new(Pattern::new(regex))), operands)?;
         match group {
@@ -205,7 +225,7 @@ impl ExprParser<'_> {
     fn regex(&mut self) -> Parsed<JsRegex> {
         let place = self.lexer.place();
         let (source, flags) = self.lexer.regex()?;
-        self.located(JsRegex::new(source, flags), place)
+        JsRegex::new(source, flags).map_err(|error| self.lexer.locate(error, place))
     }
 
     fn arguments(&mut self, name: &str, counts: RangeInclusive<usize>, place: usize) -> Parsed<Vec<Node>> {
@@ -228,7 +248,7 @@ impl ExprParser<'_> {
             (least, most) if least == most => format!("{least} arguments"),
             (least, most) => format!("{least} to {most} arguments"),
         };
-        Err(self.lexer.error(format!("`{name}` takes {wanted}, not {given}"), place))
+        Err(self.lexer.error(format!("`{name}` takes {wanted}, not {given}"), place).for_certain())
     }
 
     fn check_constants(&self, arguments: &[Node], check: fn(&str) -> Parsed<()>, place: usize) -> Parsed<()> {
@@ -237,25 +257,12 @@ impl ExprParser<'_> {
         self.located(constants.try_for_each(|constant| check(constant.value().to_str(&arena))), place)
     }
 
-    fn constant_key(&mut self, what: &str) -> Parsed<String> {
-        match self.accessor()? {
-            Some((key, place)) => self.constant_text(&key, what, place),
-            None => Err(self.lexer.unexpected(what)),
-        }
+    fn constant_key(&mut self) -> Parsed<String> {
+        constant_text(&self.accessor()?.ok_or_else(CompileError::beyond_the_subset)?.0)
     }
 
-    pub fn constant_text(&self, node: &Node, what: &str, place: usize) -> Parsed<String> {
-        let text = node.constant().and_then(|constant| constant.value().as_str()).map(str::to_owned);
-        text.ok_or_else(|| self.lexer.error(format!("{what} must be a constant string"), place))
-    }
-
+    /// For what QuickJS would only find wrong on an event.
     fn located<T>(&self, result: Parsed<T>, place: usize) -> Parsed<T> {
-        result.map_err(|error| self.lexer.locate(error, place))
-    }
-
-    fn unknown(&self, kind: &str, name: &str, place: usize) -> CompileError {
-        let cause =
-            format!("the {kind} `{name}` is not supported (docs/expressions.md lists those that are)");
-        self.lexer.error(cause, place)
+        result.map_err(|error| self.lexer.locate(error, place).for_certain())
     }
 }

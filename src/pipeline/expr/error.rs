@@ -8,11 +8,36 @@ const SHOWN: usize = 40;
 pub struct CompileError {
     cause: String,
     place: String,
+    pub(super) verdict: Verdict,
+}
+
+/// What an error in the compiled subset says of the text as JavaScript.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Verdict {
+    /// QuickJS may take it, and otherwise this error stands.
+    Unsure,
+    /// It is a mistake, even if QuickJS would take it.
+    Wrong,
+    /// The subset ends there, so the last word is QuickJS's.
+    Beyond,
 }
 
 impl CompileError {
     pub(super) fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), place: String::new() }
+        Self { cause: cause.into(), place: String::new(), verdict: Verdict::Unsure }
+    }
+
+    pub(super) fn beyond_the_subset() -> Self {
+        Self { verdict: Verdict::Beyond, ..Self::new("the compiled subset lacks this") }
+    }
+
+    pub(super) fn for_certain(self) -> Self {
+        Self { verdict: Verdict::Wrong, ..self }
+    }
+
+    /// Takes the other's place if it has none of its own.
+    pub(super) fn or_at(self, other: &Self) -> Self {
+        if self.place.is_empty() { Self { place: other.place.clone(), ..self } } else { self }
     }
 
     /// Points at byte `offset` of `text`, instead of any earlier place.

@@ -59,6 +59,10 @@ impl<'a> EventTree<'a> {
         self.arena.alloc_str(self.scanner.borrow().names().name(slot))
     }
 
+    pub fn top_level_slot(&self, name: &str) -> Slot {
+        self.scanner.borrow_mut().store.names.slot(Slot::ROOT, name.as_bytes())
+    }
+
     #[inline(always)]
     fn str(&self, value: Value) -> &'a str {
         let (start, checked) = self.checked;

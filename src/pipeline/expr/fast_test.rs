@@ -129,7 +129,7 @@ impl Probe {
                 Method::StartsWith => Self::StartsWith(text.as_bytes().into()),
                 Method::EndsWith => Self::EndsWith(text.as_bytes().into()),
                 Method::Includes => Self::Includes(Box::new(Finder::new(text).into_owned())),
-                Method::ChangeCase(_) => return None,
+                Method::ChangeCase(_) | Method::Other => return None,
             },
             (
                 Operation::Compare(comparison @ (Equal | NotEqual | Identical | NotIdentical)),

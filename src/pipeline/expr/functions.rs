@@ -11,10 +11,10 @@ use sha2::Digest;
 
 use super::arguments::Arguments;
 use super::error::CompileError;
-use super::methods::{BuiltinSignature, repeat};
+use super::methods::BuiltinSignature;
 use super::text::{self, MAX_STRING_BYTES, StringBuilder, is_space};
 use super::value::Val;
-use super::{date, number, time};
+use super::{date, number, time, xml};
 
 const URI_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -35,9 +35,7 @@ pub fn find(path: &str) -> Option<BuiltinSignature> {
         "parseInt" | "Number.parseInt" => (1..=2, parse_int),
         "parseFloat" | "Number.parseFloat" => (1..=1, parse_float),
         "isNaN" => (1..=1, |call| Some(Val::Bool(call.number(0).is_nan()))),
-        "isFinite" => (1..=1, |call| Some(Val::Bool(call.number(0).is_finite()))),
         "Number.isNaN" => (1..=1, |call| is_number(call, f64::is_nan)),
-        "Number.isFinite" => (1..=1, |call| is_number(call, f64::is_finite)),
         "Number.isInteger" => (1..=1, |call| is_number(call, |number| number.fract() == 0.0)),
         "Array.isArray" => (1..=1, |call| Some(Val::Bool(call.value(0).is_array()))),
         "JSON.stringify" => (1..=1, stringify),
@@ -46,12 +44,6 @@ pub fn find(path: &str) -> Option<BuiltinSignature> {
         "Math.floor" => (1..=1, |call| math(call, f64::floor)),
         "Math.round" => (1..=1, |call| math(call, number::round)),
         "Math.trunc" => (1..=1, |call| math(call, f64::trunc)),
-        "Math.sqrt" => (1..=1, |call| math(call, f64::sqrt)),
-        "Math.exp" => (1..=1, |call| math(call, f64::exp)),
-        "Math.log" => (1..=1, |call| math(call, f64::ln)),
-        "Math.log2" => (1..=1, |call| math(call, f64::log2)),
-        "Math.log10" => (1..=1, |call| math(call, f64::log10)),
-        "Math.pow" => (2..=2, |call| Some(Val::Number(number::power(call.number(0), call.number(1))))),
         "Math.min" => (0..=usize::MAX, |call| Some(Val::Number(-greatest(call, -1.0)))),
         "Math.max" => (0..=usize::MAX, |call| Some(Val::Number(greatest(call, 1.0)))),
         "encodeURIComponent" => (1..=1, |call| encode_uri(call.text(0)?, call)),
@@ -59,7 +51,7 @@ pub fn find(path: &str) -> Option<BuiltinSignature> {
         "new Date" => (0..=1, time::new_date),
         "Date.parse" => (1..=1, |call| Some(Val::Number(date::parse(call.text(0)?)))),
         "C.Time.strftime" => (2..=3, time::strftime),
-        "C.Time.strptime" => (2..=3, time::strptime),
+        "C.Time.strptime" => (2..=4, time::strptime),
         "C.Time.adjustTZ" => (2..=3, time::adjust_zone),
         "C.Mask.md5" => (1..=2, hash::<md5::Md5>),
         "C.Mask.sha1" => (1..=2, hash::<sha1::Sha1>),
@@ -79,6 +71,9 @@ pub fn find(path: &str) -> Option<BuiltinSignature> {
         "C.Decode.uri" => (1..=1, |call| decode_uri(call.present_text(0)?, call)),
         "C.Encode.base64" => (1..=1, encode_base64),
         "C.Encode.uri" => (1..=1, |call| encode_uri(call.present_text(0)?, call)),
+        "C.Text.parseXml" => (1..=4, xml::parse),
+        "C.Text.parseWinEvent" => (1..=2, xml::parse_windows_event),
+        "String.fromCharCode" => (1..=1, from_char_code),
         "C.os.hostname" => {
             (0..=0, |call| Some(Val::Str(call.arena.alloc_str(gethostname::gethostname().to_str()?))))
         }
@@ -92,6 +87,11 @@ fn parse_int(call: Arguments<'_>) -> Option<Val<'_>> {
 
 fn parse_float(call: Arguments<'_>) -> Option<Val<'_>> {
     Some(Val::Number(number::decimal_prefix(call.text(0)?.trim_start_matches(is_space)).0))
+}
+
+fn from_char_code(call: Arguments<'_>) -> Option<Val<'_>> {
+    let unit = char::from_u32(u32::from(number::to_int32(call.number(0)) as u16));
+    text::collect([unit.unwrap_or(char::REPLACEMENT_CHARACTER)].into_iter(), call.arena).map(Val::Str)
 }
 
 fn is_number(call: Arguments<'_>, test: fn(f64) -> bool) -> Option<Val<'_>> {
@@ -133,7 +133,13 @@ fn hash<D: Digest>(call: Arguments<'_>) -> Option<Val<'_>> {
 
 fn mask_repeat(call: Arguments<'_>) -> Option<Val<'_>> {
     let piece = call.optional(1).unwrap_or(Val::Str("X")).text(call.arena)?;
-    repeat(piece, call.integer(0, 4), call.arena).map(Val::Str)
+    let count = usize::try_from(call.integer(0, 4)).ok()?;
+    let mut out = StringBuilder::new(
+        piece.len().checked_mul(count).filter(|&size| size <= MAX_STRING_BYTES)?,
+        call.arena,
+    );
+    (0..if piece.is_empty() { 0 } else { count }).for_each(|_| out.push(piece));
+    out.finish().map(Val::Str)
 }
 
 /// Whether `text` is 12 to 19 digits, perhaps grouped, with a correct Luhn check digit.

@@ -10,12 +10,14 @@ use regex::Regex;
 use regex_syntax::hir::literal::Extractor;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
+use super::stand_in::StandIn;
+
 /// A step may scan this far.
 const LONGEST_TEXT: usize = 2048;
 const STEPS: usize = 4000;
 
 /// The texts that a pattern is compiled for. ASCII needs no decoding, and no check by PCRE2 that it is UTF-8.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Alphabet {
     Ascii,
     Unicode,
@@ -62,76 +64,92 @@ pub fn compile(regex: &Regex, alphabet: Alphabet) -> Option<Native> {
     let is_anchored = tree.properties().look_set_prefix().contains(Look::Start);
     // PCRE2's own search would start its count again at each position.
     let search = if is_anchored { "" } else { r"(?s:.*?)\K" };
-    let mut pattern = format!(r"(*LIMIT_MATCH={STEPS})\G{search}");
-    write(&tree, alphabet, &mut pattern, &mut 0)?;
+    let out = format!(r"(*LIMIT_MATCH={STEPS})\G{search}");
+    let mut writer = PatternWriter { alphabet, out, groups: 0, stand_ins: &[] };
+    writer.write(&tree)?;
     let regex = pcre2::bytes::RegexBuilder::new()
         .utf(alphabet == Alphabet::Unicode)
         .jit(true)
-        .build(&pattern)
+        .build(&writer.out)
         .ok()?;
     let starts = Extractor::new().extract(&tree);
     let prefix = starts.longest_common_prefix().filter(|prefix| !prefix.is_empty() && !is_anchored);
     Some(Native { regex, prefix: prefix.map(|prefix| Finder::new(prefix).into_owned()), is_anchored })
 }
 
-/// Case and classes have been spelt out by now, so that no flag or table of PCRE2's own has a say.
-fn write(tree: &Hir, alphabet: Alphabet, out: &mut String, groups: &mut u32) -> Option<()> {
-    match tree.kind() {
-        HirKind::Empty => {}
-        HirKind::Literal(bytes) => {
-            str::from_utf8(&bytes.0)
-                .ok()?
-                .chars()
-                .try_for_each(|c| write!(out, r"\x{{{:x}}}", alphabet.code(c)))
-                .ok()?;
-        }
-        HirKind::Class(Class::Unicode(class)) if !class.ranges().is_empty() => {
-            out.push('[');
-            for range in class.ranges() {
-                write!(
-                    out,
-                    r"\x{{{:x}}}-\x{{{:x}}}",
-                    alphabet.code(range.start()),
-                    alphabet.code(range.end())
-                )
-                .ok()?;
+/// Spells a pattern for PCRE2. Case and classes have been spelt out by now, so that no flag or table of its own has a say.
+pub struct PatternWriter<'a> {
+    pub alphabet: Alphabet,
+    pub out: String,
+    /// How many have been met.
+    pub groups: u32,
+    /// With any, PCRE2 is the only engine, and need not agree with the other.
+    pub stand_ins: &'a [StandIn],
+}
+
+impl PatternWriter<'_> {
+    pub fn write(&mut self, tree: &Hir) -> Option<()> {
+        let (alphabet, is_alone, out) = (self.alphabet, !self.stand_ins.is_empty(), &mut self.out);
+        match tree.kind() {
+            HirKind::Empty => {}
+            HirKind::Literal(bytes) => {
+                let mut codes = str::from_utf8(&bytes.0).ok()?.chars().map(|c| alphabet.code(c));
+                codes.try_for_each(|code| write!(out, r"\x{{{code:x}}}")).ok()?;
             }
-            out.push(']');
-        }
-        HirKind::Look(Look::Start) => out.push_str(r"\A"),
-        HirKind::Look(Look::End) => out.push_str(r"\z"),
-        HirKind::Look(Look::WordAscii) => out.push_str(r"\b"),
-        HirKind::Class(_) | HirKind::Look(_) => return None,
-        HirKind::Repetition(repetition) => {
-            // The engines have different rules for a round that matches nothing.
-            repetition.sub.properties().minimum_len().filter(|len| *len > 0)?;
-            let is_one_character = match repetition.sub.kind() {
-                HirKind::Literal(bytes) => bytes.0.len() == 1,
-                kind => matches!(kind, HirKind::Class(_)),
-            };
-            out.push_str(if is_one_character { "" } else { "(?:" });
-            write(&repetition.sub, alphabet, out, groups)?;
-            out.push_str(if is_one_character { "" } else { ")" });
-            let most = repetition.max.map(|most| most.to_string()).unwrap_or_default();
-            write!(out, "{{{},{most}}}{}", repetition.min, if repetition.greedy { "" } else { "?" }).ok()?;
-        }
-        HirKind::Capture(group) => {
-            // A group that is repeated zero times has left the tree, and the later ones would take its number.
-            *groups += 1;
-            (*groups == group.index).then(|| out.push('('))?;
-            write(&group.sub, alphabet, out, groups)?;
-            out.push(')');
-        }
-        HirKind::Concat(parts) => parts.iter().try_for_each(|part| write(part, alphabet, out, groups))?,
-        HirKind::Alternation(choices) => {
-            for (index, choice) in choices.iter().enumerate() {
-                out.push_str(if index == 0 { "(?:" } else { "|" });
-                write(choice, alphabet, out, groups)?;
+            HirKind::Class(Class::Unicode(class)) if !class.ranges().is_empty() => {
+                out.push('[');
+                for range in class.ranges() {
+                    let [first, last] = [range.start(), range.end()].map(|c| alphabet.code(c));
+                    write!(out, r"\x{{{first:x}}}-\x{{{last:x}}}").ok()?;
+                }
+                out.push(']');
             }
-            out.push(')');
+            HirKind::Class(_) => is_alone.then(|| out.push_str("(?!)"))?,
+            HirKind::Look(Look::Start) => out.push_str(r"\A"),
+            HirKind::Look(Look::End) => out.push_str(r"\z"),
+            HirKind::Look(Look::WordAscii) if !is_alone => out.push_str(r"\b"),
+            HirKind::Look(look) => out.push_str(is_alone.then_some(match look {
+                Look::StartCRLF => r"(?<![^\r\n])",
+                Look::EndCRLF => r"(?![^\r\n])",
+                Look::WordAscii => r"(?aW:\b)",
+                _ => r"(?aW:\B)",
+            })?),
+            HirKind::Repetition(repetition) => {
+                // The engines have different rules for a round that matches nothing.
+                repetition.sub.properties().minimum_len().filter(|len| *len > 0 || is_alone)?;
+                let is_one_character = match repetition.sub.kind() {
+                    HirKind::Literal(bytes) => bytes.0.len() == 1,
+                    kind => matches!(kind, HirKind::Class(Class::Unicode(_))),
+                };
+                out.push_str(if is_one_character { "" } else { "(?:" });
+                self.write(&repetition.sub)?;
+                self.out.push_str(if is_one_character { "" } else { ")" });
+                let most = repetition.max.map(|most| most.to_string()).unwrap_or_default();
+                write!(self.out, "{{{},{most}}}{}", repetition.min, if repetition.greedy { "" } else { "?" })
+                    .ok()?;
+            }
+            HirKind::Capture(group) => {
+                // A group that is repeated zero times has left the tree, and the later ones would take its number.
+                self.groups += 1;
+                let stand_in = StandIn::of(group, self.stand_ins);
+                (self.groups == group.index)
+                    .then(|| out.push_str(&stand_in.map_or("(".into(), StandIn::opening)))?;
+                if !matches!(stand_in, Some(StandIn::Reference { .. })) {
+                    self.write(&group.sub)?;
+                }
+                self.out.push(')');
+            }
+            HirKind::Concat(parts) => parts.iter().try_for_each(|part| self.write(part))?,
+            HirKind::Alternation(choices) => {
+                for (index, choice) in choices.iter().enumerate() {
+                    self.out.push_str(if index == 0 { "(?:" } else { "|" });
+                    self.write(choice)?;
+                }
+                self.out.push(')');
+            }
         }
+        Some(())
     }
-    Some(())
 }
 
 #[cfg(test)]
@@ -160,8 +178,8 @@ mod tests {
         for _ in 0..400 {
             let pattern =
                 format!("/{}/{}", random_pattern(&mut random, 0), ["", "i", "s"][random.usize(..3)]);
-            let regex = JsRegex::parse(&pattern).unwrap().regex;
-            let matcher = Matcher::new(regex.clone());
+            let matcher = Matcher::new(JsRegex::parse(&pattern).unwrap());
+            let regex = &matcher.regex;
             for _ in 0..20 {
                 let text: String = (0..random.usize(..10))
                     .map(|_| random.choice(['a', 'b', 'B', 'É', 'é', '1', ' ', '\n']).unwrap())
@@ -187,8 +205,8 @@ mod tests {
 
     #[test]
     fn a_pattern_that_would_backtrack_at_length_goes_to_the_linear_engine() {
-        let (regex, text) = (JsRegex::parse("(a|aa)+b|(c)").unwrap().regex, "a".repeat(200) + "c b");
-        assert!(compile(&regex, Alphabet::Ascii).unwrap().regex.is_match(text.as_bytes()).is_err());
+        let (regex, text) = (JsRegex::parse("(a|aa)+b|(c)").unwrap(), "a".repeat(200) + "c b");
+        assert!(compile(&regex.regex, Alphabet::Ascii).unwrap().regex.is_match(text.as_bytes()).is_err());
         assert_eq!(
             Matcher::new(regex).groups(Haystack::new(&text), 0, |found| found.get(2)),
             Some(Some((200, 201)))

@@ -1,6 +1,8 @@
 //! JavaScript's regular expressions, translated for an engine that runs in linear time.
 
+use super::backtracker::Backtracker;
 use super::error::CompileError;
+use super::stand_in::StandIn;
 use super::text::{take_char, take_escape};
 
 const DIGIT: &str = "0-9";
@@ -9,9 +11,13 @@ const SPACE: &str = r"\t-\r \xA0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u300
 const ANYTHING: &str = r"\x00-\x{10FFFF}";
 const LINE_BREAK: &str = r"\n\r\u2028\u2029";
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct JsRegex {
+    /// Beside a `backtracker`, it only shows where that cannot match.
     pub regex: regex::Regex,
+    pub backtracker: Option<Box<Backtracker>>,
+    /// By group, from the whole match on. Several groups may share one.
+    pub names: Vec<Option<String>>,
     pub is_global: bool,
 }
 
@@ -30,20 +36,30 @@ impl JsRegex {
                 "the flag `{flag}` is not supported; use g, i, m, s or u"
             )));
         }
-        let mut translator = Translator { rest: source, flags, out: String::new() };
+        let mut translator =
+            Translator { rest: source, flags, out: String::new(), names: vec![None], stand_ins: Vec::new() };
         while !translator.rest.is_empty() {
             let place = source.len() - translator.rest.len();
             translator.term().map_err(|cause| CompileError::new(cause).at(source, place))?;
         }
+        let Translator { out, names, stand_ins, .. } = translator;
         let shared_flags: String = "im".chars().filter(|flag| flags.contains(*flag)).collect();
-        let regex = regex::Regex::new(&format!("(?R{shared_flags}){}", translator.out)).map_err(|error| {
-            // The lines before the last quote the translation, which the user never wrote.
-            let message = error.to_string();
-            let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            CompileError::new(format!("bad regular expression: {cause}"))
-        })?;
-        Ok(Self { regex, is_global: flags.contains('g') })
+        let (mut pattern, mut backtracker) = (format!("(?R{shared_flags}){out}"), None);
+        if !stand_ins.is_empty() {
+            let tree = regex_syntax::parse(&pattern).map_err(refusal)?;
+            let (own, wider) = Backtracker::new(tree, &stand_ins).map_err(refusal)?;
+            (pattern, backtracker) = (wider.to_string(), Some(Box::new(own)));
+        }
+        let regex = regex::Regex::new(&pattern).map_err(refusal)?;
+        Ok(Self { regex, backtracker, names, is_global: flags.contains('g') })
     }
+}
+
+fn refusal(error: impl ToString) -> CompileError {
+    // The lines before the last quote the translation, which the user never wrote.
+    let message = error.to_string();
+    let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+    CompileError::new(format!("bad regular expression: {cause}"))
 }
 
 /// Splits `/source/rest` at the slash that ends the literal.
@@ -77,6 +93,8 @@ struct Translator<'t> {
     rest: &'t str,
     flags: &'t str,
     out: String,
+    names: Vec<Option<String>>,
+    stand_ins: Vec<StandIn>,
 }
 
 impl Translator<'_> {
@@ -106,19 +124,31 @@ impl Translator<'_> {
             };
         }
         match self.rest.as_bytes() {
-            [b'(', b'?', b'=' | b'!', ..] | [b'(', b'?', b'<', b'=' | b'!', ..] => {
-                return Err(
-                    "look-ahead and look-behind are not supported; capture the wanted part in a group",
-                );
+            _ if let Some((look, length)) = StandIn::look_at(self.rest) => {
+                self.rest = &self.rest[length..];
+                self.open_stand_in(look);
             }
-            [b'\\', b'1'..=b'9', ..] | [b'\\', b'k', b'<', ..] => {
-                return Err("back-references are not supported; spell out the alternatives");
+            [b'\\', b'1'..=b'9', ..] => {
+                let digits = self.rest[1..].bytes().take_while(u8::is_ascii_digit).count();
+                let group = self.rest[1..=digits].parse().ok();
+                self.rest = &self.rest[1 + digits..];
+                self.refer_to(group)?;
             }
-            [b'(', b'?', b'<', ..] => {
-                self.copy(self.rest.find('>').ok_or("the group's name has no closing >")? + 1)
+            _ if self.eat(r"\k<") => {
+                let name = Some(self.name()?);
+                self.refer_to(self.names.iter().position(|known| *known == name))?;
+            }
+            _ if self.eat("(?<") || self.eat("(?P<") => {
+                let name = self.name()?;
+                self.names.push(Some(name));
+                self.out.push('(');
             }
             [b'(', b'?', ..] => self.copy(2),
-            [b'(' | b')' | b'|' | b'^' | b'$', ..] => self.copy(1),
+            [b'(', ..] => {
+                self.names.push(None);
+                self.copy(1);
+            }
+            [b')' | b'|' | b'^' | b'$', ..] => self.copy(1),
             _ if self.eat(r"\b") => self.out.push_str(r"(?-u:\b)"),
             _ if self.eat(r"\B") => self.out.push_str(r"(?-u:\B)"),
             _ if self.eat("[]") => self.push(&set(ANYTHING, true)),
@@ -129,6 +159,24 @@ impl Translator<'_> {
             [b'[', ..] => self.class()?,
             _ => self.atom().map(|atom| self.push(&atom))?,
         }
+        Ok(())
+    }
+
+    fn name(&mut self) -> Translated<String> {
+        let name;
+        (name, self.rest) = self.rest.split_once('>').ok_or("the group's name has no closing >")?;
+        Ok(name.to_owned())
+    }
+
+    fn open_stand_in(&mut self, stand_in: StandIn) {
+        self.out += &format!("(?<{}>", StandIn::name(self.stand_ins.len()));
+        self.stand_ins.push(stand_in);
+    }
+
+    fn refer_to(&mut self, group: Option<usize>) -> Translated {
+        let group = group.filter(|group| *group < self.names.len()).ok_or("no such group comes before it")?;
+        self.open_stand_in(StandIn::Reference { group, ignores_case: self.flags.contains('i') });
+        self.out += &format!("[{ANYTHING}]*)");
         Ok(())
     }
 

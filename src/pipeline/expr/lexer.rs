@@ -89,14 +89,15 @@ impl<'t> Lexer<'t> {
     }
 
     pub fn unexpected(&mut self, wanted: &str) -> CompileError {
-        let cause = match self.peek() {
-            "" => format!("expected {wanted}, but the expression ends"),
-            "=" | "+=" | "++" | "--" => "assignment is not supported (to compare, write `==`)".to_owned(),
-            "=>" | "function" => "callbacks are not supported".to_owned(),
-            found @ ("in" | "instanceof" | "...") => format!("`{found}` is not supported"),
-            found => format!("expected {wanted}, but found `{found}`"),
-        };
-        self.error(cause, self.offset())
+        let (found, place) = (self.peek(), self.offset());
+        match found {
+            "" => self.error(format!("expected {wanted}, but the expression ends"), place),
+            "=" | "+=" | "++" | "--" => {
+                self.error("an expression cannot assign (to compare, write `==`)", place).for_certain()
+            }
+            "=>" | "function" | "in" | "instanceof" | "..." => CompileError::beyond_the_subset(),
+            _ => self.error(format!("expected {wanted}, but found `{found}`"), place),
+        }
     }
 
     pub fn name(&mut self, wanted: &str) -> Result<&'t str, CompileError> {
@@ -109,9 +110,8 @@ impl<'t> Lexer<'t> {
         let place = self.place();
         let length = match self.rest.as_bytes() {
             [b'0', b'0'..=b'9', ..] => {
-                return Err(
-                    self.error("a number cannot start with 0; put it in quotes or drop the zero", place)
-                );
+                let cause = "a number cannot start with 0; put it in quotes or drop the zero";
+                return Err(self.error(cause, place).for_certain());
             }
             [b'0', b'x' | b'X' | b'o' | b'O' | b'b' | b'B', ..] => self.peek().len(),
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => number::decimal_prefix(self.rest).1,

@@ -11,11 +11,17 @@ use regex_syntax::hir::Look;
 use regex_syntax::hir::literal::Extractor;
 use thread_local::ThreadLocal;
 
+use super::backtracker::Backtracker;
+use super::groups::Groups;
 use super::jit::{self, Alphabet, Native};
+use super::js_regex::JsRegex;
 
 #[derive(Debug)]
 pub struct Matcher {
+    /// These three are as in [`JsRegex`].
     pub regex: Regex,
+    pub backtracker: Option<Box<Backtracker>>,
+    pub names: Vec<Option<String>>,
     /// By a text's first byte, whether it may match. Most texts fail a pattern that starts with `^` right there.
     first_bytes: [bool; 256],
     /// By alphabet.
@@ -49,29 +55,13 @@ impl<'a> Haystack<'a> {
     }
 }
 
-/// The groups of one match, as the engine that found it has them.
-#[derive(Clone, Copy)]
-pub enum Groups<'a> {
-    Native(&'a pcre2::bytes::CaptureLocations),
-    Linear(&'a regex::CaptureLocations),
-}
-
-impl Groups<'_> {
-    /// The group's start and end, if it took part.
-    #[inline]
-    pub fn get(self, group: usize) -> Option<(usize, usize)> {
-        match self {
-            Self::Native(groups) => groups.get(group),
-            Self::Linear(groups) => groups.get(group),
-        }
-    }
-}
-
 impl Matcher {
-    pub fn new(regex: Regex) -> Self {
+    pub fn new(JsRegex { regex, backtracker, names, .. }: JsRegex) -> Self {
         Self {
             first_bytes: first_bytes(&regex).unwrap_or([true; 256]),
             regex,
+            backtracker,
+            names,
             native: Default::default(),
             threads: ThreadLocal::new(),
         }
@@ -84,6 +74,10 @@ impl Matcher {
     }
 
     fn has_match(&self, text: &[u8]) -> bool {
+        if self.backtracker.is_some() {
+            let text = simdutf8::basic::from_utf8(text);
+            return text.is_ok_and(|text| self.groups(Haystack::new(text), 0, |_| ()).is_some());
+        }
         let native = self.native_for(Alphabet::of(text)).filter(|(_, native)| native.knows_its_start());
         if let Some((alphabet, native)) = native {
             let Some(from) = native.first_candidate(text, 0) else { return false };
@@ -97,6 +91,11 @@ impl Matcher {
     /// Lends the groups of the first match at or after `from`.
     #[inline]
     pub fn groups<T>(&self, haystack: Haystack, from: usize, read: impl FnOnce(Groups) -> T) -> Option<T> {
+        if let Some(backtracker) = &self.backtracker {
+            let may_match = from > 0 || self.own().regex.is_match(haystack.text);
+            let alphabet = haystack.alphabet.unwrap_or(Alphabet::Unicode);
+            return may_match.then(|| backtracker.groups(haystack.text, alphabet, from, read))?;
+        }
         let (text, native) = (haystack.text, self.native_for(haystack.alphabet));
         let from = native.map_or(Some(from), |(_, native)| native.first_candidate(text.as_bytes(), from))?;
         let own = &mut *self.own();

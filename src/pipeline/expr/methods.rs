@@ -1,24 +1,25 @@
-//! The methods of strings, arrays, numbers and dates. On a value of another type, each gives nothing.
+//! The methods that are common enough to be compiled. On a value of another type, each gives nothing.
 
 use std::ops::RangeInclusive;
 
 use super::arguments::{Arguments, Builtin};
+use super::date;
 use super::operators::{are_identical, concatenate};
 use super::regex_methods::{self, found_at, position, split_limit};
-use super::text::{self, MAX_STRING_BYTES, StringBuilder, is_space};
+use super::text::{self, MAX_STRING_BYTES, is_space};
 use super::value::{Val, list};
-use super::{date, number};
 
 /// How many arguments a call may have, and what it does.
 pub type BuiltinSignature = (RangeInclusive<usize>, Builtin);
 
-/// The methods that have a fast path.
+/// Tells apart the methods that have a fast path.
 #[derive(Clone, Copy, Debug)]
 pub enum Method {
     StartsWith,
     EndsWith,
     Includes,
     ChangeCase(Case),
+    Other,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,15 +29,15 @@ pub enum Case {
 }
 
 impl Method {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
+    pub fn named(name: &str) -> Self {
+        match name {
             "startsWith" => Self::StartsWith,
             "endsWith" => Self::EndsWith,
             "includes" => Self::Includes,
             "toLowerCase" => Self::ChangeCase(Case::Lower),
             "toUpperCase" => Self::ChangeCase(Case::Upper),
-            _ => return None,
-        })
+            _ => Self::Other,
+        }
     }
 }
 
@@ -50,8 +51,6 @@ pub fn find(name: &str) -> Option<BuiltinSignature> {
         "slice" => (0..=2, slice),
         "substring" => (0..=2, substring),
         "substr" => (0..=2, substr),
-        "charAt" => (0..=1, char_at),
-        "at" => (1..=1, at),
         "pop" => (0..=0, |call| call.value(0).items(call.arena)?.last().copied()),
         "shift" => (0..=0, |call| call.value(0).items(call.arena)?.first().copied()),
         "split" => (0..=2, split),
@@ -62,13 +61,7 @@ pub fn find(name: &str) -> Option<BuiltinSignature> {
         "toLowerCase" => (0..=0, |call| change_case(call, str::make_ascii_lowercase, str::to_lowercase)),
         "toUpperCase" => (0..=0, |call| change_case(call, str::make_ascii_uppercase, str::to_uppercase)),
         "trim" => (0..=0, |call| Some(Val::Str(call.string()?.trim_matches(is_space)))),
-        "trimStart" => (0..=0, |call| Some(Val::Str(call.string()?.trim_start_matches(is_space)))),
-        "trimEnd" => (0..=0, |call| Some(Val::Str(call.string()?.trim_end_matches(is_space)))),
-        "padStart" => (1..=2, |call| concatenate(&[padding(call)?, call.value(0)], call.arena)),
-        "padEnd" => (1..=2, |call| concatenate(&[call.value(0), padding(call)?], call.arena)),
-        "repeat" => (1..=1, |call| repeat(call.string()?, call.integer(1, 0), call.arena).map(Val::Str)),
-        "toString" => (0..=1, to_string),
-        "toFixed" => (0..=1, to_fixed),
+        "toString" => (0..=0, |call| call.present_text(0).map(Val::Str)),
         "hasOwnProperty" => (1..=1, has_own_property),
         "getTime" => (0..=0, |call| millis(call).map(Val::Number)),
         "toISOString" => (0..=0, |call| date::to_iso(millis(call)?, call.arena).map(Val::Str)),
@@ -151,19 +144,6 @@ fn substr(call: Arguments<'_>) -> Option<Val<'_>> {
         .map(Val::Str)
 }
 
-fn char_at(call: Arguments<'_>) -> Option<Val<'_>> {
-    let subject = Val::Str(call.string()?);
-    let index = usize::try_from(call.integer(1, 0)).ok();
-    index.and_then(|index| subject.item(index, call.arena)).or(Some(Val::Str("")))
-}
-
-fn at(call: Arguments<'_>) -> Option<Val<'_>> {
-    let index = call.integer(1, 0);
-    let subject = call.value(0);
-    let origin = if index < 0 { subject.member("length", call.arena).as_number()? as i64 } else { 0 };
-    subject.item(usize::try_from(origin.checked_add(index)?).ok()?, call.arena)
-}
-
 fn split(call: Arguments<'_>) -> Option<Val<'_>> {
     let (subject, limit, arena) = (call.string()?, split_limit(call.optional(2)), call.arena);
     let pieces = match call.optional(1).map(|separator| separator.to_str(arena)) {
@@ -203,34 +183,6 @@ fn change_case(call: Arguments<'_>, ascii: fn(&mut str), unicode: fn(&str) -> St
     let copy = call.arena.alloc_str(subject);
     ascii(copy);
     Some(Val::Str(copy))
-}
-
-pub fn repeat<'a>(piece: &str, count: i64, arena: &'a bumpalo::Bump) -> Option<&'a str> {
-    let size =
-        piece.len().checked_mul(usize::try_from(count).ok()?).filter(|&size| size <= MAX_STRING_BYTES)?;
-    let mut out = StringBuilder::new(size, arena);
-    (0..size.checked_div(piece.len()).unwrap_or(0)).for_each(|_| out.push(piece));
-    out.finish()
-}
-
-fn padding(call: Arguments<'_>) -> Option<Val<'_>> {
-    let missing = clamped(call.integer(1, 0)).saturating_sub(text::length(call.string()?));
-    let filler = call.optional(2).unwrap_or(Val::Str(" ")).text(call.arena)?;
-    let count = missing.div_ceil(text::length(filler).max(1));
-    text::slice(repeat(filler, count as i64, call.arena)?, 0, missing, call.arena).map(Val::Str)
-}
-
-fn to_string(call: Arguments<'_>) -> Option<Val<'_>> {
-    match (call.value(0).as_number(), call.optional(1)) {
-        (Some(number), Some(radix)) => number::to_radix(number, radix.to_number() as u32, call.arena),
-        _ => call.present_text(0),
-    }
-    .map(Val::Str)
-}
-
-fn to_fixed(call: Arguments<'_>) -> Option<Val<'_>> {
-    let places = usize::try_from(call.integer(1, 0)).ok().filter(|&places| places <= 100)?;
-    number::to_fixed(call.value(0).as_number()?, places, call.arena).map(Val::Str)
 }
 
 fn has_own_property(call: Arguments<'_>) -> Option<Val<'_>> {

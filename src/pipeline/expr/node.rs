@@ -7,10 +7,12 @@ use bumpalo::Bump;
 use super::arguments::{Arguments, Builtin};
 use super::constant::Constant;
 use super::event_tree::EventTree;
+use super::failure;
 use super::lookup::LookupTable;
 use super::methods::Method;
 use super::operators::{self, Arithmetic, Comparison, Unary};
 use super::regex_methods::{Pattern, PatternMethod};
+use super::script::Script;
 use super::text::MAX_STRING_BYTES;
 use super::value::{Val, list};
 use crate::parse::json::Scanner;
@@ -38,11 +40,14 @@ pub enum Operation {
     Now,
     ParseJson,
     Call(Builtin),
-    /// A call that has a fast path.
     Method(Method, Builtin),
     Match(PatternMethod, Arc<Pattern>),
     /// Gives the key's cell in this column or, without one, whether the table has the key.
     Lookup(Arc<LookupTable>, Option<usize>),
+    /// A function or a whole expression on QuickJS.
+    Script(Script),
+    /// A method on QuickJS. A missing receiver never gets there.
+    ScriptMethod(Script),
 }
 
 #[derive(Debug)]
@@ -84,7 +89,7 @@ impl Node {
             let earlier = std::mem::take(earlier);
             operands.splice(..1, earlier);
         }
-        let is_constant = !matches!(operation, Operation::Now)
+        let is_constant = !matches!(operation, Operation::Now | Operation::Script(_))
             && operands.iter().all(|operand| operand.constant().is_some());
         let height = 1 + operands.iter().map(Node::height).max().unwrap_or(0);
         let node = Node::Apply { operation, operands, height };
@@ -98,8 +103,14 @@ impl Node {
     pub fn eval_alone(&self) -> Option<Constant> {
         let (mut scanner, arena) = (Scanner::default(), Bump::new());
         let tree = EventTree::empty(&mut scanner, &arena);
-        let value = self.eval(&Scope::new(&|_| Val::Undefined, &tree));
+        let (value, _) = failure::watch(|| self.eval(&Scope::new(&|_| Val::Undefined, &tree)));
         (arena.allocated_bytes() <= MAX_FOLDED_BYTES).then(|| Constant::new(value))
+    }
+
+    pub fn has_script(&self) -> bool {
+        let Node::Apply { operation, operands, .. } = self else { return false };
+        matches!(operation, Operation::Script(_) | Operation::ScriptMethod(_))
+            || operands.iter().any(Node::has_script)
     }
 
     pub fn height(&self) -> usize {
@@ -153,7 +164,7 @@ impl Operation {
         let arena = scope.arena;
         let values = &*arena.alloc_slice_fill_iter(operands.iter().map(|operand| operand.eval(scope)));
         if arena.allocated_bytes() > scope.arena_limit {
-            return None;
+            return fail("an expression took too much memory");
         }
         let arguments = Arguments { values, arena };
         match (self, values) {
@@ -164,20 +175,37 @@ impl Operation {
                 let members = values.as_chunks().0.iter().map(|[name, value]| (name.to_str(arena), *value));
                 list(members, arena).map(Val::Object)
             }
-            (Operation::ParseJson, _) => scope.tree.parse_json(arguments.text(0)?),
+            (Operation::ParseJson, [Val::Null]) => Some(Val::Null),
+            (Operation::ParseJson, _) => scope
+                .tree
+                .parse_json(arguments.present_text(0)?)
+                .or_else(|| fail("`JSON.parse` was given a text that is no JSON")),
             (Operation::Now, _) => Some(Val::Number(jiff::Timestamp::now().as_millisecond() as f64)),
-            (Operation::Call(function) | Operation::Method(_, function), _) => function(arguments),
-            (Operation::Match(method, pattern), _) => pattern.call(*method, arguments),
-            (Operation::Lookup(table, column), _) => {
-                let row = arguments.present_text(0).and_then(|key| table.row(key));
-                match column {
-                    Some(column) => row?.nth(*column).map(Val::Str),
-                    None => Some(Val::Bool(row.is_some())),
-                }
+            (Operation::Call(function), _) => function(arguments),
+            (Operation::Method(_, function), _) => function(arguments).or_else(|| lacks_method(values[0])),
+            (Operation::Match(method, pattern), _) => {
+                pattern.call(*method, arguments).or_else(|| lacks_method(values[0]))
+            }
+            (Operation::Lookup(table, column), _) => table.answer(arguments.present_text(0), *column),
+            (Operation::ScriptMethod(_), [receiver, ..]) if receiver.is_nullish() => None,
+            (Operation::Script(script) | Operation::ScriptMethod(script), _) => {
+                script.call(arguments, Val::Undefined)
             }
             _ => None,
         }
     }
+}
+
+#[cold]
+fn fail<'a>(cause: &str) -> Option<Val<'a>> {
+    failure::note(cause.into());
+    None
+}
+
+/// Events often lack a field, so that is no failure. A value of the wrong type is one.
+fn lacks_method<'a>(receiver: Val) -> Option<Val<'a>> {
+    let is_fit = receiver.is_nullish() || receiver.as_str().is_some() || receiver.is_array();
+    if is_fit { None } else { fail("a method was called on a value of a type that lacks it") }
 }
 
 /// The first operand that `decides`, or else the last.

@@ -1,7 +1,5 @@
 //! Numbers to and from text, by JavaScript's rules.
 
-use std::fmt::Write;
-
 use bumpalo::Bump;
 
 use super::text::{StringBuilder, is_space};
@@ -111,38 +109,6 @@ pub fn to_text(number: f64, arena: &Bump) -> Option<&str> {
     let mut out = StringBuilder::new(24, arena);
     write(number, &mut |piece| out.push(piece));
     out.finish()
-}
-
-/// `number.toString(radix)`; in a radix other than 10, of whole numbers only.
-pub fn to_radix(number: f64, radix: u32, arena: &Bump) -> Option<&str> {
-    if radix == 10 {
-        return to_text(number, arena);
-    }
-    let integer = as_integer(number).filter(|_| (2..=36).contains(&radix))?;
-    let (magnitude, base) = (integer.unsigned_abs(), u64::from(radix));
-    let powers = (0..=magnitude.checked_ilog(base).unwrap_or(0)).rev();
-    let digits =
-        powers.filter_map(|power| char::from_digit((magnitude / base.pow(power) % base) as u32, radix));
-    super::text::collect((integer < 0).then_some('-').into_iter().chain(digits), arena)
-}
-
-/// `number.toFixed(places)`, which rounds an exact half up where Rust rounds it to even.
-pub fn to_fixed(number: f64, places: usize, arena: &Bump) -> Option<&str> {
-    if number.is_nan() || number.abs() >= 1e21 {
-        return to_text(number, arena);
-    }
-    let sign = if number < 0.0 { "-" } else { "" };
-    let magnitude = if places == 0 { number.abs().round() } else { number.abs() };
-    let is_half = magnitude * 2f64.powi(places as i32 + 1) % 2.0 == 1.0;
-    let mut out = StringBuilder::new(24, arena);
-    write!(out, "{sign}{magnitude:.*}", places + usize::from(is_half)).ok()?;
-    let text = out.finish()?;
-    if !is_half {
-        return Some(text);
-    }
-    // An exact half ends in 25 or 75, so nothing carries.
-    let (kept, end) = text.split_at(text.len() - 2);
-    super::text::collect(kept.chars().chain([if end == "25" { '3' } else { '8' }]), arena)
 }
 
 /// `Math.round`, which rounds a half towards positive infinity.

@@ -25,7 +25,8 @@ pub fn parse(text: &str, environment: &mut Environment, field: &mut dyn FnMut(&s
     if text.len() > MAX_TEXT_BYTES {
         return Err(CompileError::new(format!(
             "the expression is longer than {MAX_TEXT_BYTES} bytes; move long lists to a lookup file"
-        )));
+        ))
+        .for_certain());
     }
     let mut parser = ExprParser { lexer: Lexer::new(text), environment, field, depth: 0 };
     let node = parser.expression()?;
@@ -74,7 +75,10 @@ impl ExprParser<'_> {
             return Ok(());
         }
         let place = self.lexer.place();
-        Err(self.lexer.error(format!("the expression is nested over {MAX_NESTING} deep; split it up"), place))
+        Err(self
+            .lexer
+            .error(format!("the expression is nested over {MAX_NESTING} deep; split it up"), place)
+            .for_certain())
     }
 
     fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
@@ -131,7 +135,7 @@ impl ExprParser<'_> {
         loop {
             let Some((key, place)) = self.accessor()? else { return Ok(node) };
             node = if self.lexer.peek() == "(" {
-                let name = self.constant_text(&key, "a method's name", place)?;
+                let name = constant_text(&key)?;
                 self.method(node, &name, place)?
             } else {
                 self.apply(Operation::Index, vec![node, key])?
@@ -223,4 +227,9 @@ impl ExprParser<'_> {
             self.lexer.expect("}")?;
         }
     }
+}
+
+pub fn constant_text(node: &Node) -> Parsed<String> {
+    let text = node.constant().and_then(|constant| constant.value().as_str()).map(str::to_owned);
+    text.ok_or_else(CompileError::beyond_the_subset)
 }

@@ -7,10 +7,10 @@ use regex_automata::{Anchored, Input};
 use super::arguments::Arguments;
 use super::js_regex::JsRegex;
 use super::matcher::{Haystack, Matcher};
-use super::number;
 use super::sweep::{Sweep, Sweeper};
 use super::text::{self, MAX_STRING_BYTES, StringBuilder};
 use super::value::{Val, list};
+use super::{failure, number};
 
 /// The most that a replacement may come to over all its matches, before its references are filled in.
 const MAX_TEMPLATE_BYTES: usize = 4 * MAX_STRING_BYTES;
@@ -65,22 +65,34 @@ impl PatternMethod {
 #[derive(Debug)]
 pub struct Pattern {
     pub matcher: Matcher,
-    sweeper: Sweeper,
-    is_global: bool,
+    pub sweeper: Sweeper,
+    pub is_global: bool,
 }
 
 impl Pattern {
-    pub fn new(JsRegex { regex, is_global }: JsRegex) -> Self {
-        Self { sweeper: Sweeper::new(&regex), matcher: Matcher::new(regex), is_global }
+    pub fn new(regex: JsRegex) -> Self {
+        Self { sweeper: Sweeper::new(&regex.regex), is_global: regex.is_global, matcher: Matcher::new(regex) }
     }
 
-    pub fn call<'a>(&self, method: PatternMethod, arguments: Arguments<'a>) -> Option<Val<'a>> {
-        let (regex, arena) = (&self.matcher.regex, arguments.arena);
+    pub fn backtracks(&self) -> bool {
+        self.matcher.backtracker.is_some()
+    }
+
+    /// A search that has given up leaves no result, where half of one might pass for the whole.
+    pub(super) fn call<'a>(&self, method: PatternMethod, arguments: Arguments<'a>) -> Option<Val<'a>> {
+        let before = self.backtracks().then(failure::count);
+        self.apply(method, arguments).filter(|_| before.is_none_or(|before| before == failure::count()))
+    }
+
+    fn apply<'a>(&self, method: PatternMethod, arguments: Arguments<'a>) -> Option<Val<'a>> {
+        let arena = arguments.arena;
         let is_method_of_regex = matches!(method, PatternMethod::Test | PatternMethod::Exec);
         let subject = if is_method_of_regex { arguments.text(0) } else { arguments.string() }?;
         match method {
             PatternMethod::Test => Some(Val::Bool(self.matcher.is_match(subject.as_bytes()))),
-            PatternMethod::Search => Some(position(subject, regex.find(subject).map(|found| found.start()))),
+            PatternMethod::Search => {
+                Some(position(subject, self.matches(subject).next().map(|found| found.start)))
+            }
             PatternMethod::Match if self.is_global => {
                 let all = list(self.matches(subject).map(|found| Val::Str(&subject[found])), arena)?;
                 Some(if all.is_empty() { Val::Null } else { Val::Array(all) })
@@ -97,12 +109,18 @@ impl Pattern {
     }
 
     /// Unlike the engine's own iterator, and like JavaScript, finds an empty match right after another.
-    fn matches(&self, subject: &str) -> impl Iterator<Item = Range<usize>> {
+    pub fn matches(&self, subject: &str) -> impl Iterator<Item = Range<usize>> {
         let (mut from, mut sweep) = (Some(0), Sweep::default());
+        let haystack = self.backtracks().then(|| Haystack::new(subject));
         std::iter::from_fn(move || {
-            let found = match sweep.narrow(&self.sweeper, &Input::new(subject).range(from?..)) {
-                Some(narrow) => self.sweeper.regex().search(&narrow)?.range(),
-                None => self.matcher.regex.find_at(subject, from?)?.range(),
+            let found = if let Some(haystack) = haystack {
+                self.matcher
+                    .groups(haystack, from.take()?, |groups| groups.get(0))?
+                    .map(|(start, end)| start..end)?
+            } else if let Some(narrow) = sweep.narrow(&self.sweeper, &Input::new(subject).range(from?..)) {
+                self.sweeper.regex().search(&narrow)?.range()
+            } else {
+                self.matcher.regex.find_at(subject, from?)?.range()
             };
             let next_char = || subject[found.end..].chars().next().map(|c| found.end + c.len_utf8());
             from = if found.is_empty() { next_char() } else { Some(found.end) };
@@ -113,7 +131,7 @@ impl Pattern {
     /// The first match, and its groups.
     fn first_groups<'a>(&self, subject: &'a str, arena: &'a bumpalo::Bump) -> Option<&'a [Val<'a>]> {
         self.matcher.groups(Haystack::new(subject), 0, |groups| {
-            &*arena.alloc_slice_fill_with(self.matcher.regex.captures_len(), |number| {
+            &*arena.alloc_slice_fill_with(self.matcher.names.len(), |number| {
                 groups.get(number).map_or(Val::Undefined, |(start, end)| Val::Str(&subject[start..end]))
             })
         })
@@ -128,19 +146,19 @@ impl Pattern {
     ) -> Option<&'a [Val<'a>]> {
         self.with_groups(subject, found, |group| {
             let value = |index: usize| group(index + 1).map_or(Val::Undefined, Val::Str);
-            &*arena.alloc_slice_fill_with(self.matcher.regex.captures_len() - 1, value)
+            &*arena.alloc_slice_fill_with(self.matcher.names.len() - 1, value)
         })
     }
 
     /// Lends the groups of a match that has been found. A long text is not read again past that match.
-    fn with_groups<'a, T>(
+    pub fn with_groups<'a, T>(
         &self,
         subject: &'a str,
         found: &Range<usize>,
         read: impl FnOnce(&dyn Fn(usize) -> Option<&'a str>) -> T,
     ) -> Option<T> {
         let haystack = Haystack::new(subject);
-        if haystack.is_short() {
+        if haystack.is_short() || self.backtracks() {
             return self.matcher.groups(haystack, found.start, |groups| {
                 read(&|number| groups.get(number).map(|(start, end)| &subject[start..end]))
             });
@@ -153,21 +171,21 @@ impl Pattern {
 
     /// The group that the text after a `$` names, if any, and the length of that reference.
     fn reference(&self, text: &str) -> Option<(Option<usize>, usize)> {
-        let regex = &self.matcher.regex;
+        let names = &self.matcher.names;
         let name = text.strip_prefix('<').and_then(|rest| Some(rest.split_at(rest.find(['>', '$'])?)));
         if let Some((name, _)) = name.filter(|(_, after)| after.starts_with('>')) {
-            let number = regex.capture_names().position(|known| known == Some(name));
-            return regex.capture_names().flatten().next().map(|_| (number, name.len() + 2));
+            let number = names.iter().position(|known| known.as_deref() == Some(name));
+            return names.iter().flatten().next().map(|_| (number, name.len() + 2));
         }
         [2, 1].into_iter().find_map(|length| {
             let number = text.get(..length).filter(|digits| !digits.starts_with('+'))?.parse().ok()?;
-            (1..regex.captures_len()).contains(&number).then_some((Some(number), length))
+            (1..names.len()).contains(&number).then_some((Some(number), length))
         })
     }
 
     fn split<'a>(&self, subject: &'a str, arguments: Arguments<'a>) -> Option<Val<'a>> {
-        let (regex, arena) = (&self.matcher.regex, arguments.arena);
-        if subject.is_empty() && regex.is_match(subject) {
+        let arena = arguments.arena;
+        if subject.is_empty() && self.matcher.is_match(b"") {
             return Some(Val::Array(&[]));
         }
         let mut start = 0;
@@ -177,7 +195,8 @@ impl Pattern {
             if found.end == start {
                 return None;
             }
-            let groups = if regex.captures_len() > 1 { self.groups_of(subject, &found, arena)? } else { &[] };
+            let groups =
+                if self.matcher.names.len() > 1 { self.groups_of(subject, &found, arena)? } else { &[] };
             Some((&subject[std::mem::replace(&mut start, found.end)..found.start], groups))
         });
         let items =

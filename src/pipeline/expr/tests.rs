@@ -20,9 +20,16 @@ fn environment() -> (Environment, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let sites = "\u{feff}ip,site\r\n10.1.2.3,\"Oslo, HQ\"\r\n10.1.2.3,later\r\n404,lost\r\n";
     std::fs::write(folder.path().join("sites.csv"), sites).unwrap();
-    std::fs::write(folder.path().join("ragged.csv"), "a,b\n1\n").unwrap();
+    std::fs::write(folder.path().join("ragged.csv"), "a,b\n1,2,3\n").unwrap();
     let vars = BTreeMap::from([("site".into(), json!("main")), ("limits".into(), json!({"verbs": ["GET"]}))]);
-    (Environment { vars, lookups: Lookups::new(folder.path().to_owned(), Vec::new()) }, folder)
+    (
+        Environment {
+            vars,
+            lookups: Lookups::new(folder.path().to_owned(), Vec::new()),
+            place: String::new(),
+        },
+        folder,
+    )
 }
 
 fn compile(text: &str) -> Result<(Expr, Vec<String>), CompileError> {
@@ -223,40 +230,31 @@ fn the_library_works() {
 }
 
 #[test]
-fn the_rest_is_refused_with_its_cause() {
+fn a_mistake_is_refused_with_its_cause() {
     let table = r"
-        status = 404 → assignment is not supported
-        parts.map(x => x) → the method `map` is not supported
-        _raw.replace(/a/, x => x) → callbacks are not supported
-        C.Crypto.encrypt(src) → the function `C.Crypto.encrypt` is not supported
-        'a' in req → `in` is not supported
-        let x → `let` is not supported
-        _raw.match(verb) → a regular expression must be a constant string
-        _raw.match(/a/).index → a match has no `index`
-        _raw.match(/(?<a>.)/).groups.b → there is no group `b`
-        /a(?=b)/.test(verb) → look-ahead and look-behind are not supported
-        /(a)\1/.test(verb) → back-references are not supported
+        status = 404 → an expression cannot assign
+        parts.mop(1) → there is no method `mop`
+        parts.map(x => x +) → SyntaxError
+        C.Crypto.encrypt(src) → there is no function `C.Crypto.encrypt`
+        let x → SyntaxError
         /(a/.test(verb) → bad regular expression: unclosed group
-        /a/y.test(verb) → the flag `y` is not supported
-        verb == /a/ → a regular expression works only with
-        __e[verb] → the name after `__e` must be a constant string
         C.vars.sight → there is no variable `sight`
-        C.Lookup(verb).match(src) → a lookup file's name must be a constant string
+        C.Lookup(verb).match(src) → file and key column must be constant strings
         C.Lookup('absent.csv').match(src) → cannot read lookup file
-        C.Lookup('ragged.csv').match(src) → line: 2
+        C.Lookup('ragged.csv').match(src) → row 2
         C.Lookup('sites.csv').match(src, 'town') → has no column `town`; its columns are: ip, site
         C.Time.strftime(_time, '%K') → `%K` is not supported
         C.Time.adjustTZ(_time, 'Mars/Base') → is not a time zone
         C.Net.cidrMatch('10.0.0/8', src) → is not an address range
-        JSON.stringify(req, null, 2) → takes 1 argument, not 3
         'open → no closing '
         007 → cannot start with 0
         status + → the expression ends
     ";
-    for (text, cause) in cases(table) {
-        let message = compile(text).unwrap_err().to_string();
-        assert!(message.contains(cause) && message.ends_with('^'), "{text}: {message}");
-    }
+    let wrong = cases(table).filter_map(|(text, cause)| {
+        let message = compile(text).err().map(|error| error.to_string()).unwrap_or_default();
+        (!message.contains(cause) || !message.ends_with('^')).then(|| format!("{text}: {message}"))
+    });
+    assert_eq!(Vec::from_iter(wrong), [""; 0]);
 }
 
 #[test]
@@ -311,27 +309,30 @@ fn patterns_mean_what_they_do_in_javascript() {
     assert_eq!(["/a/gi", "/a/"].map(|text| JsRegex::parse(text).unwrap().is_global), [true, false]);
 }
 
+fn sites_by(column: &str) -> super::WantedTable {
+    super::WantedTable { file: "sites.csv".into(), key_columns: vec![column.into()], ..Default::default() }
+}
+
 #[test]
 fn a_lookup_file_is_read_once() {
     let (mut environment, folder) = environment();
-    let by_address = environment.lookups.table("sites.csv", "ip").unwrap();
+    let by_address = environment.lookups.table(&sites_by("ip")).unwrap();
     folder.close().unwrap();
-    assert!(Arc::ptr_eq(&by_address, &environment.lookups.table("sites.csv", "ip").unwrap()));
-    let by_site = environment.lookups.table("sites.csv", "site").unwrap();
+    assert!(Arc::ptr_eq(&by_address, &environment.lookups.table(&sites_by("ip")).unwrap()));
+    let by_site = environment.lookups.table(&sites_by("site")).unwrap();
     assert_eq!(by_site.columns(), ["ip", "site"]);
-    assert_eq!(by_site.row("lost").unwrap().next(), Some("404"));
+    assert_eq!(by_site.answer(Some("lost"), Some(0)).unwrap().as_str(), Some("404"));
 }
 
 #[test]
 fn a_reload_keeps_a_lookup_table_until_its_file_changes() {
     let (mut environment, folder) = environment();
-    let first = environment.lookups.table("sites.csv", "ip").unwrap();
+    let first = environment.lookups.table(&sites_by("ip")).unwrap();
     let reload =
-        || Lookups::new(folder.path().to_owned(), vec![first.clone()]).table("sites.csv", "ip").unwrap();
+        || Lookups::new(folder.path().to_owned(), vec![first.clone()]).table(&sites_by("ip")).unwrap();
     assert!(Arc::ptr_eq(&first, &reload()));
     std::fs::write(folder.path().join("sites.csv"), "ip,site\n404,found\n").unwrap();
-    let changed = reload();
-    assert_eq!(changed.row("404").unwrap().nth(1), Some("found"));
+    assert_eq!(reload().answer(Some("404"), Some(1)).unwrap().as_str(), Some("found"));
 }
 
 #[test]

@@ -86,9 +86,12 @@ pub fn check_zone(name: &str) -> Result<(), CompileError> {
     TimeZone::get(name).map(drop).map_err(refusal)
 }
 
-/// Moves a time in seconds by the difference between two zones' clocks, and gives milliseconds.
+/// Moves a time in seconds or milliseconds by the difference between two zones' clocks, and gives milliseconds.
 pub fn adjust_zone(call: Arguments<'_>) -> Option<Val<'_>> {
-    let time = from_seconds(call.value(0))?;
+    // As seconds, this would be after the year 5000.
+    const LEAST_MILLIS: f64 = 1e11;
+    let time =
+        if call.number(0) >= LEAST_MILLIS { timestamp(call.number(0)) } else { from_seconds(call.value(0)) }?;
     let offset = |at| Some(i64::from(TimeZone::get(call.text(at)?).ok()?.to_offset(time).seconds()));
     let from = if call.optional(2).is_some() { offset(2)? } else { 0 };
     Some(Val::Number((time.as_millisecond() + (offset(1)? - from) * 1000) as f64))

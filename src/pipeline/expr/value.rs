@@ -224,11 +224,27 @@ impl<'a> Val<'a> {
         Some(())
     }
 
+    /// Whether it is the very value that `other` is, and not only an equal one.
+    pub fn is(self, other: Self) -> bool {
+        match (self, other) {
+            (Val::Undefined, Val::Undefined) | (Val::Null, Val::Null) => true,
+            (Val::Bool(one), Val::Bool(other)) => one == other,
+            (Val::Number(one), Val::Number(other)) => one.to_bits() == other.to_bits(),
+            (Val::Str(one), Val::Str(other)) | (Val::Digits(one), Val::Digits(other)) => {
+                std::ptr::eq(one, other)
+            }
+            (Val::Array(one), Val::Array(other)) => std::ptr::eq(one, other),
+            (Val::Object(one), Val::Object(other)) => std::ptr::eq(one, other),
+            (Val::Container(one), Val::Container(other)) => std::ptr::addr_eq(one, other),
+            _ => false,
+        }
+    }
+
     pub(super) fn is_array(self) -> bool {
         matches!(self, Val::Array(_)) || matches!(self, Val::Container(container) if container.is_array())
     }
 
-    pub(super) fn is_nullish(self) -> bool {
+    pub fn is_nullish(self) -> bool {
         matches!(self, Val::Undefined | Val::Null)
     }
 

@@ -15,6 +15,9 @@ pub struct Eval {
     add: Vec<(Name, Formula, bool)>,
     sieve: Sieve,
     removes_raw: bool,
+    keeps_raw: bool,
+    /// One of the lists has a path such as `_raw.a`.
+    reaches_into_raw: bool,
 }
 
 impl Eval {
@@ -26,7 +29,9 @@ impl Eval {
         let add = add.0.iter().map(compile).collect::<Result<_>>()?;
         let is_exclusive = remove.is_empty() && !keep.is_empty();
         let sieve = compiler.sieve(keep, remove, is_exclusive);
-        Ok(Self { add, sieve, removes_raw: remove.iter().any(|name| name == "_raw") })
+        let [keeps_raw, removes_raw] = [keep, remove].map(|list| list.iter().any(|name| name == "_raw"));
+        let reaches_into_raw = keep.iter().chain(remove).any(|name| name.starts_with("_raw."));
+        Ok(Self { add, sieve, removes_raw, keeps_raw, reaches_into_raw })
     }
 
     #[inline(always)]
@@ -47,8 +52,15 @@ impl Eval {
     #[inline(never)]
     fn sift(&self, editor: &mut Editor, event: &mut Event) {
         editor.keep_time(event);
-        self.sieve.sift(editor, &mut event.fields);
-        event.edits.is_raw_removed |= self.removes_raw;
+        let was_removed = event.edits.is_raw_removed;
+        let sift = |editor: &mut Editor, event: &mut Event| self.sieve.sift(editor, &mut event.fields);
+        if self.reaches_into_raw {
+            editor.with_nested_raw(event, sift)
+        } else {
+            sift(editor, event)
+        }
+        event.edits.is_raw_removed = was_removed || self.removes_raw;
+        event.edits.is_raw_wanted |= self.keeps_raw && event.position(editor.slot(Name::RAW)).is_none();
         editor.forget_index();
     }
 }

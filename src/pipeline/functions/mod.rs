@@ -1,14 +1,19 @@
 //! The functions of a pipeline, one a file. Each is compiled once from its config and shared by the workers.
 
 pub mod aggregate;
+pub mod code;
 pub mod eval;
+pub mod flatten;
+pub mod geoip;
 mod grok;
 mod keyed;
 pub mod lookup;
+mod naming;
 pub mod numerify;
 pub mod parser;
 pub mod regex_extract;
 pub mod rename;
+pub mod rename_all;
 pub mod sampling;
 pub mod suppress;
 pub mod timestamp;

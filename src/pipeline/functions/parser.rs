@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::regex_extract::Patterns;
 use super::{Function, grok};
 use crate::config::{Parser, ParserFunction, ParserKind, ParserMode};
-use crate::event::{Datatype, Event, Field, Hints, Kind, Value};
+use crate::event::{Datatype, Event, Field, Hints, Kind, Slot, Value};
 use crate::pipeline::compiler::Compiler;
 use crate::pipeline::editor::Editor;
 use crate::pipeline::expr::{Expr, Val};
@@ -32,8 +32,10 @@ pub struct ParserStep {
 enum FieldSource {
     Format(Arc<Parser>),
     Patterns(Patterns),
-    /// The event's own fields.
-    Event,
+    /// The event's own fields, and those of `_time` and `_raw` that are asked for by name.
+    Event(Vec<Name>),
+    /// The members of the source.
+    Object,
 }
 
 impl ParserStep {
@@ -59,11 +61,13 @@ impl ParserStep {
                 given.pattern.iter().map(|pattern| grok::expand(pattern)).collect::<Result<Vec<_>>>()?;
             FieldSource::Patterns(Patterns::new(compiler, &[&given.regex[..], &grok].concat())?)
         } else if given.mode == ParserMode::Serialize {
-            ensure!(
-                given.source_field.is_none(),
-                "`mode: serialize` writes the event's fields, and reads no `source_field`"
-            );
-            FieldSource::Event
+            let is_named = |name: &&str| given.keep.iter().chain(&parser.fields).any(|own| own == name);
+            let supplied = ["_raw", "_time"].into_iter().filter(is_named).map(|name| compiler.name(name));
+            if given.source_field.is_some() {
+                FieldSource::Object
+            } else {
+                FieldSource::Event(supplied.collect())
+            }
         } else {
             FieldSource::Format(Arc::new(parser))
         };
@@ -91,10 +95,24 @@ impl ParserStep {
     fn read(&self, editor: &mut Editor, event: &Event, found: &mut Event) -> bool {
         let text = editor.get_written(event, self.source).filter(|text| text.kind != Kind::Null);
         match (&self.fields_from, text) {
-            (FieldSource::Event, _) => found.fields.extend_from_slice(&event.fields),
+            (FieldSource::Event(supplied), _) => {
+                for name in supplied {
+                    editor.index(event);
+                    if editor.indexed(event, *name).is_some() {
+                        continue;
+                    }
+                    let value = if *name == Name::TIME { editor.time_as_value(event) } else { text };
+                    found.fields.extend(value.map(|value| Field { slot: editor.slot(*name), value }));
+                }
+                found.fields.extend_from_slice(&event.fields);
+            }
             (_, None) => return false,
+            (FieldSource::Object, Some(value)) if editor.text().is_object(value) => {
+                found.fields.extend_from_slice(editor.members(Field { slot: Slot::ROOT, value }));
+            }
+            (FieldSource::Object, _) => return false,
             (FieldSource::Patterns(patterns), Some(text)) => {
-                patterns.extract(editor, text, &mut found.fields)
+                patterns.extract(editor, text, |field, _| found.fields.push(field))
             }
             (FieldSource::Format(parser), Some(text)) => {
                 let read = editor.reader.read_value(parser, editor.source, text, found);
@@ -108,6 +126,23 @@ impl ParserStep {
             }
         }
         !found.fields.is_empty()
+    }
+
+    /// Leaves the fields of a positional format, with null for each that is missing.
+    fn put_in_order(&self, editor: &mut Editor, found: &mut Event) {
+        editor.forget_index();
+        editor.index(found);
+        editor.with_list(|editor, listed| {
+            for name in &self.order {
+                let value = match editor.indexed(found, *name) {
+                    Some(position) => Some(found.fields[position].value),
+                    None => editor.is_path(*name).then(|| editor.get(found, *name)).flatten(),
+                };
+                listed.push(Field { slot: editor.slot(*name), value: value.unwrap_or(Value::NULL) });
+            }
+            std::mem::swap(listed, &mut found.fields);
+        });
+        editor.forget_index();
     }
 
     /// Takes out the fields that are not wanted. A positional format keeps their places.
@@ -157,12 +192,7 @@ impl Function for ParserStep {
                 return;
             }
             if self.serializer.is_some() && !self.order.is_empty() {
-                let listed = found.fields.len();
-                for name in &self.order {
-                    let value = editor.get(found, *name).unwrap_or(Value::NULL);
-                    found.fields.push(Field { slot: editor.slot(*name), value });
-                }
-                found.fields.drain(..listed);
+                self.put_in_order(editor, found);
             }
             if !self.sieve.is_empty() || self.filter.is_some() {
                 editor.open_allowance(event);
@@ -171,7 +201,9 @@ impl Function for ParserStep {
                     return editor.withhold(event);
                 }
             }
-            event.edits.is_extracted |= self.source == Name::RAW && self.serializer.is_none();
+            if self.source == Name::RAW && self.serializer.is_none() {
+                (event.edits.is_extracted, event.edits.is_raw_wanted) = (true, false);
+            }
             if let (Name::RAW, FieldSource::Format(parser)) = (self.source, &self.fields_from) {
                 editor.with_state(self.place, |_, kept: &mut Option<_>| {
                     _ = kept.get_or_insert_with(|| parser.clone())
@@ -181,7 +213,9 @@ impl Function for ParserStep {
             match (&self.serializer, self.destination) {
                 (Some(serializer), destination) => {
                     let text = serializer.write(editor, &mut found.fields);
-                    editor.set(event, destination.unwrap_or(self.source), Some(text));
+                    let usual =
+                        if matches!(self.fields_from, FieldSource::Object) { Name::RAW } else { self.source };
+                    editor.set(event, destination.unwrap_or(usual), Some(text));
                 }
                 (None, Some(destination)) => {
                     let object = editor.store().edited.add(Kind::Object, &found.fields);

@@ -191,7 +191,14 @@ impl Matcher<'_> {
         let mut next_name = 0;
         for hit in 0..self.buffers.hits.len() {
             let hit = self.buffers.hits[hit].clone();
-            if document.holder(&hit).is_some_and(|holder| self.sees(&document.tokens[holder])) {
+            if let Some(holder) =
+                document.holder(&hit).map(|holder| &document.tokens[holder]).filter(|own| self.sees(own))
+            {
+                // What the pattern looks around for may lie outside the value.
+                if rule.pattern.backtracks() && !holder.is_name && !overlaps(&self.buffers.own_hits, &hit) {
+                    search.replace(decoded, hit.clone(), &mut self.buffers.replacement);
+                    self.place(hit, Overrun::OneValue, true);
+                }
                 continue;
             }
             let touched = document.overlapped(&hit);
@@ -276,6 +283,7 @@ impl Matcher<'_> {
         let starts_in_value =
             touched.first().is_some_and(|first| !first.is_name && first.decoded.start() <= hit.start);
         match search.rule {
+            rule if rule.pattern.backtracks() => Overrun::EveryValue,
             rule if !rule.may_span || starts_in_value && touched.len() > 1 => Overrun::Ignore,
             rule if rule.has_separator && rule.has_markup && !starts_in_value => Overrun::EveryValue,
             _ => Overrun::OneValue,

@@ -14,6 +14,7 @@ mod needles;
 mod original;
 mod pass;
 mod placement;
+mod plain;
 mod record;
 mod rule;
 mod rules;
@@ -26,16 +27,19 @@ use anyhow::Result;
 
 use super::compiler::Compiler;
 use super::editor::Editor;
+use super::expr::failure;
 use super::field_name::Name;
-use super::functions::Function;
-use crate::config::{self, Parser};
-use crate::event::{BySlot, Event, Field, Kind, Value};
+use super::selector::Selector;
+use super::wildcards::Wildcards;
+use crate::config::{self, Parser, ParserKind};
+use crate::event::{BySlot, Datatype, Event, Field, Kind, Names, Slot, Value};
 use crate::flow::{Fingerprint, Header};
 use leaves::{Leaf, Walk};
 use original::mask_by_original;
 use pass::{Pass, Role, Workspace};
 use record::Format;
 pub(super) use record::last_json_value;
+use rule::Rule;
 use rules::Rules;
 use scope::{Path, Scope};
 
@@ -43,6 +47,9 @@ pub(super) struct Mask {
     rules: Rules,
     scope: Scope,
     masks_raw: bool,
+    /// If it is `plain`: its fields, and `_raw` alone.
+    plain: Option<[Selector; 2]>,
+    place_in_config: String,
     /// Where each worker keeps its [`State`].
     place: usize,
 }
@@ -59,10 +66,22 @@ struct State {
 
 impl Mask {
     pub fn new(compiler: &mut Compiler, given: &config::Mask) -> Result<Self> {
+        let mut patterns = given.fields.clone().unwrap_or_else(|| vec!["*".into()]);
+        if !given.raw {
+            patterns.insert(0, "!_raw".into());
+        }
+        let reaches_raw = || {
+            let mut names = Names::default();
+            let raw = names.slot(Slot::ROOT, b"_raw");
+            Wildcards::new(&patterns).judge(&mut Default::default(), &names, raw).is_selected
+                || patterns.iter().any(|pattern| pattern.starts_with("_raw."))
+        };
         Ok(Self {
             rules: Rules::new(compiler, given)?,
             scope: Scope::new(compiler, given.fields.as_deref()),
-            masks_raw: given.raw,
+            masks_raw: given.raw && (!given.plain || reaches_raw()),
+            plain: given.plain.then(|| [&patterns[..], &["_raw".into()]].map(|list| compiler.selector(list))),
+            place_in_config: compiler.environment.place.clone(),
             place: compiler.place(),
         })
     }
@@ -90,22 +109,93 @@ impl Mask {
 
     /// Whether it hides a secret only if it knows where the record's values are.
     pub fn needs_parsing(&self) -> bool {
-        self.rules
-            .list
-            .iter()
-            .any(|rule| rule.is_anchored || rule.reads_fields || !self.scope.is_all() && !rule.is_distinctive)
+        let needs_values = |rule: &Rule| rule.is_anchored || !self.scope.is_all() && !rule.is_distinctive;
+        self.rules.list.iter().any(|rule| rule.reads_fields || self.plain.is_none() && needs_values(rule))
     }
 
-    fn run(&self, state: &mut State, editor: &mut Editor, event: &mut Event, format: Format) {
+    pub fn apply(&self, editor: &mut Editor, event: &mut Event) {
+        editor.forget_index();
         editor.open_allowance(event);
+        editor.cache.replacements.clear();
+        let before = failure::count();
+        if !editor.is_overspent() {
+            editor.with_state(self.place, |editor, state| match &self.plain {
+                None => self.run_in_its_format(state, editor, event, self.masks_raw),
+                Some(chosen) => self.run_plain(chosen, state, editor, event),
+            });
+        }
+        let failed_replacement = editor.cache.failed_replacement.take();
         if editor.is_overspent() {
             return editor.withhold(event);
         }
+        if failure::count() > before {
+            event.edits.is_text_withheld |= self.masks_raw;
+            let (place, cause) = (&self.place_in_config, failure::take_since(before).swap_remove(0));
+            editor.hold(event, &format!("a mask has failed: {place}: {cause}"));
+        } else if let Some(cause) = failed_replacement {
+            editor.hold(event, &format!("the replacement of a mask has failed: {cause}"));
+        }
+        if self.masks_raw {
+            self.fingerprints().for_each(|rule| editor.note_passed(event, rule));
+            editor.note_replacements(event);
+        }
+    }
+
+    fn run_plain(
+        &self,
+        [chosen, only_raw]: &[Selector; 2],
+        state: &mut State,
+        editor: &mut Editor,
+        event: &mut Event,
+    ) {
+        let (raw, text) = (editor.slot(Name::RAW), event.text());
+        // The fields that a source has cut from the record would keep what `_raw` loses. Syslog's are the protocol's own.
+        let has_copies = event.datatype != Datatype::Uncategorized
+            && editor.parser.kind != ParserKind::Syslog
+            && event.position(raw).is_none()
+            && !text.is_nested()
+            && chosen.selects(editor, raw);
+        if has_copies {
+            self.run_in_its_format(state, editor, event, false);
+        }
+        plain::mask(
+            &self.rules,
+            if has_copies { only_raw } else { chosen },
+            &mut state.space.caches,
+            editor,
+            event,
+        );
+    }
+
+    fn run_in_its_format(&self, state: &mut State, editor: &mut Editor, event: &mut Event, masks_raw: bool) {
+        let (source_parser, header) = (editor.parser, editor.header.clone());
+        match event.edits.raw_parser {
+            Some(place) => editor.with_state(place as usize, |editor, parser: &mut Option<Arc<Parser>>| {
+                let parser = parser.as_ref().unwrap_or(source_parser);
+                self.run(state, editor, event, Format { parser, header: None }, masks_raw);
+            }),
+            None => self.run(
+                state,
+                editor,
+                event,
+                Format { parser: source_parser, header: header.as_ref() },
+                masks_raw,
+            ),
+        }
+    }
+
+    fn run(
+        &self,
+        state: &mut State,
+        editor: &mut Editor,
+        event: &mut Event,
+        format: Format,
+        masks_raw: bool,
+    ) {
         let State { space, names, clean_header, fields } = state;
         fields.clone_from(&event.fields);
-        self.list_leaves(editor, fields, &mut space.leaves);
+        self.list_leaves(editor, fields, &mut space.leaves, masks_raw);
         space.changes.clear();
-        editor.cache.replacements.clear();
         let covers_record = self.scope.selects(editor, Path::of(editor.slot(Name::RAW)));
         let mut pass = Pass { rules: &self.rules, scope: &self.scope, covers_record, event, space };
         let mut edits = event.edits;
@@ -114,9 +204,9 @@ impl Mask {
             edits.envelope = mask_envelope(&mut pass, editor, format).or(edits.envelope);
         }
         let (text, record) = (event.text(), event.raw);
-        let role = if self.masks_raw { Role::Raw(text) } else { Role::Source(text) };
+        let role = if masks_raw { Role::Raw(text) } else { Role::Source(text) };
         let masked = pass.mask_text(editor, text, role, format);
-        if self.masks_raw {
+        if masks_raw {
             edits.text = masked.or(edits.text);
         }
         if text != record {
@@ -142,25 +232,23 @@ impl Mask {
         Walk { with_paths: !self.scope.is_all(), leaf, object }.run(editor, fields, Path::ROOT, false);
         space.leaves = leaves;
         space.trim();
-        if editor.is_overspent() {
-            return editor.withhold(event);
-        }
         std::mem::swap(&mut event.fields, fields);
         event.edits = edits;
         editor.forget_index();
-        if self.masks_raw {
-            self.fingerprints().for_each(|rule| editor.note_passed(event, rule));
-            editor.note_replacements(event);
-        }
     }
 
-    fn list_leaves(&self, editor: &mut Editor, fields: &mut [Field], leaves: &mut Vec<Leaf>) {
+    fn list_leaves(
+        &self,
+        editor: &mut Editor,
+        fields: &mut [Field],
+        leaves: &mut Vec<Leaf>,
+        masks_raw: bool,
+    ) {
         leaves.clear();
         let raw = editor.slot(Name::RAW);
         let leaf = |editor: &mut Editor, field: &mut Field, path| {
-            let is_selected =
-                if field.slot == raw { self.masks_raw } else { self.scope.selects(editor, path) };
-            let is_done = !field.value.is_written() || field.slot == raw && !self.masks_raw;
+            let is_selected = if field.slot == raw { masks_raw } else { self.scope.selects(editor, path) };
+            let is_done = !field.value.is_written() || field.slot == raw && !masks_raw;
             leaves.push(Leaf { field: *field, path, is_selected, is_done, place: None });
         };
         let object = |_: &mut Editor, _: &mut [Field], _| {};
@@ -221,24 +309,5 @@ fn mask_names(
     for (field, name) in members.iter_mut().zip(masked).filter_map(|(field, name)| Some((field, name?))) {
         let names = &mut editor.store().names;
         field.slot = names.slot(names.parent(field.slot), name.as_bytes());
-    }
-}
-
-impl Function for Mask {
-    fn apply(&self, editor: &mut Editor, event: &mut Event) {
-        editor.with_state(self.place, |editor, state| {
-            let (source_parser, header) = (editor.parser, editor.header.clone());
-            match event.edits.raw_parser {
-                Some(place) => {
-                    editor.with_state(place as usize, |editor, parser: &mut Option<Arc<Parser>>| {
-                        let parser = parser.as_ref().unwrap_or(source_parser);
-                        self.run(state, editor, event, Format { parser, header: None });
-                    })
-                }
-                None => {
-                    self.run(state, editor, event, Format { parser: source_parser, header: header.as_ref() })
-                }
-            }
-        });
     }
 }

@@ -15,7 +15,7 @@ use crate::flow::Fingerprint;
 use crate::limits;
 use crate::pipeline::compiler::Compiler;
 use crate::pipeline::editor::Editor;
-use crate::pipeline::expr::{Expr, JsRegex, Sweep, Sweeper, Val};
+use crate::pipeline::expr::{Expr, JsRegex, Pattern, Sweep, Val, failure};
 use crate::pipeline::field_name::Name;
 
 /// `g0` to `g9`.
@@ -29,11 +29,16 @@ pub struct Rule {
     pub fingerprint: Fingerprint,
     /// Of its pattern and replacement alone, so that a change of `fields` hashes nothing twice.
     substitution: Fingerprint,
+    pub pattern: Pattern,
+    /// If the pattern backtracks, these two only show where it cannot match.
     pub regex: Regex,
     pub tree: Hir,
     runs: Option<RunFilter>,
-    sweeper: Sweeper,
     replacement: Expr,
+    /// The same on QuickJS, which tells a replacement that throws from one that gives `undefined`.
+    strict_replacement: Option<Expr>,
+    /// `undefined` leaves the match as it is.
+    is_plain: bool,
     groups: [Name; GROUPS],
     /// Its replacement depends on the event's fields, and without them may keep the secret.
     pub reads_fields: bool,
@@ -57,16 +62,17 @@ pub struct Rule {
 
 impl Rule {
     pub fn new(compiler: &mut Compiler, given: &MaskRule, mask: &config::Mask) -> Result<Self> {
-        let pattern = JsRegex::parse(&given.regex)?.regex;
-        let tree = regex_syntax::parse(pattern.as_str())?;
+        let pattern = Pattern::new(JsRegex::parse(&given.regex)?);
+        let tree = regex_syntax::parse(pattern.matcher.regex.as_str())?;
         let (mut spelt, mut has_narrow_class) = (String::new(), false);
-        survey(&tree, &mut spelt, &mut has_narrow_class);
+        let spelling = pattern.matcher.backtracker.as_ref().map_or(&tree, |own| &own.with_surroundings);
+        survey(spelling, &mut spelt, &mut has_narrow_class);
         let anchors = |looks: LookSet| {
             looks.iter().any(|look| !matches!(look, Look::WordAscii | Look::WordAsciiNegate))
         };
         let properties = tree.properties();
         let [at_start, at_end] = [properties.look_set_prefix(), properties.look_set_suffix()].map(anchors);
-        let shortest = properties.minimum_len().unwrap_or_default();
+        let shortest = spelling.properties().minimum_len().unwrap_or_default();
         let is_shape = shortest > 1 && !at_start && !at_end && (has_narrow_class || !spelt.is_empty());
         let has_json_name = spelt.contains('"') && spelt.contains(':');
         let groups: [Name; GROUPS] = std::array::from_fn(|group| compiler.name(&format!("g{group}")));
@@ -82,9 +88,17 @@ impl Rule {
             substitution: Fingerprint::of(&serde_json::json!(["mask", given.regex, given.replace])),
             regex: Regex::builder().build_from_hir(&tree)?,
             reads_fields: read.iter().any(|name| !groups.contains(name) && !name.is_supplied()),
+            strict_replacement: match replacement.constant_value() {
+                None => compiler.strict_expr(&given.replace).ok(),
+                Some(_) => None,
+            },
+            is_plain: mask.plain,
             replacement,
             groups,
-            needs_values: anchors(properties.look_set()) || shortest == 0 || has_json_name,
+            needs_values: pattern.backtracks()
+                || anchors(properties.look_set())
+                || shortest == 0
+                || has_json_name,
             is_anchored: at_start || at_end,
             is_whole_value: at_start && at_end,
             is_distinctive: spelt.contains(char::is_alphabetic) && shortest > 1 || is_shape,
@@ -93,7 +107,7 @@ impl Rule {
             has_separator: spelt.contains([',', '[', '{', '>']),
             has_json_name,
             runs: RunFilter::new(&tree),
-            sweeper: Sweeper::new(&pattern),
+            pattern,
             tree,
         })
     }
@@ -117,18 +131,26 @@ impl Rule {
     /// The next of a text's matches.
     fn next(&self, cache: &mut Cache, searcher: &mut Searcher, sweep: &mut Sweep) -> Option<Range<usize>> {
         let found = searcher.advance(|input| {
-            Ok(self.regex.search_with(cache, sweep.narrow(&self.sweeper, input).as_ref().unwrap_or(input)))
+            Ok(self
+                .regex
+                .search_with(cache, sweep.narrow(&self.pattern.sweeper, input).as_ref().unwrap_or(input)))
         });
         found.map(|found| found.range())
     }
 
     pub fn may_change_name(&self, cache: &mut Cache, name: &str) -> bool {
+        if self.pattern.backtracks() {
+            return self.pattern.matches(name).any(|found| counts_in_name(name, &found));
+        }
         let (mut searcher, mut sweep) = (Searcher::new(Input::new(name)), Sweep::default());
         std::iter::from_fn(|| self.next(cache, &mut searcher, &mut sweep))
             .any(|found| counts_in_name(name, &found))
     }
 
     pub fn first(&self, cache: &mut Cache, text: &str) -> Option<Range<usize>> {
+        if self.pattern.backtracks() {
+            return self.pattern.matches(text).next();
+        }
         self.candidates(text)
             .find_map(|input| self.regex.search_with(cache, &input))
             .map(|found| found.range())
@@ -170,6 +192,10 @@ impl Search<'_, '_> {
 
     /// Visits every match, whatever the pattern's flags: a second secret is as secret as the first.
     pub fn each(&mut self, text: &str, mut visit: impl FnMut(&mut Self, Range<usize>)) {
+        let pattern = &self.rule.pattern;
+        if pattern.backtracks() {
+            return pattern.matches(text).for_each(|found| visit(self, found));
+        }
         for mut searcher in self.rule.candidates(text).map(Searcher::new) {
             let mut sweep = Sweep::default();
             while let Some(found) = self.rule.next(self.cache, &mut searcher, &mut sweep) {
@@ -180,7 +206,7 @@ impl Search<'_, '_> {
 
     /// Replaces `out` with what stands in for a match in `text`. In a replay, what the rule has made stands for itself.
     pub fn replace(&mut self, text: &str, found: Range<usize>, out: &mut String) {
-        let Rule { regex, replacement, groups, substitution, .. } = self.rule;
+        let Rule { pattern, regex, groups, substitution, .. } = self.rule;
         let passed = self.editor.passed;
         out.clear();
         if self.editor.is_overspent() {
@@ -191,7 +217,13 @@ impl Search<'_, '_> {
         }
         let mut locals = groups.map(|name| (name, Val::Undefined));
         locals[0].1 = Val::Str(&text[found.clone()]);
-        if regex.captures_len() > 1 {
+        if pattern.backtracks() {
+            pattern.with_groups(text, &found, |group| {
+                for (number, (_, local)) in locals.iter_mut().enumerate().take(pattern.matcher.names.len()) {
+                    *local = group(number).map_or(Val::Undefined, Val::Str);
+                }
+            });
+        } else if regex.captures_len() > 1 {
             let mut slots = [None; 2 * GROUPS];
             regex.search_slots_with(
                 self.cache,
@@ -204,9 +236,7 @@ impl Search<'_, '_> {
                 }
             }
         }
-        self.editor.evaluate_again(self.event, |evaluator| {
-            out.push_str(evaluator.eval_with(replacement, &locals).to_str(evaluator.tree.arena));
-        });
+        self.evaluate(&locals, out);
         // A step that has met a limit of its own gives `undefined`, for which a test may keep the secret.
         match self.editor.cache.arena.allocated_bytes() {
             ..=limits::CHUNK_BYTES => self.editor.spend(out.len()),
@@ -217,6 +247,24 @@ impl Search<'_, '_> {
             (substitution.of_replacement(out.as_bytes()), &mut self.editor.cache.replacements);
         if *out != text[found] && replacements.last() != Some(&made) {
             replacements.push(made);
+        }
+    }
+
+    /// A replacement that fails hides its match all the same, since the event becomes a dead letter.
+    fn evaluate(&mut self, locals: &[(Name, Val)], out: &mut String) {
+        let Rule { replacement, strict_replacement, is_plain, .. } = self.rule;
+        let before = failure::count();
+        self.editor.evaluate_again(self.event, |evaluator| {
+            let mut result = evaluator.eval_with(replacement, locals);
+            if matches!(result, Val::Undefined) {
+                strict_replacement.iter().for_each(|strict| _ = evaluator.eval_with(strict, locals));
+                result = if *is_plain { locals[0].1 } else { result };
+            }
+            out.push_str(result.to_str(evaluator.tree.arena));
+        });
+        if failure::count() > before {
+            self.editor.cache.failed_replacement = failure::take_since(before).into_iter().next();
+            "REDACTED".clone_into(out);
         }
     }
 }

@@ -71,9 +71,17 @@ impl Rules {
         }
     }
 
-    pub fn may_change_name(&self, caches: &mut RuleCaches, name: &str) -> bool {
+    /// Each rule, with this worker's cache for it.
+    pub fn with_caches<'a>(
+        &'a self,
+        caches: &'a mut RuleCaches,
+    ) -> impl Iterator<Item = (&'a Rule, &'a mut Cache)> {
         self.prepare(caches);
-        self.list.iter().zip(&mut caches.each).any(|(rule, cache)| rule.may_change_name(cache, name))
+        self.list.iter().zip(&mut caches.each)
+    }
+
+    pub fn may_change_name(&self, caches: &mut RuleCaches, name: &str) -> bool {
+        self.with_caches(caches).any(|(rule, cache)| rule.may_change_name(cache, name))
             || may_have_markup_escapes(name)
     }
 

@@ -12,9 +12,10 @@ use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use serde_json::json;
 
 use super::endpoint::Endpoint;
-use super::http::{FRAMED, Listener, REWRITTEN, Refusal, peer, require_post, serve};
+use super::http::{ChunkWriter, FRAMED, Listener, REWRITTEN, Refusal, peer, require_post, serve};
 use super::ports::Sockets;
 use super::setting::Stopped;
+use crate::flow::Chunk;
 
 /// The last of its line, since Beats may refuse a server that is older than themselves.
 const DEFAULT_VERSION: &str = "8.19.0";
@@ -25,6 +26,10 @@ struct Node {
 
 pub fn start(endpoint: Arc<Endpoint>, sockets: &Sockets) -> anyhow::Result<Stopped> {
     serve(&endpoint, sockets, Node { listener: Listener::new(endpoint.clone()) }, handle)
+}
+
+pub fn rehearse(body: &[u8], index_field: Option<&str>, empty: Chunk) -> anyhow::Result<Vec<Chunk>> {
+    Ok(ChunkWriter::alone(empty, |out| bulk::unpack(body, "", index_field, out))?.0)
 }
 
 async fn handle(request: HttpRequest, payload: web::Payload, node: web::Data<Node>) -> HttpResponse {

@@ -15,10 +15,12 @@ use self::acks::Channels;
 use self::envelope::Defaults;
 use self::reply::{Code, Reply};
 use super::endpoint::Endpoint;
-use super::http::{FRAMED, Listener, Outcome, REWRITTEN, Refusal, TokenFault, peer, require_post, serve};
+use super::http::{
+    ChunkWriter, FRAMED, Listener, Outcome, REWRITTEN, Refusal, TokenFault, peer, require_post, serve,
+};
 use super::ports::Sockets;
 use super::setting::Stopped;
-use crate::flow::{Pressure, TableAccess};
+use crate::flow::{Chunk, Pressure, TableAccess};
 
 const CHANNEL_HEADER: &str = "x-splunk-request-channel";
 
@@ -37,6 +39,17 @@ enum Route {
 pub fn start(endpoint: Arc<Endpoint>, sockets: &Sockets) -> anyhow::Result<Stopped> {
     let collector = Collector { listener: Listener::new(endpoint.clone()), channels: Mutex::default() };
     serve(&endpoint, sockets, collector, handle)
+}
+
+/// `None` if the body does not start with an event, and so is for the raw endpoint.
+pub fn rehearse(body: &[u8], empty: Chunk) -> anyhow::Result<Option<Vec<Chunk>>> {
+    let (defaults, access) = (Defaults::new(|_| None), empty.parts[0].origin.access.clone());
+    match ChunkWriter::alone(empty, |out| envelope::unwrap(body, &defaults, &access, out))? {
+        (chunks, Some(reply)) if !chunks.is_empty() => {
+            anyhow::bail!("the reply would be {}", serde_json::json!(reply))
+        }
+        (chunks, reply) => Ok(reply.is_none().then_some(chunks)),
+    }
 }
 
 async fn handle(

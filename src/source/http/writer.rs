@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
+
 use super::Refusal;
-use crate::flow::{Buffers, Chunk, Origin, Part};
+use crate::flow::{Budget, Buffers, Chunk, Origin, Part};
 use crate::limits;
-use crate::source::bodies::Account;
+use crate::source::bodies::{Account, Bodies, Line};
 
 /// A chunk is closed with this much room left, so that its buffer seldom has to grow.
 const HEADROOM_BYTES: usize = 16 << 10;
@@ -53,6 +55,19 @@ impl<'a> ChunkWriter<'a> {
             buffers,
             account,
         }
+    }
+
+    /// For a body that no listener has received, and that so shares its memory with no other.
+    pub fn alone<T>(
+        chunk: Chunk,
+        write: impl FnOnce(&mut ChunkWriter) -> Result<T, Refusal>,
+    ) -> Result<(Vec<Chunk>, T), Refusal> {
+        let line =
+            Line::new(&Bodies::new(Budget::new(2 * limits::REWRITTEN_BYTES)), CancellationToken::new());
+        let mut account = Account::new(&line);
+        let mut writer = ChunkWriter::new(chunk, 0, Buffers::default(), &mut account);
+        let result = write(&mut writer)?;
+        Ok((writer.finish().0, result))
     }
 
     /// Pays for `bytes` more, for a protocol that needs much memory to read its request.

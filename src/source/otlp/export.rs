@@ -9,13 +9,20 @@ use tonic::codegen::http::{HeaderValue, Method, Request, Response};
 
 use super::reply::Encoding;
 use super::{json, protobuf};
+use crate::flow::Chunk;
 use crate::metrics::Incident;
 use crate::source::http::{Body, ChunkWriter, Declared, Listener, Outcome, REWRITTEN, Refusal};
 
 /// Where OpenTelemetry's own exporter for Azure Data Explorer puts logs.
-const TABLE: &str = "OTELLogs";
+pub const TABLE: &str = "OTELLogs";
 const HTTP_PATH: &str = "/v1/logs";
 const GRPC_PATH: &str = "/opentelemetry.proto.collector.logs.v1.LogsService/Export";
+
+/// No request in protobuf starts with a brace.
+pub fn rehearse(body: &[u8], empty: Chunk) -> anyhow::Result<Vec<Chunk>> {
+    let write = if body.starts_with(b"{") { json::write } else { protobuf::write };
+    Ok(ChunkWriter::alone(empty, |out| write(body, out))?.0)
+}
 
 pub(super) async fn handle(
     listener: Arc<Listener>,

@@ -10,4 +10,5 @@ mod server;
 mod tape;
 mod wire;
 
+pub use export::{TABLE, rehearse};
 pub use server::start;

@@ -21,12 +21,14 @@ use futures_util::future::OptionFuture;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
+use self::frames::{Deframer, Frame};
 use self::listener::Listener;
 use super::endpoint::Endpoint;
 use super::ports::Sockets;
 use super::setting::Stopped;
 use crate::config::{self, ParserKind};
-use crate::flow::SourceRules;
+use crate::flow::{Chunk, SourceRules};
+use crate::limits;
 
 pub use frames::Wire;
 
@@ -40,6 +42,31 @@ pub fn check_syslog_parser(SourceRules { parser, .. }: &SourceRules) -> Result<(
         ));
     }
     Ok(())
+}
+
+/// The messages of one connection.
+pub fn rehearse_syslog(mut text: &[u8], empty: &Chunk) -> Result<Vec<Chunk>> {
+    let (rules, mut chunks) = (&empty.rules, Vec::<Chunk>::new());
+    let (mut deframer, mut line) = (Deframer::new(Wire::Syslog, rules), 0);
+    let mut add = |message: &[u8]| {
+        line += 1;
+        if chunks.last().is_none_or(|chunk| chunk.text.len() >= limits::CHUNK_BYTES) {
+            chunks.push_mut(Chunk::new(rules.clone(), empty.parts[0].origin.clone(), Vec::new())).parts[0]
+                .first_line = line;
+        }
+        chunks.last_mut().expect("there is one").append_message(&rules.decode(message));
+    };
+    while let Some(frame) = deframer.next(&mut text, true) {
+        match frame {
+            Frame::Message([]) => {}
+            Frame::Message(message) => add(message),
+            Frame::Lines(lines) => {
+                lines.split(|byte| *byte == b'\n').filter(|own| !own.is_empty()).for_each(&mut add)
+            }
+            Frame::Oversized(_) => anyhow::bail!("a message is longer than {} MB", limits::FRAME_BYTES >> 20),
+        }
+    }
+    Ok(chunks)
 }
 
 pub fn start(endpoint: Arc<Endpoint>, sockets: &Sockets, wire: Wire) -> Result<Stopped> {
