@@ -41,6 +41,7 @@ from loadtest.commands import (
     startup,
     syslog,
     tables,
+    volume,
 )
 from loadtest.generators import GENERATORS
 from loadtest.layouts import Layout
@@ -78,6 +79,7 @@ _COMMANDS = {
     "auto": _Command(auto.run, "`auto` against the named parser", "100MB", 5, ("flat", *_TEXT_LOGS)),
     "cri": _Command(cri.run, "JSON in a container's log against plain", "100MB", 5, ("flat", "short")),
     "pipeline": _Command(pipeline.run, "one filter and three evals", "100MB", 5, pipeline.INPUTS),
+    "volume": _Command(volume.run, "`suppress` and `aggregate` with 100,000 keys", "500MB", 5),
     "floor": _Command(
         floor.run,
         "against reading and zstd alone",

@@ -24,6 +24,7 @@ PARTS = {
     "auto": Part("The cost of `auto`", count=3),
     "cri": Part("Container logs", count=3),
     "pipeline": Part("The cost of a pipeline", count=3),
+    "volume": Part("The cost of cutting volume", count=3),
     "floor": Part("The distance to the floor", count=2),
     "http": Part("Files, standard input and HTTP", "200MB", 2),
     "syslog": Part("Syslog", "10MB"),
