@@ -60,6 +60,7 @@ pub enum Cell {
     #[default]
     Empty,
     Number(Number, u64),
+    /// For `list` it is all the values, with commas between them.
     Chosen(Box<(Vec<u8>, i64)>),
     Distinct(Box<KeySet>),
 }
@@ -78,6 +79,9 @@ impl Cell {
             }
             (_, Sample::Number(number, count)) => *self = Self::Number(number, count),
             (Self::Distinct(set), Sample::Json(json, _)) => _ = set.insert(json),
+            (Self::Chosen(all), Sample::Json(json, _)) if statistic == Statistic::List => {
+                all.0.extend(b",".iter().chain(json));
+            }
             (Self::Chosen(chosen), Sample::Json(json, time)) => {
                 let wins = match statistic {
                     Statistic::Earliest => time < chosen.1,
@@ -120,10 +124,14 @@ impl Cell {
         }
     }
 
-    /// About the length of the array that `values` would make of it.
+    /// About the length of the array that `values` or `list` would make of it.
     #[inline]
     pub fn list_bytes(&self) -> usize {
-        if let Self::Distinct(set) = self { set.text_bytes() + set.len() } else { 0 }
+        match self {
+            Self::Distinct(set) => set.text_bytes() + set.len(),
+            Self::Chosen(all) => all.0.len(),
+            Self::Empty | Self::Number(..) => 0,
+        }
     }
 
     pub fn write_json(&self, statistic: Statistic, out: &mut Vec<u8>) {
@@ -132,6 +140,7 @@ impl Cell {
             (Self::Empty, _) => out.extend_from_slice(b"null"),
             (Self::Number(sum, count), Statistic::Avg) => Number::Real(sum.real() / *count as f64).write(out),
             (Self::Number(number, _), _) => number.write(out),
+            (Self::Chosen(all), Statistic::List) => out.extend(b"[".iter().chain(&all.0).chain(b"]")),
             (Self::Chosen(chosen), _) => out.extend_from_slice(&chosen.0),
             (Self::Distinct(set), Statistic::DistinctCount) => Number::Whole(set.len() as i64).write(out),
             (Self::Distinct(set), _) => {

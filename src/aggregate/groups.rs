@@ -11,13 +11,16 @@ use crate::event::{close_json, write_json_string};
 use crate::flow::{Series, Statistic};
 use crate::table::time::write_datetime;
 
+/// A sender chooses the names that a pattern matches, so past this depth a name keeps its dots.
+const MOST_LEVELS: usize = 16;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Groups {
     keys: KeySet,
     /// Those of the first group, then those of the second, and so on.
     cells: Vec<Cell>,
     cell_bytes: usize,
-    /// Of the longest array that `values` has gathered.
+    /// Of the longest array that `values` or `list` has gathered.
     longest_list: usize,
 }
 
@@ -54,7 +57,7 @@ impl Groups {
         self.cell_bytes -= cell.memory_bytes();
         change(cell);
         self.cell_bytes += cell.memory_bytes();
-        if statistic == Statistic::Values {
+        if matches!(statistic, Statistic::Values | Statistic::List) {
             self.longest_list = self.longest_list.max(cell.list_bytes());
         }
     }
@@ -98,14 +101,12 @@ fn write_nested(key: &[u8], out: &mut Vec<u8>) {
     close_json(b'}', &mut object);
     let members: BTreeMap<String, &RawValue> =
         serde_json::from_slice(&object).expect("it was written as JSON");
-    write_members(&Vec::from_iter(members.iter().map(|(name, value)| (&name[..], *value))), out);
+    write_members(&Vec::from_iter(members.iter().map(|(name, value)| (&name[..], *value))), MOST_LEVELS, out);
 }
 
 /// `members` are sorted by name.
-fn write_members(members: &[(&str, &RawValue)], out: &mut Vec<u8>) {
-    fn parent(name: &str) -> Option<&str> {
-        Some(name.split_once('.')?.0)
-    }
+fn write_members<'a>(members: &[(&'a str, &RawValue)], levels: usize, out: &mut Vec<u8>) {
+    let parent = |name: &'a str| Some(name.split_once('.').filter(|_| levels > 0)?.0);
     for alike in members.chunk_by(|a, b| parent(a.0).is_some() && parent(a.0) == parent(b.0)) {
         let (name, value) = alike[0];
         write_json_string(parent(name).unwrap_or(name).as_bytes(), out);
@@ -113,7 +114,7 @@ fn write_members(members: &[(&str, &RawValue)], out: &mut Vec<u8>) {
         if let Some(parent) = parent(name) {
             out.push(b'{');
             let inner = alike.iter().map(|(name, value)| (&name[parent.len() + 1..], *value));
-            write_members(&Vec::from_iter(inner), out);
+            write_members(&Vec::from_iter(inner), levels - 1, out);
             close_json(b'}', out);
         } else {
             out.extend_from_slice(value.get().as_bytes());

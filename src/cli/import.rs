@@ -57,15 +57,27 @@ pub fn run(args: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Each test runs twice, and a cell that differs, such as the time of arrival, is left out.
+/// Each test runs twice, and a cell that differs, such as the time of arrival, is left out. So is one with the value of
+/// an environment variable that an expression may read, as that may be a secret.
 fn record_rows(imported: &mut Value) -> Result<()> {
-    let (config, plan) = test::load(Path::new("the config"), &import::yaml::write(imported))?;
+    let text = import::yaml::write(imported);
+    let (config, plan) = test::load(Path::new("the config"), &text)?;
+    let after_env = text.split("C.env").skip(1).map(|rest| rest.trim_start_matches(['.', '[', '\'', '"']));
+    let names = after_env.filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+    let secrets =
+        Vec::from_iter(names.filter_map(|name| std::env::var(name).ok()).filter(|own| !own.is_empty()));
+    let has_secret = |cell: &Value| {
+        let text = cell.as_str().map_or_else(|| cell.to_string(), str::to_owned);
+        secrets.iter().any(|secret| text.contains(secret))
+    };
     for (index, case) in config.tests.iter().enumerate() {
         let (mut first, second) =
             (test::outcome(&config, &plan, case)?, test::outcome(&config, &plan, case)?);
         for (line, again) in first.rows.iter_mut().zip(&second.rows) {
             if let Some(row) = line["row"].as_object_mut() {
-                row.retain(|column, cell| !cell.is_null() && again["row"][column] == *cell);
+                row.retain(|column, cell| {
+                    !cell.is_null() && again["row"][column] == *cell && !has_secret(cell)
+                });
             }
         }
         imported["tests"][index]["rows"] = first.rows.into();

@@ -23,6 +23,7 @@ pub enum Statistic {
     Latest,
     DistinctCount,
     Values,
+    List,
 }
 
 /// The events of one `aggregate` that are bound for the same tables.

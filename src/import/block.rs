@@ -98,6 +98,14 @@ impl Block {
         self.list(key).map(Self::of).collect::<Result<_>>().with_context(|| format!("`{key}`"))
     }
 
+    /// The fields that each of its `clones` gets, as expressions.
+    pub fn clones(&mut self) -> Result<Vec<Map<String, Value>>> {
+        let quoted = |(name, value): (&String, &Value)| Ok((path(name)?, value.to_string().into()));
+        let copies = self.0.shift_remove("clones").unwrap_or_default();
+        let copies = copies.as_array().into_iter().flatten();
+        copies.map(|own| own.as_object().into_iter().flatten().map(quoted).collect()).collect()
+    }
+
     /// What `read` makes of each block of a list that is not disabled. It must take all their keys.
     pub fn each<T>(&mut self, key: &str, read: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = Vec::new();

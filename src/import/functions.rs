@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::assignments::{assignments, in_blocks};
-use super::block::{Block, path, tidy};
+use super::block::{Block, tidy};
 use super::field_lists::{selects, sparing_internal_fields};
 use super::scope::Scope;
 use super::{breakers, parser, volume};
@@ -86,14 +86,7 @@ fn code(conf: &mut Block) -> Result<Vec<Value>> {
 }
 
 fn clone(conf: &mut Block) -> Result<Vec<Value>> {
-    let quoted = |(name, value): (&String, &Value)| Ok((path(name)?, value.to_string().into()));
-    let copies = conf.0.shift_remove("clones").unwrap_or_default();
-    let copies = copies
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|own| own.as_object().into_iter().flatten().map(quoted).collect());
-    let copies: Vec<Map<String, Value>> = copies.collect::<Result<_>>()?;
+    let copies = conf.clones()?;
     Ok(Vec::from_iter((!copies.is_empty()).then(|| json!({"clone": {"copies": copies}}))))
 }
 

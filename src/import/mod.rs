@@ -77,6 +77,7 @@ pub fn cribl(paths: &[PathBuf], makes_tests: bool) -> Result<Imported> {
         Some(file) => table.add_file(file, &scope, &outputs, &mut notes)?,
         None => notes.say("there is no route.yml, so every event goes to every target"),
     }
+    pipelines.append(&mut table.pipelines);
     if sources.is_empty() {
         sources = placeholder_source(readers.contains("__inputId"), !outputs.targets.is_empty(), &mut notes);
     }

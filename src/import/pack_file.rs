@@ -4,15 +4,17 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use flate2::read::MultiGzDecoder;
 use tempfile::TempDir;
 
 use super::Notes;
-use crate::limits;
 
 /// The config needs a pack's lookup files for good, so they go here, in the working folder.
 const LOOKUPS: &str = "lookups";
+/// A pack may unpack to so many times its size, or else to the second figure.
+const MOST_GROWTH: u64 = 100;
+const ALWAYS_ALLOWED_BYTES: u64 = 20_000_000;
 
 /// Gives the paths with folders in place of each such file. The folders last as long as the second result.
 pub fn unpack_all(paths: &[PathBuf], notes: &mut Notes) -> Result<(Vec<PathBuf>, Vec<TempDir>)> {
@@ -39,16 +41,26 @@ pub fn unpack_all(paths: &[PathBuf], notes: &mut Notes) -> Result<(Vec<PathBuf>,
 
 /// Returns whether there were lookup files. Links are left out, and so is whatever would land outside the folder.
 fn unpack(file: &Path, folder: &Path, lookups: &Path) -> Result<bool> {
-    let mut archive = tar::Archive::new(MultiGzDecoder::new(File::open(file)?).take(limits::LOOKUP_BYTES));
-    let mut has_lookups = false;
+    let mut archive = tar::Archive::new(MultiGzDecoder::new(File::open(file)?));
+    let most_bytes = ALWAYS_ALLOWED_BYTES.max(fs::metadata(file)?.len() * MOST_GROWTH);
+    let (mut has_lookups, mut bytes) = (false, 0u64);
     fs::create_dir(folder)?;
     for entry in archive.entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
+        bytes = bytes.saturating_add(entry.size()).saturating_add(512);
+        ensure!(
+            bytes <= most_bytes,
+            "it is over {MOST_GROWTH} times as large inside: unpack it, and name the folder"
+        );
         match path.file_name().filter(|_| entry.header().entry_type().is_file()) {
             Some(name) if super::files::is_lookup(&name.to_string_lossy()) => {
+                let (place, mut content) = (lookups.join(name), Vec::new());
+                entry.read_to_end(&mut content)?;
+                let is_free = !place.exists() || fs::read(&place)? == content;
+                ensure!(is_free, "{} differs from the pack's file: move it away first", place.display());
                 fs::create_dir_all(lookups)?;
-                std::io::copy(&mut entry, &mut File::create(lookups.join(name))?)?;
+                fs::write(place, content)?;
                 has_lookups = true;
             }
             Some(_) => _ = entry.unpack_in(folder)?,

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::block::{Block, tidy};
+use super::block::{Block, items, tidy};
 use super::outputs::{DEFAULT, Outputs};
 use super::pipelines::is_disabled;
 use super::scope::Scope;
@@ -17,6 +17,8 @@ const COPY: &str = "__copy_for";
 #[derive(Default)]
 pub struct Table {
     pub routes: Vec<Value>,
+    /// Those that give a route's copy its own fields.
+    pub pipelines: Vec<Value>,
     /// The names of those that have no target for what Cribl delivers.
     pub dropping: Vec<String>,
 }
@@ -27,6 +29,8 @@ struct Route {
     filter: Option<String>,
     pipeline: Option<String>,
     is_final: bool,
+    /// The fields of each copy that it takes. A final route takes the event itself, as if it were one with none.
+    copies: Vec<Map<String, Value>>,
     output: String,
     /// Why it cannot be carried over.
     fault: Option<anyhow::Error>,
@@ -64,7 +68,7 @@ impl Table {
     }
 
     fn add(&mut self, route: Route, outputs: &Outputs, note: &mut dyn FnMut(String)) {
-        let Route { name, description, filter, pipeline, is_final, output, fault } = route;
+        let Route { name, description, filter, pipeline, is_final, copies, output, fault } = route;
         let drops_all = pipeline.as_deref() == Some("devnull");
         let mut converted = tidy(json!({
             "name": name,
@@ -89,11 +93,23 @@ impl Table {
                 let why = format!("route `{name}` DROPS its events: {error}");
                 self.routes.push(yaml::comment(&why));
                 note(why);
-                self.dropping.push(name);
+                self.dropping.push(name.clone());
                 converted["targets"] = json!([]);
             }
         }
-        self.routes.push(converted);
+        for (number, fields) in (1..).zip(copies) {
+            let mut route = converted.clone();
+            if !fields.is_empty() {
+                let own = format!("fields of copy {} for route {name}", self.pipelines.len() + 1);
+                self.pipelines.push(json!({"name": own, "functions": [{"eval": {"add": fields}}]}));
+                route["pipelines"] =
+                    [own.into()].iter().chain(items(&converted, "pipelines")).cloned().collect();
+            }
+            if number > 1 {
+                route["name"] = format!("{name} {number}").into();
+            }
+            self.routes.push(route);
+        }
     }
 }
 
@@ -111,7 +127,9 @@ pub fn pack_pipeline(name: &str, file: Option<&Path>, scope: &Scope, notes: &mut
         let mut filter = route.filter;
         if !route.is_final {
             let mark = Value::from(format!("{name} {number}")).to_string();
-            steps.push(tidy(json!({"clone": {"copies": [{COPY: mark}]}, "filter": filter})));
+            let mut copies = route.copies;
+            copies.iter_mut().for_each(|fields| _ = fields.insert(COPY.into(), mark.clone().into()));
+            steps.push(tidy(json!({"clone": {"copies": copies}, "filter": filter})));
             filter = Some(format!("{COPY} === {mark}"));
         }
         let mut step = tidy(json!({"description": route.name, "filter": filter, "final": true}));
@@ -150,6 +168,7 @@ impl Route {
             filter: None,
             pipeline: None,
             is_final: true,
+            copies: vec![Map::new()],
             output: DEFAULT.into(),
             fault: None,
         };
@@ -168,8 +187,9 @@ impl Route {
         if !given.is_on("enableOutputExpression")? {
             given.skip(&["outputExpression"]);
         }
-        if self.is_final {
-            given.skip(&["clones"]);
+        let copies = given.clones()?;
+        if !self.is_final && !copies.is_empty() {
+            self.copies = copies;
         }
         given.finish(&json!({"targetContext": "group"}))?;
         scope.try_functions(&[json!({"drop": {}, "filter": self.filter})])

@@ -13,6 +13,10 @@ use super::files::Files;
 use super::{Notes, layers, trial};
 use crate::pipeline::expr::{Environment, Expr};
 
+/// Cribl's `__e.asJSON()`, which leaves out the internal fields.
+const AS_JSON: &str =
+    "JSON.stringify(Object.fromEntries(Object.entries(__e).filter(([name]) => !name.startsWith('__'))))";
+
 pub struct Scope {
     /// What goes before the names of a pack's own pipelines.
     prefix: String,
@@ -100,7 +104,7 @@ impl Scope {
             .into_owned())
     }
 
-    /// Rewrites the variables and the lookup files that any text in `value` names.
+    /// Rewrites the variables, the lookup files and the methods of the event that any text in `value` names.
     pub fn localize(&self, value: &mut Value) {
         static NAMES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
             [
@@ -128,7 +132,7 @@ impl Scope {
                     self.lookup(&found[2])
                         .map_or(found[0].to_owned(), |path| format!("{}{}", &found[1], Value::from(path)))
                 };
-                *text = lookup.replace_all(&inlined, locate).into_owned();
+                *text = lookup.replace_all(&inlined, locate).replace("__e.asJSON()", AS_JSON);
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.localize(item)),
             Value::Object(keys) => keys.values_mut().for_each(|value| self.localize(value)),

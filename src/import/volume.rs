@@ -53,9 +53,14 @@ pub fn aggregation(conf: &mut Block, filter: Option<String>, is_final: bool) -> 
     let start = format!("Math.floor(_time / {seconds}) * {seconds}");
     values.insert("starttime".into(), format!("min({start})").into());
     values.insert("endtime".into(), format!("min({start} + {seconds})").into());
+    let mut cuts = Map::new();
     for text in conf.texts("aggregations")? {
-        let (name, statistic) = statistic(&text).with_context(|| format!("`{text}` is no statistic"))?;
-        values.insert(format!("{prefix}{name}"), statistic.into());
+        let (name, statistic, most_items) =
+            statistic(&text).with_context(|| format!("`{text}` is no statistic"))?;
+        let name = format!("{prefix}{name}");
+        let cut = |most| format!("__e[{}]?.slice(0, {most})", Value::from(&*name)).into();
+        cuts.extend(most_items.map(|most| (name.clone(), cut(most))));
+        values.insert(name, statistic.into());
     }
     let passes_through = conf.is_on("passthrough")?;
     let aggregate = tidy(json!({
@@ -66,7 +71,8 @@ pub fn aggregation(conf: &mut Block, filter: Option<String>, is_final: bool) -> 
         "keep_nesting": conf.is_on("preserveGroupBys")?.then_some(true),
     }));
     let mut steps = vec![tidy(json!({"aggregate": aggregate, "filter": filter}))];
-    for mut step in assignments(conf, "add")? {
+    let cutting = (!cuts.is_empty()).then(|| json!({"eval": {"add": cuts}}));
+    for mut step in cutting.into_iter().chain(assignments(conf, "add")?) {
         step["filter"] = "starttime !== undefined && endtime !== undefined".into();
         steps.push(step);
     }
@@ -87,14 +93,19 @@ pub fn aggregation(conf: &mut Block, filter: Option<String>, is_final: bool) -> 
     Ok(steps)
 }
 
-/// The field and the statistic of `sum(bytes).where(ok).as(total)`. A name in quotes is a field's there.
-fn statistic(text: &str) -> Option<(String, String)> {
+/// The field and the statistic of `sum(bytes).where(ok).as(total)`, and the most items of a `list`. A name in quotes is
+/// a field's there.
+fn statistic(text: &str) -> Option<(String, String, Option<usize>)> {
     static PARTS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?s)^(\w+)\((.*?)\)(\.where\(.*?\))?(?:\.as\(([^()]*)\))?(\.where\(.*\))?$")
             .expect("a valid pattern")
     });
     let found = PARTS.captures(text.trim())?;
     let (word, argument) = (&found[1], found[2].trim());
+    let limited =
+        argument.rsplit_once(',').and_then(|(rest, most)| Some((rest.trim(), most.trim().parse().ok()?)));
+    let (argument, most_items) =
+        if word == "list" { limited.unwrap_or((argument, 100)) } else { (argument, 0) };
     let bare = |name: &str| name.trim().trim_matches(['\'', '"']).to_owned();
     let is_name = argument != bare(argument) && !bare(argument).contains(['\'', '"']);
     let name = match found.get(4) {
@@ -106,5 +117,6 @@ fn statistic(text: &str) -> Option<(String, String)> {
     Some((
         name,
         format!("{word}({argument}){}", found.get(3).or(found.get(5)).map_or("", |own| own.as_str())),
+        Some(most_items).filter(|most| *most > 0),
     ))
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::editor::Cache;
+use super::editor::{Cache, Editor};
 use super::position::Position;
 use super::program::{Action, AggregateStep, Chain, Entrance, Program, Reentry};
 use super::state::States;
 use crate::aggregate::{Partial, Update, Windows};
-use crate::flow::{Chunk, Series, SourceRules, TableAccess, TargetSet};
+use crate::flow::{Chunk, Fingerprint, Series, SourceRules, TableAccess, TargetSet};
 
 impl Program {
     pub fn entrance(&self, rules: &SourceRules) -> Entrance<'_> {
@@ -18,18 +18,41 @@ impl Program {
         Entrance { chain, reentry: rules.closed_rows.as_ref().map(|rows| self.reentry(&rows.series)) }
     }
 
-    /// If the function has changed, its pipeline's first `aggregate` stands in. If its targets have gone, all do.
+    /// If its targets have gone, all stand in.
     fn reentry(&self, series: &Series) -> Reentry {
-        let of_its_source = || self.aggregates.iter().filter(|step| step.source == series.source);
-        let step = (of_its_source().find(|step| step.key == series.function))
-            .or_else(|| of_its_source().find(|step| step.pipeline == series.pipeline));
+        let names = [series.function, series.pipeline];
+        let after = self.find_aggregate(&names, |step| step.source == series.source);
         let place = |name| self.target_names.iter().position(|own| own == name);
         let targets: TargetSet = series.targets.iter().filter_map(place).collect();
         Reentry {
-            after: step.map(|step| (step.at, step.function.fingerprint)),
+            after,
             is_routed: series.source.is_none(),
             targets: if targets.is_empty() { TargetSet::ALL } else { targets },
         }
+    }
+
+    /// The dead letter of a window's row names its `aggregate` among what it has passed, and goes on from there.
+    #[inline]
+    pub(super) fn replayed_row(&self, editor: &Editor, targets: TargetSet) -> Option<Reentry> {
+        if editor.passed.is_empty() {
+            return None;
+        }
+        let is_met =
+            |step: &AggregateStep| step.source.as_ref().is_none_or(|own| *own == editor.chunk.rules.name);
+        let after = Some(self.find_aggregate(editor.passed, is_met)?);
+        Some(Reentry { after, is_routed: false, targets })
+    }
+
+    /// The one whose key is among `names`. If it has changed, its pipeline's first stands in.
+    fn find_aggregate(
+        &self,
+        names: &[Fingerprint],
+        is_met: impl Fn(&AggregateStep) -> bool,
+    ) -> Option<usize> {
+        let find = |name: fn(&AggregateStep) -> Fingerprint| {
+            self.aggregates.iter().position(|step| is_met(step) && names.contains(&name(step)))
+        };
+        find(|step| step.key).or_else(|| find(|step| step.pipeline))
     }
 
     /// The slice's sums, and how many of its records have ended in them.

@@ -69,8 +69,8 @@ pub struct Entrance<'a> {
 /// Where the rows of an `aggregate` go on.
 #[derive(Clone, Copy)]
 pub(super) struct Reentry {
-    /// The function, unless it has left the config.
-    pub(super) after: Option<(Position, Fingerprint)>,
+    /// The function's place in [`Program::aggregates`], unless it has left the config.
+    pub(super) after: Option<usize>,
     /// Whether their events had met the routes.
     pub(super) is_routed: bool,
     pub(super) targets: TargetSet,
@@ -189,7 +189,7 @@ impl Program {
         if !self.origin_fields.is_empty() {
             self.origin_fields.overrule(editor, event);
         }
-        match entrance.reentry {
+        match entrance.reentry.or_else(|| self.replayed_row(editor, targets)) {
             None => self.run_source(entrance, Position::default(), targets, editor, event, exit),
             Some(reentry) => self.reenter(entrance, reentry, editor, event, exit),
         }
@@ -211,9 +211,12 @@ impl Program {
         editor.set(row, Name::TIME, start);
         let Reentry { after, is_routed, targets } = reentry;
         match after {
-            Some((at, fingerprint)) => {
-                editor.note_passed(row, fingerprint);
-                self.resume(entrance, at, targets, editor, row, exit);
+            Some(place) => {
+                let AggregateStep { key, pipeline, at, function, .. } = &self.aggregates[place];
+                [function.fingerprint, *key, *pipeline]
+                    .into_iter()
+                    .for_each(|own| editor.note_passed(row, own));
+                self.resume(entrance, *at, targets, editor, row, exit);
             }
             None if is_routed => self.fan_out(targets, None, editor, row, exit),
             None => self.run_source(

@@ -138,7 +138,11 @@ fn a_record_that_takes_a_mask_past_a_limit_is_a_dead_letter_with_no_secret() {
             let letters = sandbox.dead_letters();
             assert_eq!((letters.len(), &letters[0]["line"]), (1, &json!(2)), "{replace}");
             assert!(!letters[0].to_string().contains("secret1"), "{replace}");
-            assert!(letters[0]["reason"].as_str().unwrap().starts_with("a `mask`"), "{}", letters[0]);
+            assert!(
+                letters[0]["reason"].as_str().unwrap().contains("`mask` passed its limit"),
+                "{}",
+                letters[0]
+            );
         }
     }
 }

@@ -63,7 +63,8 @@ fn each_group_and_window_gives_one_row_at_the_windows_start() {
 fn every_statistic_passes_over_values_that_it_cannot_use() {
     let values = "n: 'count()', some: 'count(v)', big: 'count().where(v > 2)', sum: 'sum(v)', avg: 'avg(v)', min: 'min(v)', \
                   max: 'max(v)', first: 'first(u)', last: 'last(u)', early: 'earliest(u)', late: 'latest(u)', \
-                  users: 'distinct_count(u)', all: 'values(u)', exact: 'sum(id)', none: 'max(nothing)'";
+                  users: 'distinct_count(u)', all: 'values(u)', exact: 'sum(id)', none: 'max(nothing)', \
+                  each: 'list(u)'";
     let events = [(5, "v=4 u=x id=9007199254740993"), (1, "v=- u=007 id=2"), (9, "v=1 u=y"), (6, "u=x k=1")];
     let input = events.map(|(second, pairs)| format!("time={} {pairs}\n", START + second)).concat();
     let function = format!("aggregate: {{window: 1m, values: {{{values}}}}}");
@@ -73,10 +74,37 @@ fn every_statistic_passes_over_values_that_it_cannot_use() {
     let expected = json!({
         "n": 4, "some": 3, "big": 1, "sum": 5, "avg": 2.5, "min": 1, "max": 4, "first": "x", "last": "x", "early": "007",
         "late": "y", "users": 3, "all": ["x", "007", "y"], "exact": 9_007_199_254_740_995_u64, "none": null,
+        "each": ["x", "007", "y", "x"],
     });
     for (name, value) in expected.as_object().unwrap() {
         assert_eq!(row[name], *value, "{name}");
     }
+}
+
+#[test]
+fn a_windows_row_that_is_replayed_goes_on_after_its_aggregate() {
+    let sandbox = Sandbox::new();
+    let configure = |last: &str| {
+        let functions = "{eval: {add: {n: 'n * 8'}}}, {aggregate: {window: 1m, values: {n: 'sum(n)'}}}";
+        let source = "{name: s, type: file, pipelines: [p], properties: {paths: [in.log]}}";
+        sandbox.write(
+            "c.yml",
+            format!("sources: [{source}]\npipelines: [{{name: p, functions: [{functions}, {last}]}}]"),
+        );
+    };
+    sandbox.write("in.log", format!("time={START} n=1\ntime={START} n=2\n"));
+    configure("{code: {script: 'throw 1'}}");
+    sandbox.run(&["run", "-c", "c.yml", "--out", "out"]).exits(3);
+    configure("{eval: {}}");
+    sandbox.run(&["queue", "replay", "-c", "c.yml", "--out", "out"]).exits(0);
+    assert_eq!(untimed(sandbox.rows("events")), [json!({"n": 24})]);
+}
+
+#[test]
+fn a_name_with_thousands_of_dots_makes_a_group() {
+    let function = "aggregate: {window: 1m, values: {n: 'count()'}, group_by: ['a*'], keep_nesting: true}";
+    let input = json!({"a.".repeat(20_000): 1}).to_string();
+    assert_eq!(rows_of(&[function], &input, &["--schema", "n:long"]), [json!({"n": 1})]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 
-use super::tests::evaluate;
+use super::tests::{evaluate, has_place};
 
 const EVENT: &str = r#"{"int": 404, "real": -2.5, "zero": 0, "digits": "007", "blank": "", "yes": true,
     "nothing": null, "line": " GET /a//b?x=1&y=é2 Ab_c\n9 ", "list": [1, "a", null, [2, 3]], "one": [5],
@@ -96,7 +96,7 @@ fn damaged_expressions_give_a_value_or_an_error() {
         let place = rng.usize(..text.len());
         text.splice(place..place + rng.usize(..2), rng.choice(&strays).copied());
         if let Err(error) = evaluate(&String::from_iter(text), &event) {
-            assert!(error.to_string().ends_with('^'), "{error}");
+            assert!(has_place(&error.to_string()), "{error}");
         }
     }
 }

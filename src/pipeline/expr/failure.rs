@@ -16,6 +16,13 @@ pub fn note(cause: String) {
     CAUSES.with_borrow_mut(|causes| causes.push(cause));
 }
 
+/// For a compiled function, where JavaScript would throw.
+#[cold]
+pub(super) fn fail<T>(cause: &str) -> Option<T> {
+    note(cause.into());
+    None
+}
+
 /// Grows with each failure.
 #[inline]
 pub fn count() -> usize {
@@ -41,6 +48,6 @@ pub fn start_event() {
 
 /// Returns whether the event still has time. No one charge uses it up, since the machine may have stood still.
 pub(super) fn charge(time: Duration) -> bool {
-    SPENT.set(SPENT.get() + time.min(limits::SCRIPT_TIME / 4));
+    SPENT.set(SPENT.get() + time.min(limits::SCRIPT_TIME / 2));
     SPENT.get() < limits::SCRIPT_TIME
 }

@@ -11,6 +11,7 @@ use sha2::Digest;
 
 use super::arguments::Arguments;
 use super::error::CompileError;
+use super::failure;
 use super::methods::BuiltinSignature;
 use super::text::{self, MAX_STRING_BYTES, StringBuilder, is_space};
 use super::value::Val;
@@ -47,7 +48,10 @@ pub fn find(path: &str) -> Option<BuiltinSignature> {
         "Math.min" => (0..=usize::MAX, |call| Some(Val::Number(-greatest(call, -1.0)))),
         "Math.max" => (0..=usize::MAX, |call| Some(Val::Number(greatest(call, 1.0)))),
         "encodeURIComponent" => (1..=1, |call| encode_uri(call.text(0)?, call)),
-        "decodeURIComponent" => (1..=1, |call| decode_uri(call.text(0)?, call)),
+        "decodeURIComponent" => (1..=1, |call| {
+            decode_uri(call.text(0)?, call)
+                .or_else(|| failure::fail("`decodeURIComponent` was given a bad escape"))
+        }),
         "new Date" => (0..=1, time::new_date),
         "Date.parse" => (1..=1, |call| Some(Val::Number(date::parse(call.text(0)?)))),
         "C.Time.strftime" => (2..=3, time::strftime),

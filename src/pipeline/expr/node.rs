@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use super::arguments::{Arguments, Builtin};
 use super::constant::Constant;
 use super::event_tree::EventTree;
-use super::failure;
+use super::failure::{self, fail};
 use super::lookup::LookupTable;
 use super::methods::Method;
 use super::operators::{self, Arithmetic, Comparison, Unary};
@@ -194,12 +194,6 @@ impl Operation {
             _ => None,
         }
     }
-}
-
-#[cold]
-fn fail<'a>(cause: &str) -> Option<Val<'a>> {
-    failure::note(cause.into());
-    None
 }
 
 /// Events often lack a field, so that is no failure. A value of the wrong type is one.

@@ -229,6 +229,11 @@ fn the_library_works() {
     );
 }
 
+/// QuickJS gives the line of a mistake, and the compiled subset points at the character.
+pub(super) fn has_place(message: &str) -> bool {
+    message.ends_with('^') || message.starts_with("SyntaxError") && message.contains(", in line ")
+}
+
 #[test]
 fn a_mistake_is_refused_with_its_cause() {
     let table = r"
@@ -236,12 +241,12 @@ fn a_mistake_is_refused_with_its_cause() {
         parts.mop(1) → there is no method `mop`
         parts.map(x => x +) → SyntaxError
         C.Crypto.encrypt(src) → there is no function `C.Crypto.encrypt`
-        let x → SyntaxError
+        let x → `let` starts a statement
         /(a/.test(verb) → bad regular expression: unclosed group
         C.vars.sight → there is no variable `sight`
         C.Lookup(verb).match(src) → file and key column must be constant strings
         C.Lookup('absent.csv').match(src) → cannot read lookup file
-        C.Lookup('ragged.csv').match(src) → row 2
+        C.Lookup('ragged.csv').match(src) → line 2 has more cells
         C.Lookup('sites.csv').match(src, 'town') → has no column `town`; its columns are: ip, site
         C.Time.strftime(_time, '%K') → `%K` is not supported
         C.Time.adjustTZ(_time, 'Mars/Base') → is not a time zone
@@ -252,7 +257,7 @@ fn a_mistake_is_refused_with_its_cause() {
     ";
     let wrong = cases(table).filter_map(|(text, cause)| {
         let message = compile(text).err().map(|error| error.to_string()).unwrap_or_default();
-        (!message.contains(cause) || !message.ends_with('^')).then(|| format!("{text}: {message}"))
+        (!message.contains(cause) || !has_place(&message)).then(|| format!("{text}: {message}"))
     });
     assert_eq!(Vec::from_iter(wrong), [""; 0]);
 }

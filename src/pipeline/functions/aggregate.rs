@@ -16,7 +16,7 @@ use crate::pipeline::position::Position;
 use crate::table::{read_long, read_real, with_point};
 use crate::ticks::ticks_in;
 
-const STATISTICS: [(&str, Statistic); 12] = [
+const STATISTICS: [(&str, Statistic); 13] = [
     ("count", Statistic::Count),
     ("sum", Statistic::Sum),
     ("avg", Statistic::Avg),
@@ -29,6 +29,7 @@ const STATISTICS: [(&str, Statistic); 12] = [
     ("distinct_count", Statistic::DistinctCount),
     ("dc", Statistic::DistinctCount),
     ("values", Statistic::Values),
+    ("list", Statistic::List),
 ];
 
 pub struct Aggregate {

@@ -34,6 +34,10 @@ impl Lookup {
             field.len() == 1 || *matching == LookupMatch::Exact,
             "only `match: exact` takes several fields"
         );
+        ensure!(
+            *pick != Some(LookupPick::All) || *matching != LookupMatch::Exact,
+            "`pick: all` is for `match: cidr` and `match: regex`"
+        );
         let table = compiler.environment.lookups.table(&WantedTable {
             file: file.clone(),
             key_columns: key_columns.clone(),

@@ -62,6 +62,8 @@ fn a_pack_imports_from_a_folder_or_a_file_with_tests_of_its_samples() {
         sandbox.write("a.yml", config.replace("x * 2", "x * 3"));
         sandbox.run(&["test", "-c", "a.yml"]).exits(1).says("`twice`: expected 14, got 21");
     }
+    sandbox.write("lookups/scrub/sites.csv", "ip,site\n");
+    sandbox.run(&["import", "cribl", "scrub.crbl"]).exits(2).says("differs from the pack's file");
 }
 
 #[test]
@@ -70,6 +72,18 @@ fn a_route_of_a_worker_group_runs_a_pack() {
     pack_files().iter().for_each(|(name, text)| sandbox.write(&format!("cribl/default/scrub/{name}"), text));
     import(&sandbox).exits(0);
     assert_runs_the_pack(&sandbox);
+}
+
+#[test]
+fn each_clone_of_a_route_gets_its_fields() {
+    let clones = json!([{"copy": "one"}, {"copy": "two"}]);
+    let sandbox =
+        cribl(json!([{"name": "r", "final": false, "clones": clones, "output": "audit"}]), json!([]));
+    import(&sandbox).exits(0);
+    let rows = preview(&sandbox, &["--source", "stdin", "--rows"], "a\n").exits(0).json_lines();
+    let mut seen = Vec::from_iter(rows.iter().map(|own| format!("{} {}", own["table"], own["row"]["copy"])));
+    seen.sort();
+    assert_eq!(seen, [r#""Audit" "one""#, r#""Audit" "two""#, r#""Main" null"#]);
 }
 
 #[test]
@@ -145,6 +159,14 @@ fn functions_have_cribls_effect() {
             json!([{"_raw": r#"{"a":1}"#, "a": 1}]),
         ),
         (
+            json!([function(
+                "eval",
+                json!({"add": [{"name": "__x", "value": "1"}, {"name": "_raw", "value": "Object.keys(JSON.parse(__e.asJSON())).sort().join()"}]})
+            )]),
+            "a",
+            json!([{"_raw": "_raw,_time"}]),
+        ),
+        (
             json!([function("json_unroll", json!({"path": "all"}))]),
             r#"{"k":0,"all":[{"n":1},{"n":2}]}"#,
             json!([{"_raw": r#"{"k":0,"n":1}"#}, {"_raw": r#"{"k":0,"n":2}"#}]),
@@ -163,10 +185,22 @@ fn functions_have_cribls_effect() {
 
 #[test]
 fn aggregations_keep_their_names_and_windows() {
-    let conf = json!({"timeWindow": "10s", "groupbys": ["a"], "aggregations": ["sum(n).where(n > 1).as(total)", "count()"]});
+    let conf = json!({"timeWindow": "10s", "groupbys": ["a"], "aggregations": ["sum(n).where(n > 1).as(total)", "count()", "list(a)", "list(a, 1).as(one)"]});
     let functions = json!([{"id": "serde", "conf": {"type": "kvp"}}, {"id": "auto_timestamp", "conf": {"srcField": "t"}}, {"id": "aggregation", "conf": conf}]);
     let input = "t=2026-03-01T00:00:01Z a=x n=1\nt=2026-03-01T00:00:02Z a=x n=2\n";
-    let expected =
-        json!({"a": "x", "starttime": 1_772_323_200, "endtime": 1_772_323_210, "total": 2, "count": 2});
+    let expected = json!({"a": "x", "starttime": 1_772_323_200, "endtime": 1_772_323_210, "total": 2, "count": 2, "a_list": ["x", "x"], "one": ["x"]});
     assert_eq!(Vec::from_iter(events(functions, input).into_iter().map(fields)), [expected]);
+}
+
+#[test]
+fn a_test_of_a_sample_keeps_no_value_of_a_variable() {
+    let sandbox = Sandbox::new();
+    pack_files().iter().for_each(|(name, text)| sandbox.write(&format!("pack/{name}"), text));
+    let eval = json!({"id": "eval", "conf": {"add": [{"name": "key", "value": "'k:' + C.env.API_KEY"}]}});
+    sandbox.write("pack/default/pipelines/pairs/conf.yml", json!({"functions": [eval]}).to_string());
+    let imported = sandbox
+        .start_with(&["import", "cribl", "pack", "--tests"], &[("API_KEY", "s3cr3t")])
+        .finish()
+        .exits(0);
+    assert!(imported.stdout.contains("rows:") && !imported.stdout.contains("s3cr3t"), "{}", imported.stdout);
 }

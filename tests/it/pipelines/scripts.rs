@@ -19,8 +19,10 @@ fn eval(expression: &str, input: &str) -> Value {
 
 #[test]
 fn any_expression_of_javascript_gives_its_value() {
-    let input = r#"{"tags":["b","a"],"n":2.5,"id":12345678901234567891,"o":{"k":1},"m":"id=42 id=7"}"#;
+    let input =
+        r#"{"tags":["b","a"],"n":2.5,"id":12345678901234567891,"o":{"k":1},"m":"id=42 id=7","Error":"E"}"#;
     for (expression, expected) in [
+        ("tags.map((tag) => Error + tag)", json!(["Eb", "Ea"])),
         ("tags.map((tag) => tag.toUpperCase()).reverse()", json!(["A", "B"])),
         ("Object.assign({}, o, {n})", json!({"k": 1, "n": 2.5})),
         ("[id].find((own) => own > 0)", json!(12345678901234567891u64)),
@@ -64,7 +66,7 @@ fn an_event_whose_code_fails_waits_for_a_mended_script() {
             "a script took more than",
         ),
         ("(function again() { again() })()", "stack"),
-        ("__e.self = __e", "nested too deep"),
+        ("__e.self = __e", "RangeError"),
     ] {
         let code =
             |script: &str| json!({"code": {"script": format!("{script}; delete __e.pin")}}).to_string();
@@ -91,6 +93,7 @@ fn a_mask_that_fails_lets_no_secret_out() {
         json!({"mask": {"rules": [{"regex": "s3cr3t", "replace": "'X'"}]}, "filter": "n == 1 && tags.some((tag) => tag)"}),
         json!({"mask": {"rules": [{"regex": "s3cr3t", "replace": "'X'"}]}, "filter": "m && n.startsWith('1')"}),
         json!({"mask": {"rules": [{"regex": "s3cr3t", "replace": "'X'"}]}, "filter": "JSON.parse(m).is_secret"}),
+        json!({"mask": {"rules": [{"regex": "s3cr3t", "replace": "'X'"}]}, "filter": "m && decodeURIComponent(m + '%zz')"}),
         json!({"mask": {"rules": [{"regex": r"(?=a)(a|aa)+\1(?<!a)|s3cr3t", "replace": "'X'"}]}}),
     ] {
         let input = format!("{{\"n\":0}}\n{{\"n\":1,\"m\":\"{endless} s3cr3t\"}}\n");

@@ -95,9 +95,8 @@ impl LookupTable {
     /// In the file's order.
     pub fn all_rows(&self, keys: &[&str]) -> Vec<Cells<'_>> {
         let mut rows: Vec<_> = match self.wanted.matching {
-            LookupMatch::Exact => return Vec::from_iter(self.row(keys, LookupPick::First)),
             LookupMatch::Cidr => self.ranges_around(keys[0]).collect(),
-            LookupMatch::Regex => self.patterns_in(keys[0]).map(|(row, _)| row).collect(),
+            _ => self.patterns_in(keys[0]).map(|(row, _)| row).collect(),
         };
         rows.sort_unstable();
         rows.into_iter().map(|row| self.file.cells(row)).collect()

@@ -37,7 +37,7 @@ struct Engine {
 
 thread_local! {
     static ENGINE: RefCell<Option<Engine>> = const { RefCell::new(None) };
-    /// When QuickJS last asked whether the call in hand may go on. Most calls end before it asks at all.
+    /// When the call in hand began, or QuickJS last asked whether it may go on.
     static LAST_POLL: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
@@ -115,7 +115,7 @@ pub fn call<'a>(source: &Arc<Source>, arguments: Arguments<'a>, like: Val<'a>) -
             Engine { functions: HashMap::new(), context: new_context().map_err(|error| error.to_string())? }
         }
     };
-    LAST_POLL.set(None);
+    LAST_POLL.set(Some(Instant::now()));
     let result = context.with(|context| {
         let mut run = || {
             let address = Arc::as_ptr(source).addr();

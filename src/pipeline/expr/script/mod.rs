@@ -51,8 +51,17 @@ impl Script {
         field: &mut dyn FnMut(&str) -> usize,
     ) -> Result<(Self, Vec<usize>), CompileError> {
         let words = Words::of(text);
-        let names = words.free_names(&engine::built_in().globals);
-        let function = format!("({}) => ({}\n)", names.join(", "), text.trim_end().trim_end_matches(';'));
+        let globals = &engine::built_in().globals;
+        let names = words.free_names(globals);
+        let parameter = |name: &&str| match globals.contains(*name) {
+            true => format!("{name} = globalThis.{name}"),
+            false => (*name).to_owned(),
+        };
+        let function = format!(
+            "({}) => ({}\n)",
+            Vec::from_iter(names.iter().map(parameter)).join(", "),
+            text.trim_end().trim_end_matches(';')
+        );
         let script = Self::new(text, function, Library::gather(&words, environment)?, environment)?;
         if names.contains(&"__e") {
             words.all().for_each(|word| _ = field(word));

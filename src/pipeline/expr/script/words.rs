@@ -8,7 +8,7 @@ use regex::Regex;
 
 const RESERVED: &str = "C arguments async await break case catch class const continue debugger default delete do else \
     enum export extends false finally for function if import in instanceof let new null return super switch this \
-    throw true try typeof var void while with yield";
+    throw true try typeof var void while with yield undefined NaN Infinity globalThis eval";
 
 /// A comment, or a string in plain quotes.
 const INERT: &str = r#"//.*|(?s:/\*.*?\*/)|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*""#;
@@ -40,13 +40,18 @@ impl<'t> Words<'t> {
         !self.inert.iter().any(|range| range.contains(&at))
     }
 
-    /// Those that may be fields.
+    /// Those that may be fields. That includes a global such as `Error`, unless something calls it or reads its members.
     pub fn free_names(&self, globals: &HashSet<String>) -> Vec<&'t str> {
         let is_member = |before: &str| before.ends_with('.') && !before.ends_with("...");
-        let starts = self.paths.iter().filter(|path| !is_member(&self.text[..path.start]));
-        let mut names: Vec<_> = starts.filter_map(|path| self.text[path.clone()].split('.').next()).collect();
-        names
-            .retain(|name| !globals.contains(*name) && RESERVED.split_whitespace().all(|word| word != *name));
+        let starts = || self.paths.iter().filter(|path| !is_member(&self.text[..path.start]));
+        let is_used = |path: &&Range<usize>| {
+            self.text[(*path).clone()].contains('.') || self.text[path.end..].trim_start().starts_with('(')
+        };
+        let name = |path: &Range<usize>| self.text[path.clone()].split('.').next();
+        let used: HashSet<_> =
+            starts().filter(is_used).filter_map(name).filter(|own| globals.contains(*own)).collect();
+        let mut names: Vec<_> = starts().filter_map(name).collect();
+        names.retain(|name| !used.contains(name) && RESERVED.split_whitespace().all(|word| word != *name));
         names.sort_unstable();
         names.dedup();
         names
