@@ -114,16 +114,15 @@ fn differences(test: &TestCase, outcome: &Outcome) -> Vec<String> {
     missing.sort_by_key(|(_, expected)| std::cmp::Reverse(expected.row.len()));
     missing.retain(|(_, expected)| {
         left.iter()
-            .position(|actual| compare(expected, actual).is_empty())
+            .position(|actual| compare(expected, actual).next().is_none())
             .map(|found| left.remove(found))
             .is_none()
     });
     missing.sort_by_key(|(number, _)| *number);
     for (number, expected) in missing {
-        match (0..left.len()).min_by_key(|index| compare(expected, left[*index]).len()) {
-            Some(nearest) => lines.extend(
-                compare(expected, left.remove(nearest)).iter().map(|own| format!("row {number}: {own}")),
-            ),
+        match (0..left.len()).min_by_key(|index| compare(expected, left[*index]).count()) {
+            Some(nearest) => lines
+                .extend(compare(expected, left.remove(nearest)).map(|own| format!("row {number}: {own}"))),
             None => lines.push(format!("row {number} is missing: {}", Value::from(expected.row.clone()))),
         }
     }
@@ -136,7 +135,7 @@ fn differences(test: &TestCase, outcome: &Outcome) -> Vec<String> {
     lines
 }
 
-fn compare(ExpectedRow { table, row }: &ExpectedRow, actual: &Value) -> Vec<String> {
+fn compare(ExpectedRow { table, row }: &ExpectedRow, actual: &Value) -> impl Iterator<Item = String> {
     let other_table = table.as_ref().filter(|table| actual["table"] != **table);
     let other_table =
         other_table.map(|table| format!("expected the table `{table}`, got {}", actual["table"]));
@@ -144,7 +143,7 @@ fn compare(ExpectedRow { table, row }: &ExpectedRow, actual: &Value) -> Vec<Stri
     let others = cells.filter(|(_, expected, actual)| !is_alike(expected, actual));
     let others =
         others.map(|(column, expected, actual)| format!("`{column}`: expected {expected}, got {actual}"));
-    other_table.into_iter().chain(others).collect()
+    other_table.into_iter().chain(others)
 }
 
 /// A real may be written as a whole number, and a time with any number of decimals.

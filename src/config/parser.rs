@@ -73,6 +73,9 @@ pub struct Parser {
     /// Set in place of the types `cri` and `docker`, whose records are parsed as `auto`.
     #[serde(skip)]
     pub runtime: Option<Runtime>,
+    /// For a function, which cannot leave a record out: a row that repeats the names gives fields like any other.
+    #[serde(skip)]
+    pub reads_every_row: bool,
     /// The names of the values, in order.
     #[serde(default)]
     pub fields: Vec<String>,

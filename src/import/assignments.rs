@@ -26,6 +26,9 @@ pub fn assignments(conf: &mut Block, key: &str) -> Result<Vec<Value>> {
             field.text("value")?.unwrap_or_else(|| "undefined".into()),
         ))
     })?;
+    let entries = Vec::from_iter(
+        entries.into_iter().flat_map(|entry| [Some(entry.clone()), shortening(&entry)]).flatten(),
+    );
     let steps = entries.chunk_by(|(a, _), (b, _)| !a.is_empty() && !b.is_empty()).flat_map(|run| match run {
         [(name, text)] if name.is_empty() => {
             vec![json!({"code": {"script": format!("try {{ with (__e) {{ {text}\n}} }} catch {{}}")}})]
@@ -33,4 +36,13 @@ pub fn assignments(conf: &mut Block, key: &str) -> Result<Vec<Value>> {
         _ => in_blocks(run.to_vec()).into_iter().map(|add| json!({"eval": {"add": add}})).collect(),
     });
     Ok(steps.collect())
+}
+
+/// `pop` and `shift` leave an array as it is here, so a further entry takes the item off.
+fn shortening((name, text): &(String, String)) -> Option<(String, String)> {
+    let mut calls = [(".pop()", "0, -1"), (".shift()", "1")].into_iter();
+    let (array, range) = calls.find_map(|(call, range)| Some((text.trim().strip_suffix(call)?, range)))?;
+    let is_field = array.chars().all(|c| c.is_alphanumeric() || c == '_');
+    (is_field && array != name && !name.is_empty())
+        .then(|| (array.to_owned(), format!("Array.isArray({array}) ? {array}.slice({range}) : {array}")))
 }

@@ -17,7 +17,9 @@ pub fn tests(files: &Files, config: &Value, notes: &mut Notes) -> Vec<Value> {
     let source = items(config, "sources").iter().find_map(|source| source.get("name"));
     let (names, readers) = (layers::merge(&files.sample_lists, None).unwrap_or_default(), config.to_string());
     let mut tests = Vec::new();
-    for file in &files.samples {
+    // Some packs have each sample in two folders.
+    let mut seen = std::collections::HashSet::new();
+    for file in files.samples.iter().filter(|file| seen.insert(file.file_name())) {
         let id = file.file_stem().unwrap_or_default().to_string_lossy();
         let name = names.get(&*id).and_then(|(_, keys)| keys.0.get("sampleName")?.as_str()).unwrap_or(&id);
         match input(file, &readers) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
@@ -142,6 +142,12 @@ impl Scope {
 
     /// Fails if the functions would not load. What a `chain` names is looked for later.
     pub fn try_functions(&self, functions: &[Value]) -> Result<()> {
+        let text = Value::from(functions).to_string();
+        if let Some(part) =
+            ["Buffer.from(", "Buffer.alloc(", "require("].iter().find(|own| text.contains(**own))
+        {
+            bail!("`{part}…)` is a part of Node, and not of JavaScript: try `C.Decode` or `C.Encode`");
+        }
         let alone = functions.iter().map(|own| match own.get("chain") {
             Some(_) => json!({"eval": {}, "filter": own["filter"]}),
             None => own.clone(),

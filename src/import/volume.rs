@@ -19,6 +19,7 @@ pub fn sampling(conf: &mut Block) -> Result<Vec<Value>> {
         steps.push(json!({"sampling": {"rate": rate}, "filter": format!("{no_earlier}({filter})")}));
         no_earlier += &format!("!({filter}) && ");
     }
+    steps.push(json!({"eval": {"add": {"sampled": "1"}}, "filter": no_earlier + "true"}));
     Ok(steps)
 }
 

@@ -55,7 +55,9 @@ impl Parsing<'_> {
         let is_blank = |field: &Field| text.bytes(field.value).iter().all(u8::is_ascii_whitespace);
         let is_name = |(field, name): (&Field, &String)| is_spelt(text.bytes(field.value), name);
         let (found, named) = (row.len(), list.len());
-        if row.iter().all(is_blank) || found == named && found > 1 && row.iter().zip(list).all(is_name) {
+        let is_header =
+            || !parser.reads_every_row && found == named && found > 1 && row.iter().zip(list).all(is_name);
+        if row.iter().all(is_blank) || is_header() {
             fields.truncate(self.first);
             return Ok(());
         }

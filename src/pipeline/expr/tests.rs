@@ -20,6 +20,7 @@ fn environment() -> (Environment, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let sites = "\u{feff}ip,site\r\n10.1.2.3,\"Oslo, HQ\"\r\n10.1.2.3,later\r\n404,lost\r\n";
     std::fs::write(folder.path().join("sites.csv"), sites).unwrap();
+    std::fs::write(folder.path().join("open.csv"), "a,b\n1,\"x\n2,y\n").unwrap();
     std::fs::write(folder.path().join("ragged.csv"), "a,b\n1,2,3\n").unwrap();
     let vars = BTreeMap::from([("site".into(), json!("main")), ("limits".into(), json!({"verbs": ["GET"]}))]);
     (
@@ -246,7 +247,8 @@ fn a_mistake_is_refused_with_its_cause() {
         C.vars.sight → there is no variable `sight`
         C.Lookup(verb).match(src) → file and key column must be constant strings
         C.Lookup('absent.csv').match(src) → cannot read lookup file
-        C.Lookup('ragged.csv').match(src) → line 2 has more cells
+        C.Lookup('ragged.csv').match(src) → row 1 has more cells
+        C.Lookup('open.csv').match(src) → row 1 has a quote that is not closed
         C.Lookup('sites.csv').match(src, 'town') → has no column `town`; its columns are: ip, site
         C.Time.strftime(_time, '%K') → `%K` is not supported
         C.Time.adjustTZ(_time, 'Mars/Base') → is not a time zone

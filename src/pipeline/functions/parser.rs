@@ -69,7 +69,7 @@ impl ParserStep {
                 FieldSource::Event(supplied.collect())
             }
         } else {
-            FieldSource::Format(Arc::new(parser))
+            FieldSource::Format(Arc::new(Parser { reads_every_row: true, ..parser }))
         };
         let filter = given
             .fields_filter

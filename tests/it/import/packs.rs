@@ -167,6 +167,24 @@ fn functions_have_cribls_effect() {
             json!([{"_raw": "_raw,_time"}]),
         ),
         (
+            json!([function(
+                "eval",
+                json!({"add": [{"name": "p", "value": "_raw.split('/')"}, {"name": "a", "value": "p.pop()"}, {"name": "b", "value": "p.pop()"}]})
+            )]),
+            "x/y/z",
+            json!([{"_raw": "x/y/z", "p": ["x"], "a": "z", "b": "y"}]),
+        ),
+        (
+            json!([function("serde", json!({"type": "csv", "fields": ["a", "b"]}))]),
+            "a,b",
+            json!([{"_raw": "a,b", "a": "a", "b": "b"}]),
+        ),
+        (
+            json!([function("sampling", json!({"rules": [{"filter": "false", "rate": 5}]}))]),
+            "a",
+            json!([{"_raw": "a", "sampled": 1}]),
+        ),
+        (
             json!([function("json_unroll", json!({"path": "all"}))]),
             r#"{"k":0,"all":[{"n":1},{"n":2}]}"#,
             json!([{"_raw": r#"{"k":0,"n":1}"#}, {"_raw": r#"{"k":0,"n":2}"#}]),

@@ -24,6 +24,9 @@ fn any_expression_of_javascript_gives_its_value() {
     for (expression, expected) in [
         ("tags.map((tag) => Error + tag)", json!(["Eb", "Ea"])),
         ("tags.map((tag) => tag.toUpperCase()).reverse()", json!(["A", "B"])),
+        ("['Feb 1, 2024 10:00:00 UTC'].map(Date.parse)[0]", json!(1_706_781_600_000u64)),
+        ("Date.parse('Feb 1, 2024 10:00:00 UTC')", json!(1_706_781_600_000u64)),
+        ("new Date('02/01/2024 10:00:00 +0000').getTime()", json!(1_706_781_600_000u64)),
         ("Object.assign({}, o, {n})", json!({"k": 1, "n": 2.5})),
         ("[id].find((own) => own > 0)", json!(12345678901234567891u64)),
         ("String.fromCharCode(65) + n.toFixed(2)", json!("A2.50")),

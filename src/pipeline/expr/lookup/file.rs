@@ -8,6 +8,8 @@ use std::time::SystemTime;
 use crate::limits;
 use crate::pipeline::expr::error::CompileError;
 
+const END: &str = "\n\n\n";
+
 /// Tells one state of a file from another without reading it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileVersion {
@@ -80,17 +82,20 @@ impl CsvFile {
         let (file, is_packed) = (File::open(path)?, path.extension().is_some_and(|own| own == "gz"));
         let file: Box<dyn Read> =
             if is_packed { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
+        // Only a quote that is not closed takes these in.
+        let file = file.chain(END.as_bytes());
         let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::Headers).flexible(true).from_reader(file);
-        let columns: Vec<_> = reader.headers()?.iter().map(str::to_owned).collect();
+        let columns: Vec<_> = reader.headers().map_err(with_advice)?.iter().map(str::to_owned).collect();
         // Growing would leave copies behind. A length takes a second byte from 63 on.
         let mut text = String::with_capacity(check_size(version.len)? / 63 * 64 + 64);
         let (mut row_count, mut record) = (0, csv::StringRecord::new());
-        while reader.read_record(&mut record)? {
+        while reader.read_record(&mut record).map_err(with_advice)? {
+            let refuse = |why| io::Error::other(format!("row {} {why}", row_count + 1));
+            if record.as_slice().ends_with(END) {
+                Err(refuse("has a quote that is not closed"))?;
+            }
             if record.iter().skip(columns.len()).any(|cell| !cell.trim().is_empty()) {
-                let line = record.position().map_or(0, csv::Position::line);
-                Err(io::Error::other(format!(
-                    "line {line} has more cells than the header: quote those with a comma"
-                )))?;
+                Err(refuse("has more cells than the header: quote those with a comma"))?;
             }
             for cell in (0..columns.len()).map(|column| record.get(column)) {
                 write_length(cell.map_or(0, |cell| cell.len() + 1), &mut text);
@@ -130,4 +135,9 @@ impl CsvFile {
             ))
         })
     }
+}
+
+fn with_advice(error: csv::Error) -> csv::Error {
+    let csv::ErrorKind::Utf8 { pos: Some(place), .. } = error.kind() else { return error };
+    io::Error::other(format!("line {} is not UTF-8: save the file in that encoding", place.line())).into()
 }
