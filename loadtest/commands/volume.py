@@ -35,7 +35,9 @@ def run(collector: Collector, workloads: Sequence[Workload], runs: int) -> Repor
         with scratch_folder() as inputs:
             keyed = replace(workload, path=inputs / "keyed.ndjson")
             totals = _write_keyed(workload, keyed.path)
-            rounds = [[_cpu_seconds(collector, keyed, job, totals) for job in jobs.values()] for _ in range(runs)]
+            rounds = [
+                [_cpu_seconds(collector, keyed, job, totals) for job in jobs.values()] for _ in range(runs)
+            ]
             megabytes = keyed.size / MB
         best = dict(zip(jobs, map(min, zip(*rounds, strict=True)), strict=True))
         bare = best.pop("none")
@@ -52,9 +54,9 @@ def run(collector: Collector, workloads: Sequence[Workload], runs: int) -> Repor
             )
             scores.append(Score.under(f"{workload.name}, the cost of `{name}`", cost, _MOST_COST, "{:.0%}"))
     method = (
-        f"MB per CPU-second, at the best of {runs} interleaved runs from a file to Parquet. Each event has one of "
-        f"{_KEYS:,} keys, drawn at random. `suppress` marks the repeats and drops none, so it saves no work. "
-        "`aggregate` gives a count and a sum for each key."
+        f"MB per CPU-second, at the best of {runs} interleaved runs from a file to Parquet. Each event has "
+        f"one of {_KEYS:,} keys, drawn at random. `suppress` marks the repeats and drops none, so it saves "
+        "no work. `aggregate` gives a count and a sum for each key."
     )
     return Report(markdown(rows, method, [collector.version()]), scores)
 
