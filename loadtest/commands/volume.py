@@ -96,6 +96,6 @@ def _cpu_seconds(collector: Collector, keyed: Workload, job: _Job, totals: tuple
         shaped = replace(keyed, bindings=bind_columns(job.schema, []))
         usage = collector.convert(shaped, folder, functions=job.functions)
         table = connection.read_parquet([str(file) for file in parquet_files(folder)])
-        if (found := table.aggregate(job.totals).fetchone()) != totals:
+        if (found := table.query("t", f"SELECT {job.totals} FROM t").fetchone()) != totals:
             raise LoadTestError(f"{job.functions} gave the totals {found}, and not {totals}")
     return usage.cpu_seconds

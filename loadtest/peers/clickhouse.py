@@ -85,7 +85,7 @@ class ClickHouse(SqlPeer):
                 return {"Regexp": self._by_pattern(workload), "extractGroups": self._by_groups(workload)}
             case Layout.PAIRS | Layout.CEF:
                 return self._pair_readers(workload)
-            case Layout.MIXED:
+            case Layout.MIXED | Layout.XML:
                 return {}
 
     def converted(self, text: str, kind: Kind, layout: Layout) -> str:

@@ -64,7 +64,7 @@ class DuckDB(SqlPeer):
                 return {"regexp": self._by_pattern(workload)}
             case Layout.PAIRS | Layout.CEF:
                 return self._pair_readers(workload)
-            case Layout.MIXED:
+            case Layout.MIXED | Layout.XML:
                 return {}
 
     def converted(self, text: str, kind: Kind, layout: Layout) -> str:
