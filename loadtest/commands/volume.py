@@ -95,7 +95,8 @@ def _cpu_seconds(collector: Collector, keyed: Workload, job: _Job, totals: tuple
     with scratch_folder() as folder, connect() as connection:
         shaped = replace(keyed, bindings=bind_columns(job.schema, []))
         usage = collector.convert(shaped, folder, functions=job.functions)
-        table = connection.read_parquet([str(file) for file in parquet_files(folder)])
-        if (found := table.query("t", f"SELECT {job.totals} FROM t").fetchone()) != totals:
+        files = [str(file) for file in parquet_files(folder)]
+        found = connection.execute(f"SELECT {job.totals} FROM read_parquet(?)", [files]).fetchone()
+        if found != totals:
             raise LoadTestError(f"{job.functions} gave the totals {found}, and not {totals}")
     return usage.cpu_seconds
