@@ -135,7 +135,8 @@ fn functions_keep_their_effect_and_text_stays_text() {
     assert_eq!(events[0]["_time"].as_f64(), Some(1_772_341_200.0), "midnight, five hours behind UTC");
     assert_eq!(
         fields(events.remove(0)),
-        json!({"n": 20, "id": "007", "pin": "X", "day": "2026-03-01", "ip": "10.0.0.1", "city": "paris", "null": odd})
+        json!({"n": 20, "id": "007", "pin": "X", "day": "2026-03-01", "ip": "10.0.0.1", "city": "paris",
+            "sampled": 1, "null": odd})
     );
 }
 
