@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use clap_complete::Shell;
 
 use super::Exit;
-use crate::config::describe;
+use crate::config::{Product, describe};
 
-/// Make shell completions, man pages, or a description of the config
+/// Make shell completions, man pages, a description of the config, or a copy of a product
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   adxflow generate completions bash
@@ -43,6 +43,12 @@ enum File {
     /// Print every key of the config, in Markdown
     #[command(after_help = "Example:\n  adxflow generate config-reference | less")]
     ConfigReference,
+    /// Print a built-in product as blocks of a config, to copy and change
+    #[command(after_help = "Examples:\n  adxflow generate product\n  adxflow generate product cisco_asa")]
+    Product {
+        /// Without it, their names are listed
+        name: Option<String>,
+    },
 }
 
 pub fn run(args: Args, mut command: clap::Command) -> Result<Exit> {
@@ -57,6 +63,10 @@ pub fn run(args: Args, mut command: clap::Command) -> Result<Exit> {
             .with_context(|| format!("cannot write to {}", folder.display()))?,
         File::ConfigSchema => text = describe::json_schema().into_bytes(),
         File::ConfigReference => text = describe::reference().into_bytes(),
+        File::Product { name: Some(name) } => text = Product::print(&name)?.into_bytes(),
+        File::Product { name: None } => {
+            Product::built_in().iter().try_for_each(|product| writeln!(text, "{}", product.name))?;
+        }
     }
     io::stdout().write_all(&text)?;
     Ok(Exit::Done)

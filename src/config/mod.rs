@@ -18,6 +18,7 @@ mod node;
 mod pairs;
 mod parser;
 mod pipeline;
+mod product;
 mod queue;
 mod reader;
 mod reload;
@@ -54,7 +55,7 @@ pub use credentials::{AuthMethod, CertificateFiles, CredentialKeys, Credentials,
 pub use date_order::DateOrder;
 pub use encoding::{Compression, DataPageVersion, Format, ParquetOptions, ParquetVersion, TimestampUnit};
 pub use error::Error;
-pub use field_format::FieldFormat;
+pub use field_format::{AsimSchema, FieldFormat, FormatFunctions};
 pub use functions::{
     Flatten, GeoIp, Lookup, LookupMatch, LookupPick, Numerify, RegexExtract, RenameAll, Rounding, TimeFormat,
     Timestamp, Unroll,
@@ -66,6 +67,7 @@ pub use multiline::Multiline;
 pub use pairs::Pairs;
 pub use parser::{Character, DEFAULT_PARSER, FieldType, Parser, ParserKind, Runtime};
 pub use pipeline::{Action, Function, Mask, MaskRule, ParserFunction, ParserMode, Pipeline, Route};
+pub use product::Product;
 pub use queue::{Backpressure, JournalCompression, Queue, QueueMode};
 pub use schedule::Schedule;
 pub use socket::{Protocol, SocketSource};
@@ -112,6 +114,8 @@ pub struct Config {
     pub schemas: BTreeMap<String, String>,
     /// Parsers with settings of their own, by the names that sources call them.
     pub parsers: BTreeMap<String, Parser>,
+    /// Vendors' formats for `auto` to know, ahead of the built-in ones.
+    pub products: Vec<Product>,
     /// Where events come from.
     pub sources: Vec<Source>,
     /// Lists of functions, which sources, routes and targets run by name.
@@ -146,6 +150,7 @@ impl Default for Config {
             environment: None,
             schemas: BTreeMap::new(),
             parsers: BTreeMap::new(),
+            products: Vec::new(),
             sources: Vec::new(),
             pipelines: Vec::new(),
             routes: Vec::new(),
@@ -254,6 +259,7 @@ impl Config {
         }
 
         pipeline::prepare(&mut root)?;
+        root.get_mut("products").into_iter().flat_map(Node::items_mut).for_each(product::prepare);
         test_case::prepare(&mut root);
 
         let targets = root.get_mut("targets").into_iter().flat_map(Node::items_mut);
@@ -313,6 +319,10 @@ impl Config {
         distinct("source", self.sources.iter().map(|source| &source.name))?;
         distinct("pipeline", self.pipelines.iter().map(|pipeline| &pipeline.name))?;
         distinct("target", self.targets.iter().map(|target| &target.name))?;
+        distinct("product", self.products.iter().map(|product| &product.name))?;
+        for product in &self.products {
+            product.check().map_err(|error| Error::new(format!("product `{}`: {error}", product.name)))?;
+        }
         for (name, parser) in &self.parsers {
             parser.check(name).map_err(|error| Error::new(format!("parser `{name}`: {error}")))?;
         }

@@ -102,6 +102,11 @@ impl Node {
         if let Content::List(items) = &mut self.content { items } else { &mut [] }
     }
 
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Node> {
+        let entries = if let Content::Map(entries) = &mut self.content { &mut entries[..] } else { &mut [] };
+        entries.iter_mut().map(|(_, value)| value)
+    }
+
     pub fn get(&self, name: &str) -> Option<&Node> {
         let Content::Map(entries) = &self.content else { return None };
         entries.iter().find(|(key, _)| key.as_text() == Some(name)).map(|(_, value)| value)

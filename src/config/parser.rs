@@ -12,6 +12,7 @@ use super::error::Place;
 use super::node::Node;
 
 pub const DEFAULT_PARSER: &str = "auto";
+const LIBRARY_FILE: &str = include_str!("parsers.yaml");
 const TYPES: &str =
     "auto, none, json, csv, tsv, delimited, kv, clf, elff, syslog, cef, leef, xml, cri, docker";
 
@@ -76,6 +77,9 @@ pub struct Parser {
     /// For a function, which cannot leave a record out: a row that repeats the names gives fields like any other.
     #[serde(skip)]
     pub reads_every_row: bool,
+    /// It is one of the library's for PAN-OS, so a row of another log type gets the names of that type.
+    #[serde(skip)]
+    pub is_for_pan_os: bool,
     /// The names of the values, in order.
     #[serde(default)]
     pub fields: Vec<String>,
@@ -100,6 +104,8 @@ pub struct Parser {
     /// Turns all but letters and digits in a key into `_`.
     #[serde(default)]
     pub clean_fields: bool,
+    /// For `kv`: what stands between a key and its value. `=` if unset.
+    pub key_separator: Option<Character>,
     /// For `kv`: characters that do not end a key.
     #[serde(default)]
     pub allowed_key_chars: Vec<Character>,
@@ -145,12 +151,29 @@ impl Parser {
             ParserKind::Docker => (ParserKind::Auto, Some(Runtime::Docker)),
             kind => (kind, None),
         };
-        Ok(Self { name: (name != DEFAULT_PARSER).then(|| name.to_owned()), kind, runtime, ..parser })
+        let is_for_pan_os = name.starts_with("palo_alto_") && !own.contains_key(name);
+        Ok(Self {
+            name: (name != DEFAULT_PARSER).then(|| name.to_owned()),
+            kind,
+            runtime,
+            is_for_pan_os,
+            ..parser
+        })
     }
 
     /// An entry of the library.
     pub fn built_in(name: &str) -> Option<&'static Self> {
         LIBRARY.get(name)
+    }
+
+    /// The YAML of such an entry.
+    pub(super) fn source_of(name: &str) -> Option<&'static str> {
+        let is_its_own = |text: &&str| text.lines().any(|line| line.strip_suffix(':') == Some(name));
+        LIBRARY_FILE.split("\n\n").find(is_its_own)
+    }
+
+    pub fn key_separator(&self) -> u8 {
+        self.key_separator.and_then(|separator| separator.0).unwrap_or(b'=')
     }
 
     pub fn quote(&self) -> Option<u8> {
@@ -192,11 +215,15 @@ impl Parser {
             ("quote", self.quote.is_some(), delimited),
             ("escape", self.escape.is_some(), delimited),
             ("clean_fields", self.clean_fields, keyed),
+            ("key_separator", self.key_separator.is_some(), keyed),
             ("allowed_key_chars", !self.allowed_key_chars.is_empty(), keyed),
             ("allowed_value_chars", !self.allowed_value_chars.is_empty(), keyed),
         ];
         if let Some((key, _, (_, types))) = settings.iter().find(|(_, is_set, (fits, _))| *is_set && !fits) {
             return Err(format!("`{key}` is only for {types}: remove it, or change `type`"));
+        }
+        if !b"=:>~#".contains(&self.key_separator()) {
+            return Err("`key_separator` must be one of = : > ~ #".into());
         }
         if self.time_field.as_ref().is_some_and(|field| !self.fields.contains(field)) {
             return Err("`time_field` must be one of `fields`".into());
@@ -210,6 +237,6 @@ impl Parser {
 }
 
 static LIBRARY: LazyLock<BTreeMap<String, Parser>> = LazyLock::new(|| {
-    let tree = Node::from_yaml(include_str!("parsers.yaml"), &|_| Place::Default);
+    let tree = Node::from_yaml(LIBRARY_FILE, &|_| Place::Default);
     tree.and_then(|tree| Deserialize::deserialize(&tree)).expect("the library is valid")
 });

@@ -42,6 +42,10 @@ pub struct Route {
     pub targets: Option<Vec<String>>,
     /// Beats any table that the sender or the event names.
     pub table: Option<String>,
+    /// In place of `table`: ASIM tables and products, or `asim` and `products` for all. It takes the events that
+    /// suit one, and sends each to its ASIM table and to its product's.
+    #[serde(default)]
+    pub tables: Vec<String>,
     /// If false, it takes a copy, and the later routes are tried too.
     #[serde(default = "on", rename = "final")]
     pub is_final: bool,
@@ -65,6 +69,13 @@ pub struct Function {
     pub action: Action,
 }
 
+impl Function {
+    /// The named parser that it runs.
+    pub fn library(&self) -> Option<&str> {
+        if let Action::Parser(parser) = &self.action { parser.library.as_deref() } else { None }
+    }
+}
+
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
@@ -75,6 +86,9 @@ pub enum Action {
         /// Each field to set, and its expression.
         #[serde(default)]
         add: Pairs,
+        /// The same, after `add`, for fields that are missing, null or empty.
+        #[serde(default)]
+        defaults: Pairs,
         /// Patterns for the fields that stay. It beats `remove`.
         #[serde(default)]
         keep: Vec<String>,
@@ -200,9 +214,13 @@ pub(super) fn prepare(root: &mut Node) -> Result<(), Error> {
         return Err(Error::new(format!("`{key}` is VirtualMetric's: see docs/migrating.md")).at(&node.place));
     }
     for pipeline in root.get_mut("pipelines").into_iter().flat_map(Node::items_mut) {
-        pipeline.get_mut("functions").into_iter().flat_map(Node::items_mut).for_each(nest_function);
+        pipeline.get_mut("functions").into_iter().for_each(nest_functions);
     }
     Ok(())
+}
+
+pub(super) fn nest_functions(list: &mut Node) {
+    list.items_mut().iter_mut().for_each(nest_function);
 }
 
 /// Turns `{eval: E, filter: F}` into `{function: {eval: E}, filter: F}`, and likewise gathers a parser's settings.

@@ -1,11 +1,14 @@
 //! What the routes mean for the targets that they name.
 
-use super::{Config, Error, TableConfig};
+use super::{AsimSchema, Config, Error, Route, TableConfig};
 
 impl Config {
     /// Makes each table that a route names one of its targets' own, and leaves out the targets that are off.
     pub(super) fn settle_routes(&mut self) -> Result<(), Error> {
-        for route in &mut self.routes {
+        let tables: Vec<_> =
+            self.routes.iter().map(|route| self.tables_of(route)).collect::<Result<_, _>>()?;
+        for (route, tables) in self.routes.iter_mut().zip(tables) {
+            route.tables = tables;
             let find = |name: &String| self.targets.iter().find(|target| target.name == *name);
             if let Some(name) = route.targets.iter().flatten().find(|name| find(name).is_none()) {
                 return Err(Error::new(format!("a route names the target `{name}`, and there is none")));
@@ -14,17 +17,47 @@ impl Config {
                 .targets
                 .iter_mut()
                 .for_each(|names| names.retain(|name| find(name).is_some_and(|target| target.status)));
-            let Some(table) = &route.table else { continue };
-            for target in &mut self.targets {
-                let is_named = route.targets.as_ref().is_none_or(|names| names.contains(&target.name));
-                if is_named && target.properties.all_tables().iter().all(|known| known.table != *table) {
-                    target
-                        .properties
-                        .tables
-                        .push(TableConfig { table: table.clone(), ..TableConfig::default() });
+            let is_named = |name: &String| route.targets.as_ref().is_none_or(|names| names.contains(name));
+            for target in self.targets.iter_mut().filter(|target| is_named(&target.name)) {
+                let properties = &mut target.properties;
+                for table in route.table.iter().chain(&route.tables) {
+                    if properties.all_tables().iter().all(|known| known.table != *table) {
+                        let is_made_here = route.table.is_none() && properties.may_create_tables();
+                        let schema =
+                            AsimSchema::of_table(table).filter(|_| is_made_here).map(|_| table.clone());
+                        properties.tables.push(TableConfig {
+                            table: table.clone(),
+                            schema,
+                            ..Default::default()
+                        });
+                    }
                 }
             }
         }
         Ok(())
+    }
+
+    /// Its `tables`, with `asim` and `products` spelt out.
+    fn tables_of(&self, route: &Route) -> Result<Vec<String>, Error> {
+        if route.table.is_some() && !route.tables.is_empty() {
+            return Err(Error::new("a route has both `table` and `tables`: remove one, or make two routes"));
+        }
+        let mut tables = Vec::new();
+        for name in &route.tables {
+            let asim = AsimSchema::ALL.into_iter().map(|schema| ("asim", schema.table()));
+            let all =
+                || asim.clone().chain(self.all_products().map(|product| ("products", &product.name[..])));
+            let before = tables.len();
+            tables.extend(
+                all().filter(|(kind, own)| kind == name || own == name).map(|(_, own)| own.to_owned()),
+            );
+            if tables.len() == before && name != "products" {
+                let known = Vec::from_iter(all().map(|(_, own)| own)).join(", ");
+                return Err(Error::new(format!(
+                    "a route's `tables` has `{name}`: use asim, products, {known}"
+                )));
+            }
+        }
+        Ok(tables)
     }
 }

@@ -19,7 +19,7 @@ pub use json::{append_short, close_json, minify_json, write_json_string};
 pub(crate) use json::{json_plain_len, json_specials, padded};
 pub use list::EventList;
 pub use names::{BySlot, Names, Slot, WellKnown};
-pub use record::{Datatype, Edits, Event, Hints, Wording};
+pub use record::{Datatype, Edits, Event, Hints, ProductMark, Wording};
 pub use repeats::{Repeats, split_repeat};
 pub use scratch::Scratch;
 pub use store::Store;

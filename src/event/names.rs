@@ -61,11 +61,13 @@ impl<T> BySlot<T> {
 pub struct WellKnown(u8);
 
 impl WellKnown {
-    const NAMES: [&str; 2] = ["SystemS3", "time"];
+    const NAMES: [&str; 4] = ["SystemS3", "time", "message", "_time"];
     /// Names the event's table.
     pub const TABLE: WellKnown = WellKnown(0);
     /// In an envelope, it is the event's time.
     pub const CLOCK: WellKnown = WellKnown(1);
+    pub const MESSAGE: WellKnown = WellKnown(2);
+    pub const TIME: WellKnown = WellKnown(3);
 }
 
 struct NameEntry {
@@ -144,7 +146,9 @@ impl Names {
         let time_name = if parent == Slot::ROOT { TimeName::of(name) } else { TimeName::NONE };
         self.time_names.push(time_name);
         self.has_azure_name |= time_name == TimeName::AZURE;
-        if time_name.is_exact() && self.best_time_name.is_none_or(|best| time_name < self.time_name(best)) {
+        let is_best = self.best_time_name.is_none_or(|best| time_name < self.time_name(best));
+        // Every pipeline names `_time`, and few records have it.
+        if time_name.is_exact() && time_name != TimeName::SET && is_best {
             self.best_time_name = Some(slot);
         }
         if parent == Slot::ROOT
@@ -163,6 +167,11 @@ impl Names {
 
     pub fn name(&self, slot: Slot) -> &str {
         &self.entries[slot.index()].name
+    }
+
+    /// The top-level names that have come since there were `count`.
+    pub fn since(&self, count: usize) -> impl Iterator<Item = &str> {
+        self.entries[count..].iter().filter(|entry| entry.parent == Slot::ROOT).map(|entry| &*entry.name)
     }
 
     /// A text that starts with `"name":`, and the length of that. Reading past it lets a copy have a fixed size.
@@ -211,7 +220,7 @@ impl Names {
         self.time_names[slot.index()]
     }
 
-    /// Of all the names that events have had, the one with the best claim to hold their time, if none can tie with it.
+    /// Of all the names but `_time`, the one with the best claim to hold an event's time, if none can tie with it.
     #[inline]
     pub fn best_time_name(&self) -> Option<Slot> {
         // Some of Azure's records have their time further in.

@@ -62,6 +62,27 @@ pub struct Event {
     /// Those of `fields` that came beside the record, under their own names.
     pub envelope: Vec<Field>,
     pub edits: Edits,
+    pub product: Option<ProductMark>,
+}
+
+/// The vendor's format that an event is in.
+#[derive(Clone, Copy, Debug)]
+pub struct ProductMark {
+    pub name: Value,
+    /// Its place among the program's products.
+    pub number: u32,
+    /// The place of the ASIM rule that a route has chosen.
+    pub asim_rule: Option<u16>,
+    /// Its functions have taken fields from the text.
+    pub has_fields: bool,
+    /// They hold all that `message` does, so that gets no column of its own.
+    pub is_message_spare: bool,
+}
+
+impl ProductMark {
+    pub fn new(name: Value, number: u32) -> Self {
+        Self { name, number, asim_rule: None, has_fields: false, is_message_spare: false }
+    }
 }
 
 /// What a parser has seen of a record besides its fields.
@@ -112,6 +133,8 @@ pub struct Edits {
     pub is_raw_wanted: bool,
     /// A function that may hide a secret has failed. The event meets no other, and becomes a dead letter for its `fault`.
     pub is_held: bool,
+    /// An `eval` has removed fields, which `_raw` still has.
+    pub is_trimmed: bool,
     /// A function has set `_time`.
     pub is_time_set: bool,
     /// A `parser` function has taken `_raw` apart.
@@ -131,7 +154,17 @@ impl Event {
     /// Forgets what was known of the last record besides its fields.
     #[inline]
     pub fn clear_time(&mut self) {
-        (self.stamp, self.hints) = (None, Hints::default());
+        (self.stamp, self.hints, self.product) = (None, Hints::default(), None);
+    }
+
+    #[inline]
+    pub fn has_product_fields(&self) -> bool {
+        self.product.is_some_and(|product| product.has_fields)
+    }
+
+    #[inline]
+    pub fn is_message_spare(&self) -> bool {
+        self.product.is_some_and(|product| product.is_message_spare)
     }
 
     /// The record as it may be shown or stored.

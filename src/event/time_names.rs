@@ -17,7 +17,7 @@ const OWN: [&str; 25] = [
     "t ts",
     "realtimetimestamp",
     "datetime dateandtime instant zeitstempel datumunduhrzeit dateetheure horodatage fechayhora",
-    "isotimestamp isotime isodate timeiso8601 timestampderived",
+    "isotimestamp isotime isodate timeiso8601 timestampderived highresolutiontimestamp",
     "timeunixnano timemillis timestampms timems epochtime epochsecond unixtime numberlong",
     "logtime logtimestamp logdatetime",
     "timelocal localtime asctime",

@@ -97,10 +97,13 @@ pub enum OriginField {
     Sender,
     Path,
     Kafka,
+    Product,
+    Datatype,
 }
 
 impl OriginField {
-    pub const ALL: [Self; 4] = [Self::Source, Self::Sender, Self::Path, Self::Kafka];
+    pub const ALL: [Self; 6] =
+        [Self::Source, Self::Sender, Self::Path, Self::Kafka, Self::Product, Self::Datatype];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -108,6 +111,8 @@ impl OriginField {
             Self::Sender => "__sender",
             Self::Path => "__path",
             Self::Kafka => "__kafka",
+            Self::Product => "__product",
+            Self::Datatype => "__datatype",
         }
     }
 

@@ -3,10 +3,8 @@
 use std::ops::Range;
 
 use super::access_log::Spacing;
-use super::declared::Declared;
 use super::fault::Fault;
 use super::parsing::Parsing;
-use super::slot_list::SlotList;
 use crate::config::Parser;
 use crate::event::Datatype;
 use crate::limits;
@@ -32,14 +30,10 @@ impl Parsing<'_> {
         let (format, first) =
             (Parser::built_in(FORMATS[index]).expect("it is in the library"), self.event.fields.len());
         self.split_at_spaces(span, Spacing::Plain, limits::TABLE_COLUMNS + 1)?;
-        let row = &mut self.event.fields[first..];
-        if row.len() > limits::TABLE_COLUMNS {
+        if self.event.fields.len() - first > limits::TABLE_COLUMNS {
             return Err(Fault::TooManyValues);
         }
-        let (slots, declared) = self.cache.cloud_logs[index]
-            .get_or_insert_with(|| (SlotList::default(), Declared::new(format, None)));
-        slots.name(&mut self.scanner.store.names, &format.fields, row);
-        declared.apply(row, &mut self.event.stamp);
+        self.name_as(format, first);
         self.event.hints.is_cloud_log = true;
         Ok(Datatype::Elff)
     }

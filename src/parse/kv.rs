@@ -205,7 +205,9 @@ pub(super) fn key_at<'a>(text: &'a [u8], start: usize, parser: &Parser) -> Resul
     let window = &text[start..text.len().min(start + limits::KEY_BYTES + 1)];
     if let [b'"', inside @ ..] = window {
         return match memchr::memchr(b'"', inside) {
-            Some(len @ 1..) if inside.get(len + 1) == Some(&b'=') => Ok((&inside[..len], start + len + 3)),
+            Some(len @ 1..) if inside.get(len + 1) == Some(&parser.key_separator()) => {
+                Ok((&inside[..len], start + len + 3))
+            }
             _ => Err(start),
         };
     }
@@ -218,7 +220,9 @@ pub(super) fn key_at<'a>(text: &'a [u8], start: usize, parser: &Parser) -> Resul
         _ => true,
     };
     match window.iter().enumerate().find(is_outside) {
-        Some((len @ 1.., b'=')) if !is_in_brackets => Ok((&window[..len], start + len + 1)),
+        Some((len @ 1.., byte)) if *byte == parser.key_separator() && !is_in_brackets => {
+            Ok((&window[..len], start + len + 1))
+        }
         Some((len, _)) => Err(start + len),
         // The rest of a word that is too long is no key either.
         None => Err(start + text[start..].iter().take_while(|byte| !SEPARATORS.contains(byte)).count()),

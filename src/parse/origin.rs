@@ -1,5 +1,5 @@
-//! Makes values of `__source`, `__sender`, `__path` and `__kafka`, when something reads them. It also gives a syslog
-//! line that names no host its sender's address.
+//! Makes values of `__source` and its kin, when something reads them. It also gives a syslog line that names no host
+//! its sender's address.
 
 use std::io::Write;
 
@@ -13,8 +13,9 @@ pub struct OriginReader {
     pub part: usize,
     /// By [`OriginField`].
     values: [Option<Value>; OriginField::ALL.len()],
-    /// The record that the value of `__kafka` was made for.
+    /// The record that the value of `__kafka` was made for, and the same for `__datatype`.
     record: Value,
+    datatype: Datatype,
     lines: LineCounter,
     host: Option<Slot>,
 }
@@ -32,10 +33,13 @@ impl OriginReader {
         store: &mut Store,
         event: &Event,
     ) -> Option<Value> {
-        if field == OriginField::Kafka && std::mem::replace(&mut self.record, event.raw) != event.raw {
-            self.values[field as usize] = None;
-        }
-        if self.values[field as usize].is_none() {
+        let is_stale = match field {
+            OriginField::Kafka => std::mem::replace(&mut self.record, event.raw) != event.raw,
+            OriginField::Datatype => std::mem::replace(&mut self.datatype, event.datatype) != event.datatype,
+            OriginField::Product => true,
+            _ => false,
+        };
+        if is_stale || self.values[field as usize].is_none() {
             self.values[field as usize] = self.make(field, chunk, store, event);
         }
         self.values[field as usize]
@@ -55,6 +59,8 @@ impl OriginReader {
                 store.build(&[], Kind::Json, |_, out| part.write_kafka(line, out))
             }
             OriginField::Kafka => return None,
+            OriginField::Product => event.product?.name,
+            OriginField::Datatype => store.scratch.add(event.datatype.name().as_bytes()),
         })
     }
 

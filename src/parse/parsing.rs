@@ -10,7 +10,7 @@ use super::name_prediction::Leads;
 use super::slot_list::{SlotList, UsualRow};
 use super::xml::Tree;
 use crate::config::Parser;
-use crate::event::{Datatype, Event, Field, Kind, Repeats, Slot, Store, Value};
+use crate::event::{Datatype, Event, Field, Kind, Names, Repeats, Slot, Store, Value};
 use crate::flow::Header;
 
 /// What has been learnt under one parser's settings.
@@ -25,8 +25,8 @@ pub(super) struct FormatCache {
     pub usual_row: UsualRow,
     /// For the same list as `columns`.
     pub declared: Option<Declared>,
-    /// For the formats that `auto` knows by a line's look.
-    pub cloud_logs: [Option<(SlotList, Declared)>; 2],
+    /// For the formats that are known by a line's look.
+    pub built_in: Vec<(&'static Parser, SlotList, Declared)>,
     pub repeats: Repeats,
     pub pairs: Leads,
     pub extensions: Leads,
@@ -95,23 +95,29 @@ impl Parsing<'_> {
     #[inline(always)]
     pub fn make_way(&mut self, header: Range<usize>, prefix: &str) {
         if !header.is_empty() {
-            self.rename_rivals(header, prefix);
+            let (before, payload) = self.event.fields.split_at_mut(header.end);
+            let (names, draft) = (&mut self.scanner.store.names, &mut self.cache.draft);
+            rename_rivals(&mut before[header.start..], payload, prefix, names, draft);
         }
     }
+}
 
-    fn rename_rivals(&mut self, header: Range<usize>, prefix: &str) {
-        let (before, payload) = self.event.fields.split_at_mut(header.end);
-        let header = &mut before[header.start..];
-        let bit = |field: &Field| 1u64 << (field.slot.index() % 64);
-        let likely = header.iter().map(bit).fold(0, |all, bit| all | bit);
-        for rival in payload.iter().filter(|field| likely & bit(field) != 0) {
-            let Some(field) = header.iter_mut().find(|field| field.slot == rival.slot) else { continue };
-            let (names, name) = (&mut self.scanner.store.names, &mut self.cache.draft);
-            name.clear();
-            name.extend(prefix.bytes().chain(names.name(field.slot).bytes()));
-            name[prefix.len()].make_ascii_uppercase();
-            field.slot = names.slot(Slot::ROOT, name);
-        }
+/// As [`Parsing::make_way`], with `draft` as room for a name.
+pub fn rename_rivals(
+    header: &mut [Field],
+    payload: &[Field],
+    prefix: &str,
+    names: &mut Names,
+    draft: &mut Vec<u8>,
+) {
+    let bit = |field: &Field| 1u64 << (field.slot.index() % 64);
+    let likely = header.iter().map(bit).fold(0, |all, bit| all | bit);
+    for rival in payload.iter().filter(|field| likely & bit(field) != 0) {
+        let Some(field) = header.iter_mut().find(|field| field.slot == rival.slot) else { continue };
+        draft.clear();
+        draft.extend(prefix.bytes().chain(names.name(field.slot).bytes()));
+        draft[prefix.len()].make_ascii_uppercase();
+        field.slot = names.slot(Slot::ROOT, draft);
     }
 }
 

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::declared::Declared;
 use super::fault::Fault;
+use super::pan_os;
 use super::parsing::Parsing;
 use super::slot_list::{SlotList, is_same, name_in_order};
+use crate::config::Parser;
 use crate::event::Field;
 use crate::flow::Header;
 use crate::limits;
@@ -77,6 +79,13 @@ impl Parsing<'_> {
                 None => {}
             }
         }
+        if parser.is_for_pan_os
+            && let Some(own) = pan_os::other_parser(parser, &fields[first..], text)
+        {
+            self.name_as(own, first);
+            self.make_way(self.first..first, "syslog");
+            return Ok(());
+        }
         self.cache.columns.name(&mut store.names, list, &mut fields[first..]);
         let declared =
             self.cache.declared.get_or_insert_with(|| Declared::new(parser, header.map(|header| &**header)));
@@ -84,7 +93,7 @@ impl Parsing<'_> {
 
         let usual = &mut self.cache.usual_row;
         let is_known = usual.slots.len() == found && is_same(&usual.header, given);
-        if found == named && !is_known && parser.null_value().is_none() {
+        if found == named && !is_known && parser.null_value().is_none() && !parser.is_for_pan_os {
             usual.has_declared = !declared.is_empty();
             usual.slots.clear();
             usual.slots.extend(fields[first..].iter().map(|field| field.slot));
@@ -97,6 +106,18 @@ impl Parsing<'_> {
             self.make_way(self.first..first, "syslog");
         }
         Ok(())
+    }
+
+    /// Names the values from `first` on as an entry of the library does.
+    pub(super) fn name_as(&mut self, format: &'static Parser, first: usize) {
+        let known = &mut self.cache.built_in;
+        let place = known.iter().position(|(own, ..)| std::ptr::eq(*own, format)).unwrap_or_else(|| {
+            known.push((format, SlotList::default(), Declared::new(format, None)));
+            known.len() - 1
+        });
+        let ((_, slots, declared), row) = (&mut known[place], &mut self.event.fields[first..]);
+        slots.name(&mut self.scanner.store.names, &format.fields, row);
+        declared.apply(row, &mut self.event.stamp);
     }
 }
 

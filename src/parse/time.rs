@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::json::{Cursor, Malformed};
 use super::line_start::LineStart;
 use crate::config::DateOrder;
-use crate::event::{Datatype, Event, Kind, Names, Text, TimeName, Value};
+use crate::event::{Datatype, Event, Kind, Names, Slot, Text, TimeName, Value, WellKnown};
 use crate::flow::Chunk;
 use crate::table::read_long;
 use crate::table::time::{
@@ -56,11 +56,12 @@ pub fn find_time(
     datetimes: &mut DatetimeReader,
 ) -> Option<EventTime> {
     let before = datetimes.doubts;
+    let find =
+        |slot: Option<Slot>| slot.and_then(|slot| event.fields.iter().find(|field| field.slot == slot));
     // A fast path: nothing beats a time with a zone under the best name that any event has had.
     if event.stamp.is_none()
         && !matches!(event.datatype, Datatype::Cef | Datatype::Leef)
-        && let Some(best) = names.best_time_name()
-        && let Some(field) = event.fields.iter().find(|field| field.slot == best)
+        && let Some(field) = find(names.well_known(WellKnown::TIME)).or_else(|| find(names.best_time_name()))
         && field.value.is_written()
         && Some(field.value) != event.hints.header_time
     {
@@ -166,7 +167,10 @@ impl<'a> Search<'a> {
         };
         if let Some(header) = header.filter(|_| !best.as_ref().is_some_and(is_zoned)) {
             best = better(best, self.header(header));
-            if event.datatype == Datatype::Syslog && !best.as_ref().is_some_and(is_zoned) {
+            if event.datatype == Datatype::Syslog
+                && !event.is_message_spare()
+                && !best.as_ref().is_some_and(is_zoned)
+            {
                 // A bare number may as well be an id, unless the header bears it out.
                 let text = self.text;
                 let is_likely = |time: &EventTime| {

@@ -1,6 +1,8 @@
 //! What a function is compiled with. It numbers the fields that the config names, compiles expressions and lists of
 //! fields, and hands out the places where each worker keeps what it has worked out.
 
+use std::mem::{replace, take};
+
 use anyhow::Result;
 
 use super::evaluator::Formula;
@@ -23,6 +25,8 @@ pub(super) struct Compiler<'a> {
     pub slow_expressions: Vec<(String, String)>,
     /// How many selectors, normalizers and constants there are. Each worker keeps a place for each.
     places: usize,
+    /// The functions in hand are a product's or a format's.
+    pub is_in_routine: bool,
 }
 
 impl<'a> Compiler<'a> {
@@ -30,13 +34,24 @@ impl<'a> Compiler<'a> {
         Self {
             config,
             environment,
-            names: vec!["_raw".into(), "_time".into(), WHOLE_EVENT.into()],
+            names: first_names(),
             lately_named: Vec::new(),
             reads_kafka_headers: false,
             named_wrapper_keys: WrapperKeys::default(),
             slow_expressions: Vec::new(),
             places: 0,
+            is_in_routine: false,
         }
+    }
+
+    /// Compiles a routine, and also gives its names.
+    pub fn apart<T>(&mut self, compile: impl FnOnce(&mut Self) -> T) -> (T, Vec<String>) {
+        let names = replace(&mut self.names, first_names());
+        let outer =
+            (take(&mut self.places), take(&mut self.lately_named), replace(&mut self.is_in_routine, true));
+        let compiled = compile(self);
+        (self.places, self.lately_named, self.is_in_routine) = outer;
+        (compiled, replace(&mut self.names, names))
     }
 
     pub fn name(&mut self, name: &str) -> Name {
@@ -47,7 +62,7 @@ impl<'a> Compiler<'a> {
 
     /// The origin's fields that have been named since the last call.
     pub fn origin_fields(&mut self) -> OriginFields {
-        let named = std::mem::take(&mut self.lately_named);
+        let named = take(&mut self.lately_named);
         self.origin_fields_among(&named)
     }
 
@@ -141,6 +156,10 @@ impl<'a> Compiler<'a> {
         self.places += 1;
         self.places - 1
     }
+}
+
+fn first_names() -> Vec<String> {
+    vec!["_raw".into(), "_time".into(), WHOLE_EVENT.into()]
 }
 
 fn number(names: &mut Vec<String>, name: &str) -> usize {

@@ -11,6 +11,7 @@ use super::expr::failure;
 use super::field_index::FieldIndex;
 use super::field_name::{Name, with_dots};
 use super::position::{Paused, Position};
+use super::products::Sightings;
 use super::slice_sums::SliceSums;
 use crate::aggregate::Groups;
 use crate::config::Parser;
@@ -23,12 +24,11 @@ use crate::table::time::DatetimeReader;
 /// What one worker has worked out for one program, and its spare buffers.
 #[derive(Default)]
 pub struct Cache {
-    /// By [`Name`].
-    pub(super) slots: Vec<Slot>,
-    /// By [`Name`], for those that may lead into a nested value.
-    pub(super) paths: Vec<Option<Box<str>>>,
-    /// By slot, up to the last scratch field.
-    is_scratch: Vec<bool>,
+    /// Those of the config's functions, or of the routine in hand.
+    pub(super) locals: Locals,
+    /// The others, by the routine's number.
+    routines: Vec<Locals>,
+    pub(super) sightings: Sightings,
     pub(super) index: FieldIndex,
     /// The events of this chunk that wait at a stateful function.
     pub(super) paused: EventList<Paused>,
@@ -48,11 +48,7 @@ pub struct Cache {
     /// Of the allowance of the record `spender`: see [`Editor::spend`].
     pub(super) spent: usize,
     pub(super) spender: Option<Value>,
-    /// By place: see [`Editor::with_state`].
-    states: Vec<Option<Box<dyn Any + Send>>>,
     pub(super) arena: Bump,
-    /// By a constant's place: its value, once this chunk has needed it.
-    constants: Vec<Option<Option<Value>>>,
     /// The fields along the path that was last followed, each with its position in its parent.
     pub(super) steps: Vec<(usize, Field)>,
     buffers: Vec<Vec<u8>>,
@@ -60,11 +56,36 @@ pub struct Cache {
     events: Vec<Event>,
 }
 
+/// What goes by the numbers that the compiler gave out.
+#[derive(Default)]
+pub(super) struct Locals {
+    /// By [`Name`].
+    pub slots: Vec<Slot>,
+    /// By [`Name`], for those that may lead into a nested value.
+    pub paths: Vec<Option<Box<str>>>,
+    /// By slot, up to the last scratch field.
+    is_scratch: Vec<bool>,
+    /// By place: see [`Editor::with_state`].
+    states: Vec<Option<Box<dyn Any + Send>>>,
+    /// By a constant's place: its value, once this chunk has needed it.
+    constants: Vec<Option<Option<Value>>>,
+}
+
 impl Cache {
+    /// Goes into a routine, and the second time out of it.
+    #[inline]
+    pub(super) fn swap_locals(&mut self, routine: usize) {
+        if self.routines.len() <= routine {
+            self.routines.resize_with(routine + 1, Locals::default);
+        }
+        std::mem::swap(&mut self.locals, &mut self.routines[routine]);
+    }
+
     /// Forgets the values of the last chunk.
     pub fn start_text(&mut self) {
         (self.copied_bytes, self.weight_limit, self.has_withheld) = (0, usize::MAX, false);
-        self.constants.clear();
+        self.routines.iter_mut().chain([&mut self.locals]).for_each(|locals| locals.constants.clear());
+        self.sightings.start_text();
         self.paused.clear();
         self.sums = SliceSums::default();
         self.passed_lists.clear();
@@ -133,18 +154,19 @@ impl<'a> Editor<'a> {
     pub(super) fn start_event(&mut self, names: &[String]) {
         self.forget_index();
         failure::start_event();
-        if self.cache.slots.is_empty() {
+        if self.cache.locals.slots.is_empty() {
             self.learn(names);
         }
     }
 
     #[cold]
     fn learn(&mut self, names: &[String]) {
-        self.cache.slots = names.iter().map(|name| self.slot_of(name)).collect();
+        self.cache.locals.slots = names.iter().map(|name| self.slot_of(name)).collect();
         let path = |name: &String| Some(with_dots(name)).filter(|path| path.contains('.')).map(Box::from);
-        self.cache.paths = names.iter().map(path).collect();
-        for (_, slot) in names.iter().zip(&self.cache.slots).filter(|(name, _)| name.starts_with("__")) {
-            let is_scratch = &mut self.cache.is_scratch;
+        self.cache.locals.paths = names.iter().map(path).collect();
+        for (_, slot) in names.iter().zip(&self.cache.locals.slots).filter(|(name, _)| name.starts_with("__"))
+        {
+            let is_scratch = &mut self.cache.locals.is_scratch;
             is_scratch.resize(is_scratch.len().max(slot.index() + 1), false);
             is_scratch[slot.index()] = true;
         }
@@ -161,7 +183,7 @@ impl<'a> Editor<'a> {
     }
 
     pub(super) fn slot(&self, name: Name) -> Slot {
-        self.cache.slots[name.0]
+        self.cache.locals.slots[name.0]
     }
 
     pub(super) fn slot_of(&mut self, name: &str) -> Slot {
@@ -272,12 +294,12 @@ impl<'a> Editor<'a> {
         place: usize,
         make: impl FnOnce(&mut Self) -> Option<Value>,
     ) -> Option<Value> {
-        if let Some(Some(known)) = self.cache.constants.get(place) {
+        if let Some(Some(known)) = self.cache.locals.constants.get(place) {
             return *known;
         }
         std::hint::cold_path();
         let value = make(self);
-        let constants = &mut self.cache.constants;
+        let constants = &mut self.cache.locals.constants;
         constants.resize(constants.len().max(place + 1), None);
         *constants[place].insert(value)
     }
@@ -311,12 +333,12 @@ impl<'a> Editor<'a> {
         place: usize,
         work: impl FnOnce(&mut Self, &mut S) -> T,
     ) -> T {
-        if self.cache.states.len() <= place {
-            self.cache.states.resize_with(place + 1, || None);
+        if self.cache.locals.states.len() <= place {
+            self.cache.locals.states.resize_with(place + 1, || None);
         }
-        let mut state = self.cache.states[place].take().unwrap_or_else(|| Box::<S>::default());
+        let mut state = self.cache.locals.states[place].take().unwrap_or_else(|| Box::<S>::default());
         let result = work(self, state.downcast_mut().expect("a place has one owner"));
-        self.cache.states[place] = Some(state);
+        self.cache.locals.states[place] = Some(state);
         result
     }
 
@@ -379,7 +401,7 @@ impl<'a> Editor<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn with_copy_unless(
+    pub fn with_copy_unless(
         &mut self,
         is_last_use: bool,
         event: &mut Event,
@@ -401,13 +423,13 @@ impl<'a> Editor<'a> {
     /// A field that a function names and that starts with `__` is the pipeline's own.
     #[inline]
     pub(super) fn has_scratch_fields(&self) -> bool {
-        !self.cache.is_scratch.is_empty()
+        !self.cache.locals.is_scratch.is_empty()
     }
 
     pub(super) fn drop_scratch_fields(&self, event: &mut Event) {
         if self.has_scratch_fields() {
             let is_untouched = |is_scratch: &&[bool], slot: Slot| is_scratch.get(slot.index()) != Some(&true);
-            sift_fields(&mut event.fields, &mut &self.cache.is_scratch[..], is_untouched, |_, _| None);
+            sift_fields(&mut event.fields, &mut &self.cache.locals.is_scratch[..], is_untouched, |_, _| None);
         }
     }
 

@@ -132,7 +132,7 @@ impl Editor<'_> {
         Evaluator {
             tree: EventTree::new(self.source, self.checked(), &mut self.reader.scanner, &self.cache.arena),
             event,
-            slots: &self.cache.slots,
+            slots: &self.cache.locals.slots,
             index: &self.cache.index,
             datetimes: &self.datetimes,
             received: self.received,
@@ -225,6 +225,21 @@ impl Editor<'_> {
             let (slot, evaluator) = (self.slot(name), self.evaluator(event));
             evaluator.tree.store(evaluator.eval(expr), slot)
         })
+    }
+
+    /// Whether the field is missing, null or empty. It needs the index.
+    #[inline(always)]
+    pub(super) fn lacks(&mut self, event: &Event, name: Name) -> bool {
+        let value = match self.indexed(event, name) {
+            Some(position) => Some(event.fields[position].value),
+            None if name == Name::TIME => {
+                event_time(event, self.names(), self.text(), &mut self.datetimes.borrow_mut())
+                    .map(Value::instant)
+            }
+            None if name == Name::RAW || self.is_path(name) => self.get(event, name),
+            None => None,
+        };
+        value.is_none_or(|value| value.kind == Kind::Null || value.is_text() && value.is_empty())
     }
 
     /// As [`Editor::set`], and keeps the index.

@@ -7,12 +7,13 @@ use anyhow::{Context, Result};
 
 use super::compiler::Compiler;
 use super::expr::{Environment, Expr, Lookups};
-use super::field_format::Normalizer;
+use super::field_format::FieldMaps;
 use super::mask::Mask;
 use super::position::Position;
+use super::products::Products;
 use super::program::{Chain, CompiledRoute, Ending, Pipeline, Program};
 use crate::config::{self, Config};
-use crate::flow::TargetSet;
+use crate::flow::{OriginField, TargetSet};
 use crate::table::check_name;
 
 impl Program {
@@ -21,7 +22,7 @@ impl Program {
         let lookups = Lookups::new(std::path::PathBuf::new(), earlier.lookup_tables.clone());
         let mut compiler =
             Compiler::new(config, Environment { vars: config.vars.clone(), lookups, place: String::new() });
-        let mut program = Self::default();
+        let mut program = Self { products: Products::compile(&mut compiler)?, ..Self::default() };
         let mut pipelines = HashMap::new();
         for pipeline in &config.pipelines {
             pipelines.insert(&pipeline.name, Arc::new(compiler.pipeline(pipeline, &mut program.masks)?));
@@ -45,7 +46,8 @@ impl Program {
         for (index, route) in (0..).zip(&config.routes) {
             let owner = format!("route {}", index + 1);
             let pipelines = chain(&route.pipelines, owner.clone())?;
-            let scope = format!("{:?}", (&route.filter, &route.targets, &route.table));
+            let scope =
+                format!("{:?}{}", (&route.filter, &route.targets, &route.table), route.tables.join(","));
             program.find_stateful(
                 &pipelines,
                 Position { route: Some(index), ..Position::default() },
@@ -53,7 +55,7 @@ impl Program {
                 &scope,
             );
             compiler.environment.place.clone_from(&owner);
-            program.routes.push(compiler.route(route, pipelines).context(owner)?);
+            program.routes.push(compiler.route(route, pipelines, &program.products).context(owner)?);
         }
         for (index, target) in (0..).zip(&config.targets) {
             let owner = format!("target `{}`", target.name);
@@ -64,13 +66,19 @@ impl Program {
                 None,
                 &owner,
             );
-            let normalizer = Normalizer::new(&mut compiler, &target.properties).context(owner)?;
-            program.targets.push(Ending { pipelines, normalizer });
+            program.targets.push(Ending { pipelines });
         }
         program.check_that_no_mask_follows_an_aggregate()?;
+        let origin_fields = compiler.all_origin_fields();
+        let tables = config.targets.iter().flat_map(|target| target.properties.all_tables());
+        let mut paths = tables.flat_map(|table| table.columns.into_values());
         Ok(Self {
+            reads_products: origin_fields.contains(OriginField::Product)
+                || paths.any(|path| path.ends_with(OriginField::Product.name()))
+                || program.routes.iter().any(|route| route.tables.is_some()),
+            field_maps: FieldMaps::new(config)?,
             target_names: config.targets.iter().map(|target| target.name.clone()).collect(),
-            origin_fields: compiler.all_origin_fields(),
+            origin_fields,
             reads_kafka_headers: compiler.reads_kafka_headers,
             named_wrapper_keys: compiler.named_wrapper_keys,
             names: compiler.names,
@@ -88,7 +96,12 @@ impl Compiler<'_> {
         Ok(filter.filter(|filter| filter.constant_truth() != Some(true)))
     }
 
-    fn route(&mut self, route: &config::Route, pipelines: Chain) -> Result<CompiledRoute> {
+    fn route(
+        &mut self,
+        route: &config::Route,
+        pipelines: Chain,
+        products: &Products,
+    ) -> Result<CompiledRoute> {
         route.table.as_deref().map(check_name).transpose()?;
         let place = |name: &String| self.config.targets.iter().position(|target| target.name == *name);
         let targets =
@@ -99,6 +112,7 @@ impl Compiler<'_> {
             pipelines,
             targets,
             table: route.table.clone(),
+            tables: (!route.tables.is_empty()).then(|| products.tables(&route.tables)),
             is_final: route.is_final,
         })
     }

@@ -18,7 +18,9 @@ mod nested;
 mod origin_fields;
 mod passed;
 mod position;
+mod products;
 mod program;
+mod routine;
 mod selector;
 mod serialize;
 mod slice_sums;
@@ -29,6 +31,8 @@ mod wildcards;
 
 pub use allowance::OVERSPENT;
 pub use editor::{Cache, Editor};
+pub use field_format::TableFormat;
 pub use field_name::with_dots;
+pub use products::Products;
 pub use program::{Entrance, Program};
 pub use state::{States, Turn};

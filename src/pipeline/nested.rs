@@ -43,7 +43,7 @@ impl Editor<'_> {
 
     #[inline]
     pub(super) fn is_path(&self, name: Name) -> bool {
-        self.cache.paths[name.0].is_some()
+        self.cache.locals.paths[name.0].is_some()
     }
 
     /// The members of an object or the items of an array. Other values have none.
@@ -75,10 +75,10 @@ impl Editor<'_> {
     /// `None` if the name is no path.
     #[inline]
     fn with_path<T>(&mut self, name: Name, work: impl FnOnce(&mut Self, &str) -> Option<T>) -> Option<T> {
-        let path = self.cache.paths[name.0].take()?;
+        let path = self.cache.locals.paths[name.0].take()?;
         self.cache.steps.clear();
         let result = work(self, &path);
-        self.cache.paths[name.0] = Some(path);
+        self.cache.locals.paths[name.0] = Some(path);
         result
     }
 

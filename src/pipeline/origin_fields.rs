@@ -1,5 +1,5 @@
-//! Lets functions and filters read `__source`, `__sender`, `__path` and `__kafka`. An event has these fields only
-//! while a step that names them is at work, so other steps pay nothing for them and no wildcard sweeps them up.
+//! Lets functions and filters read `__source`, `__product` and their kin. An event has these fields only while a step
+//! that names them is at work, so other steps pay nothing for them and no wildcard sweeps them up.
 
 use super::editor::Editor;
 use super::field_name::Name;
@@ -14,6 +14,10 @@ pub(super) struct OriginFields(pub Vec<(OriginField, Name)>);
 impl OriginFields {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn contains(&self, field: OriginField) -> bool {
+        self.0.iter().any(|(own, _)| *own == field)
     }
 
     /// Takes out the record's own fields of these names, so that a sender cannot claim another origin.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::editor::Editor;
 use super::expr::{Expr, FileVersion, LookupTable, failure};
-use super::field_format::Normalizer;
+use super::field_format::{FieldMaps, TableFormat};
 use super::field_name::Name;
 use super::functions::aggregate::Aggregate;
 use super::functions::eval::Eval;
@@ -15,6 +15,7 @@ use super::functions::{Function, Next, Thinner};
 use super::mask::Mask;
 use super::origin_fields::OriginFields;
 use super::position::{Paused, Position};
+use super::products::{ProductTables, Products};
 use super::state::StateKey;
 use crate::event::{Edits, Event};
 use crate::flow::{Fingerprint, TargetSet, WrapperKeys};
@@ -30,6 +31,10 @@ pub struct Program {
     pub(super) sources: foldhash::HashMap<String, Chain>,
     /// By the target's place in the config.
     pub(super) targets: Vec<Ending>,
+    pub products: Products,
+    /// A function, a filter or a route needs to know an event's product.
+    pub reads_products: bool,
+    pub(super) field_maps: FieldMaps,
     /// Those of every pipeline.
     pub(super) masks: Vec<Arc<Mask>>,
     /// In the order in which an event may meet them.
@@ -52,7 +57,6 @@ pub struct Program {
 /// What an event meets last, on its way to one target.
 pub(super) struct Ending {
     pub(super) pipelines: Chain,
-    pub(super) normalizer: Option<Normalizer>,
 }
 
 /// Pipelines, one after another.
@@ -142,6 +146,7 @@ pub(super) struct CompiledRoute {
     pub(super) pipelines: Chain,
     pub(super) targets: TargetSet,
     pub(super) table: Option<String>,
+    pub(super) tables: Option<ProductTables>,
     pub(super) is_final: bool,
 }
 
@@ -172,6 +177,11 @@ impl Program {
 
     pub fn table_of(&self, route: usize) -> Option<&str> {
         self.routes[route].table.as_deref()
+    }
+
+    /// The ASIM table and the product's table that the route has chosen for the event.
+    pub fn tables_of(&self, route: usize, event: &Event) -> [Option<&str>; 2] {
+        self.routes[route].tables.as_ref().map_or([None; 2], |tables| self.products.suited(tables, event))
     }
 
     /// Runs the source's pipelines, the routes and each target's pipelines. Only `targets` get anything. An event that
@@ -253,17 +263,14 @@ impl Program {
         }
     }
 
-    /// The rows of a blob that is read again have had theirs.
-    pub fn has_field_formats_for(&self, source: &str) -> bool {
-        !source.is_empty() && self.targets.iter().any(|ending| ending.normalizer.is_some())
-    }
-
-    /// It is a part of placing, since it only gives fields the names of columns.
-    pub fn apply_field_format(&self, target: usize, editor: &mut Editor, event: &mut Event) {
-        if let Some(normalizer) = &self.targets[target].normalizer {
-            editor.start_event(&self.names);
-            normalizer.apply(editor, event);
-        }
+    pub fn apply_field_format(
+        &self,
+        target: usize,
+        format: &TableFormat,
+        editor: &mut Editor,
+        event: &mut Event,
+    ) {
+        self.field_maps.apply(target, format, &self.products, editor, event);
     }
 
     #[inline(always)]
@@ -294,7 +301,10 @@ impl Program {
     ) -> bool {
         let mut is_taken = false;
         for (place, route) in (0..).zip(&self.routes) {
-            if !route.takes(editor, event) {
+            let suits = |editor: &mut Editor, event: &mut Event| {
+                route.tables.as_ref().is_none_or(|tables| self.products.suits(tables, editor, event))
+            };
+            if !(route.takes(editor, event) && suits(editor, event)) {
                 continue;
             }
             // A replay for another target must not count in this route's stateful functions.
@@ -364,10 +374,9 @@ impl CompiledRoute {
 }
 
 impl Ending {
-    /// Whether the event stays as it is, even when it is placed.
     #[inline(always)]
     fn is_idle(&self) -> bool {
-        self.pipelines.is_empty() && self.normalizer.is_none()
+        self.pipelines.is_empty()
     }
 
     fn run(&self, at: Position, editor: &mut Editor, event: &mut Event, exit: &mut impl Exit) {
@@ -407,7 +416,7 @@ fn run_pipelines(chain: &[Arc<Pipeline>], at: Position, editor: &mut Editor, eve
     });
 }
 
-fn run_steps(steps: &[Step], start: Position, editor: &mut Editor, event: &mut Event, next: Next) {
+pub(super) fn run_steps(steps: &[Step], start: Position, editor: &mut Editor, event: &mut Event, next: Next) {
     let mut following = start.step;
     while let Some(step) = steps.get(following as usize) {
         let place = following;

@@ -8,7 +8,8 @@ use crate::event::{Field, Kind, Value};
 
 pub(super) enum Serializer {
     Json,
-    Pairs,
+    /// With what stands between a key and its value.
+    Pairs(u8),
     /// A value is known by its position, so one that is gone leaves `gap` in its place.
     Positions {
         delimiter: u8,
@@ -23,7 +24,7 @@ impl Serializer {
         let (quote, escape) = (parser.quote(), parser.escape());
         Ok(match parser.kind {
             ParserKind::Json => Self::Json,
-            ParserKind::Kv => Self::Pairs,
+            ParserKind::Kv => Self::Pairs(parser.key_separator()),
             ParserKind::Clf | ParserKind::Elff => {
                 Self::Positions { delimiter: b' ', quote, escape: Some(b'\\'), gap: b"-" }
             }
@@ -54,11 +55,11 @@ impl Serializer {
         let text = editor.text();
         match *self {
             Self::Json => text.write_members(Kind::Object, fields, out),
-            Self::Pairs => {
+            Self::Pairs(separator) => {
                 for (index, field) in fields.iter().enumerate() {
                     out.extend((index > 0).then_some(b' '));
                     out.extend_from_slice(editor.names().name(field.slot).as_bytes());
-                    out.push(b'=');
+                    out.push(separator);
                     write_quoted(text.bytes(field.value), b" ,=", Some(b'"'), Some(b'\\'), out);
                 }
             }

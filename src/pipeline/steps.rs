@@ -25,7 +25,7 @@ use super::functions::{Function, Thinner};
 use super::mask::Mask;
 use super::origin_fields::{Lend, TakeBack};
 use super::program::{Action, Step};
-use crate::config;
+use crate::config::{self, Pairs};
 
 /// With those of the pipelines that it chains, each as often as it does.
 const MOST_STEPS: usize = 10_000;
@@ -40,6 +40,17 @@ pub(super) fn compile(
     Ok(builder.steps)
 }
 
+/// For a routine's functions, which have no masks. `owner` says where they stand in the config.
+pub(super) fn compile_list(
+    compiler: &mut Compiler,
+    owner: &str,
+    list: &[config::Function],
+) -> Result<Vec<Step>> {
+    let mut builder = Builder { compiler, masks: &mut Vec::new(), steps: Vec::new(), open: Vec::new() };
+    builder.add_list(owner, list)?;
+    Ok(builder.steps)
+}
+
 struct Builder<'a, 'c> {
     compiler: &'a mut Compiler<'c>,
     masks: &'a mut Vec<Arc<Mask>>,
@@ -51,16 +62,21 @@ struct Builder<'a, 'c> {
 impl Builder<'_, '_> {
     fn add_pipeline(&mut self, pipeline: &config::Pipeline) -> Result<()> {
         self.open.push(pipeline.name.clone());
+        self.add_list(&format!("pipeline `{}`", pipeline.name), &pipeline.functions)?;
+        self.open.pop();
+        Ok(())
+    }
+
+    fn add_list(&mut self, owner: &str, list: &[config::Function]) -> Result<()> {
         let mut finals = Vec::new();
-        for (index, function) in pipeline.functions.iter().enumerate().filter(|(_, own)| !own.disabled) {
-            let place = format!("pipeline `{}`, function {}", pipeline.name, index + 1);
+        for (index, function) in list.iter().enumerate().filter(|(_, own)| !own.disabled) {
+            let place = format!("{owner}, function {}", index + 1);
             self.compiler.environment.place.clone_from(&place);
             let last = self.add_function(function).context(place)?;
             finals.extend(function.is_final.then_some(last));
         }
         let end = self.steps.len() as u32;
         finals.into_iter().for_each(|last| self.steps[last].following = end);
-        self.open.pop();
         Ok(())
     }
 
@@ -121,12 +137,12 @@ impl Builder<'_, '_> {
             Given::Clone { copies } => {
                 return copies
                     .iter()
-                    .map(|add| Eval::new(compiler, add, &[], &[]))
+                    .map(|add| Eval::new(compiler, add, &Pairs::default(), &[], &[]))
                     .collect::<Result<_>>()
                     .map(Action::Clone);
             }
-            Given::Eval { add, keep, remove } => {
-                return Eval::new(compiler, add, keep, remove).map(Action::Eval);
+            Given::Eval { add, defaults, keep, remove } => {
+                return Eval::new(compiler, add, defaults, keep, remove).map(Action::Eval);
             }
             Given::Mask(given) => {
                 compiler.note_patterns(given.fields.as_deref().unwrap_or_default());

@@ -57,18 +57,17 @@ impl TargetPlan {
                 None if self.is_catalog_known => (OnCluster::Hidden, kept.or(table.known())),
                 None => (OnCluster::Unheard, kept),
             };
-            let layout = match self.know(&name, &table, on_cluster, earlier) {
+            let laid_out = match self.know(&name, &table, on_cluster, earlier) {
                 Ok(known) if known.as_ref() == table.known() => continue,
-                Ok(Some(known)) => {
-                    table.lay_out(known, &self.properties, &self.system_fields).map(|table| table.layout)
-                }
+                Ok(Some(known)) => table.lay_out(known, &self.properties, &self.system_fields).map(Some),
                 unknown => unknown.map(|_| None),
             };
-            let layout = layout.unwrap_or_else(|error| {
+            let laid_out = laid_out.unwrap_or_else(|error| {
                 errors.push(error.context(format!("table `{name}`")));
                 None
             });
-            self.tables.insert(name, Arc::new(TablePlan { layout, ..TablePlan::clone(&table) }));
+            let table = laid_out.unwrap_or_else(|| TablePlan { layout: None, ..TablePlan::clone(&table) });
+            self.tables.insert(name, Arc::new(table));
         }
         if self.is_catalog_known && self.unknowns() < unknown_before {
             self.improved_at = Some(clock::now());

@@ -11,6 +11,7 @@ use crate::flow::Destination;
 use crate::layout::system_fields::SystemField;
 use crate::layout::{Growth, Layout, LayoutOptions, MAPPED_FORMATS, Shape, mapping_kind, whole_event};
 use crate::limits;
+use crate::pipeline::TableFormat;
 use crate::table::mapping::{Mapping, MappingKind};
 use crate::table::{KnownSchema, KustoType, Schema};
 
@@ -22,6 +23,7 @@ pub struct TablePlan {
     pub(super) declared: Declared,
     /// Absent until the schema, and any mapping, is known.
     pub layout: Option<Arc<Layout>>,
+    pub field_format: Option<TableFormat>,
     /// This run has added columns, which the cluster may not have yet.
     pub(super) is_widened: bool,
 }
@@ -102,7 +104,11 @@ impl TablePlan {
         // A folder has no limit on the size of a value.
         let cell_limit = properties.kind.has_tables().then_some(limits::CELL_BYTES);
         let options = LayoutOptions { config: &config, growth, cell_limit, settings, system };
-        Ok(Self { layout: Some(Arc::new(Layout::new(known, shape, options)?)), ..self.clone() })
+        let named =
+            TableConfig { table: self.destination.table.clone().unwrap_or_default(), ..config.clone() };
+        let columns = Some(&*known.schema).filter(|_| growth != Growth::Inferred);
+        let field_format = TableFormat::of(properties.field_format, &named, columns);
+        Ok(Self { layout: Some(Arc::new(Layout::new(known, shape, options)?)), field_format, ..self.clone() })
     }
 
     fn shape(&self, known: &KnownSchema, properties: &Properties) -> Result<(Shape, Option<Format>)> {

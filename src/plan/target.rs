@@ -13,6 +13,7 @@ use crate::encode::{Settings, Unfit};
 use crate::flow::{Destination, TableAccess, TargetId};
 use crate::kusto::Endpoint;
 use crate::layout::system_fields::{self, SystemField};
+use crate::pipeline::TableFormat;
 use crate::table::mapping::StoredMapping;
 use crate::table::{KnownSchema, Schema, check_name};
 
@@ -83,7 +84,9 @@ impl TargetPlan {
             .mapping
             .take_if(|own| self.properties.has_no_cluster() && matches!(own, MappingChoice::Stored(_)));
         let (name, declared) = (config.table.clone(), library.resolve(config.schema.as_deref())?);
-        let table = TablePlan { config: Some(Arc::new(config)), declared, ..self.new_table(&name) };
+        let field_format = TableFormat::of(self.properties.field_format, &config, None);
+        let table =
+            TablePlan { config: Some(Arc::new(config)), declared, field_format, ..self.new_table(&name) };
         table.check(&self.properties)?;
         self.tables.insert(name, Arc::new(table));
         Ok(())
@@ -95,6 +98,7 @@ impl TargetPlan {
             config: None,
             declared: Declared::Unset,
             layout: None,
+            field_format: None,
             is_widened: false,
         }
     }

@@ -186,6 +186,14 @@ impl TableBuilder {
             }
             fields = rest;
         }
+        if input.event.is_message_spare() {
+            let message = input.scanner.names().well_known(WellKnown::MESSAGE);
+            if let Some(at) =
+                self.leftovers[first_leftover..].iter().position(|cell| Some(cell.slot) == message)
+            {
+                self.leftovers.remove(first_leftover + at);
+            }
+        }
         let has_value = |column: &usize| {
             self.columns[*column].in_row(row).is_some_and(|cell| cell.value.kind != Kind::Null)
         };
@@ -240,7 +248,10 @@ impl TableBuilder {
             )
         };
         let form = if is_text { Form::Text } else { input.form };
-        let gets_column = form == Form::Text && layout.unparsed.is_none() && self.is_inferred;
+        let gets_column = form == Form::Text
+            && layout.unparsed.is_none()
+            && self.is_inferred
+            && !input.event.is_message_spare();
         let text_column = match form {
             Form::Parsed => layout.raw,
             Form::Malformed => layout.malformed,
@@ -343,12 +354,23 @@ impl TableBuilder {
         }
     }
 
+    /// Whether a field of that name would fill one of the `columns`.
+    pub fn fills_any(&mut self, columns: &[usize], slot: Slot, names: &Names) -> bool {
+        self.know(slot, names);
+        columns_of(&self.columns_by_slot, slot).iter().any(|(column, _)| columns.contains(column))
+    }
+
+    #[inline(always)]
+    fn know(&mut self, slot: Slot, names: &Names) {
+        if self.columns_by_slot.get(slot.index()).is_none_or(Option::is_none) {
+            self.learn(slot, names);
+        }
+    }
+
     /// Returns whether the field has been dealt with, which makes it no leftover for the caller.
     fn place(&mut self, cell: Cell, input: &mut RowInput) -> bool {
         let slot = cell.slot.index();
-        if self.columns_by_slot.get(slot).is_none_or(Option::is_none) {
-            self.learn(cell.slot, input);
-        }
+        self.know(cell.slot, input.scanner.names());
         let (mut is_placed, mut written) = (false, cell);
         for index in 0.. {
             let Some((column, rank)) = columns_of(&self.columns_by_slot, cell.slot).get(index).copied()
@@ -393,8 +415,8 @@ impl TableBuilder {
     }
 
     #[cold]
-    fn learn(&mut self, slot: Slot, input: &RowInput) {
-        let takers = layout(&self.table).columns_for(input.scanner.names(), slot);
+    fn learn(&mut self, slot: Slot, names: &Names) {
+        let takers = layout(&self.table).columns_for(names, slot);
         if self.fast_paths.len() <= slot.index() {
             self.fast_paths
                 .resize(slot.index() + 1, FastPath { column: FastPath::NONE, slow_kind: Kind::Json });
@@ -402,7 +424,7 @@ impl TableBuilder {
         }
         let column = match takers.columns[..] {
             // It is a leftover only in the events whose table it did not choose.
-            [] if input.scanner.names().well_known(WellKnown::TABLE) == Some(slot) => FastPath::NONE,
+            [] if names.well_known(WellKnown::TABLE) == Some(slot) => FastPath::NONE,
             [] => FastPath::LEFTOVER,
             [(column, _)] => column as u32,
             _ => FastPath::NONE,

@@ -1,7 +1,10 @@
 //! The text in which a pending event is stored. JSON would lose what placing depends on, such as whether a value was
 //! quoted. `docs/storage.md` gives the format.
 
-use crate::event::{Datatype, Edits, Event, Field, Kind, Names, Slot, Store, Text, Value, Wording};
+use crate::event::{
+    Datatype, Edits, Event, Field, Kind, Names, ProductMark, Slot, Store, Text, Value, Wording,
+};
+use crate::pipeline::Products;
 
 const KINDS: [(u8, Kind); 15] = [
     (b'0', Kind::Null),
@@ -36,6 +39,10 @@ const TIME_IS_SET: u8 = b'C';
 const IS_LINE: u8 = b'L';
 const IS_PROSE: u8 = b'O';
 const IS_FROM_WRAPPER: u8 = b'A';
+const IS_TRIMMED: u8 = b'N';
+const PRODUCT: u8 = b'V';
+const HAS_PRODUCT_FIELDS: u8 = b'H';
+const MESSAGE_IS_SPARE: u8 = b'G';
 const FIELD: u8 = b'F';
 const ENVELOPE_FIELD: u8 = b'E';
 
@@ -54,6 +61,7 @@ impl EventWriter<'_> {
             (TIME, time.map(Value::instant)),
             (PIPELINE, pipeline),
             (FAULT, fault),
+            (PRODUCT, event.product.map(|product| product.name)),
         ];
         for (entry, value) in values.into_iter().filter_map(|(entry, value)| Some((entry, value?))) {
             self.out.push(entry);
@@ -72,6 +80,9 @@ impl EventWriter<'_> {
             (IS_LINE, event.hints.wording == Wording::Line),
             (IS_PROSE, event.hints.wording == Wording::Prose),
             (IS_FROM_WRAPPER, event.hints.is_from_wrapper),
+            (IS_TRIMMED, event.edits.is_trimmed),
+            (HAS_PRODUCT_FIELDS, event.has_product_fields()),
+            (MESSAGE_IS_SPARE, event.is_message_spare()),
         ];
         self.out.extend(flags.into_iter().filter_map(|(entry, is_set)| is_set.then_some(entry)));
         for field in &event.fields {
@@ -122,6 +133,7 @@ pub(super) struct EventReader<'a, 's> {
     pub source: &'a [u8],
     pub at: usize,
     pub store: &'s mut Store,
+    pub products: &'s Products,
 }
 
 impl<'a> EventReader<'a, '_> {
@@ -152,6 +164,20 @@ impl<'a> EventReader<'a, '_> {
                 IS_LINE => event.hints.wording = Wording::Line,
                 IS_PROSE => event.hints.wording = Wording::Prose,
                 IS_FROM_WRAPPER => event.hints.is_from_wrapper = true,
+                IS_TRIMMED => event.edits.is_trimmed = true,
+                PRODUCT => {
+                    let name = self.value(Slot::ROOT).filter(|name| name.is_text())?;
+                    let number = self.products.number_of(self.store.text(self.source).bytes(name));
+                    event.product = number.map(|number| ProductMark::new(name, number));
+                }
+                HAS_PRODUCT_FIELDS => match &mut event.product {
+                    Some(product) => product.has_fields = true,
+                    // The product has left the config.
+                    None => event.edits.is_extracted = true,
+                },
+                MESSAGE_IS_SPARE => {
+                    event.product.iter_mut().for_each(|product| product.is_message_spare = true)
+                }
                 FIELD | ENVELOPE_FIELD => {
                     let field = self.field(Slot::ROOT)?;
                     event.fields.push(field);

@@ -1,4 +1,4 @@
-//! The second half of a chunk's pass: each event gets its target's field format and goes to its table's builder. One
+//! The second half of a chunk's pass: each event gets its table's field format and goes to that table's builder. One
 //! whose table has no known schema is put aside as pending, and holds up no other.
 
 use std::collections::BTreeMap;
@@ -11,17 +11,18 @@ use super::output::{Collector, Output};
 use super::pending::PendingBuilder;
 use super::row_sources::RowSource;
 use super::table_choice::TableChoice;
-use super::transform::{Bound, Sink, form_of};
+use super::transform::{Bound, Sink, form_of, note_failures};
 use super::walker::{Visitor, Walker, fault_of};
 use super::window::{Extent, Refusal, Window};
 use crate::config::ParserKind;
-use crate::event::{Edits, Event, Kind, Value};
+use crate::event::{Edits, Event, Field, Kind, Slot, Value};
 use crate::flow::{Chunk, Destination, Part};
 use crate::metrics::{Notice, shown};
 use crate::panics::fail_point;
 use crate::parse::{Form, event_time};
 use crate::pipeline::Editor;
-use crate::plan::{Named, Plan, Widening};
+use crate::pipeline::expr::failure;
+use crate::plan::{Named, Plan, TablePlan, Widening};
 
 /// Lasts for one slice.
 pub(super) struct Placer<'a> {
@@ -32,6 +33,7 @@ pub(super) struct Placer<'a> {
     chosen_for: Option<&'a Part>,
     /// By route: its table in the target that it last gave an event to.
     routed: Vec<Option<TableChoice<'a>>>,
+    /// The rows of a blob that is read again have no source, and have had theirs.
     has_field_formats: bool,
     pending: BTreeMap<Arc<Destination>, PendingBuilder>,
     draft: Vec<u8>,
@@ -48,7 +50,7 @@ impl<'a> Placer<'a> {
             choices: Vec::new(),
             chosen_for: None,
             routed: Vec::new(),
-            has_field_formats: plan.program.has_field_formats_for(&chunk.rules.name),
+            has_field_formats: !chunk.rules.name.is_empty(),
             pending: BTreeMap::new(),
             draft: Vec::new(),
             kept_as_text: 0,
@@ -110,8 +112,13 @@ impl<'a> Placer<'a> {
         let (at, end) = (chunk.envelope(part).end, chunk.parts[part].end);
         let store = &mut editor.reader.scanner.store;
         let may_be_read = refusal.is_none_or(|refusal| refusal.extent == Extent::Parsed);
-        let read =
-            may_be_read.then(|| EventReader { source: &chunk.text[..end], at, store }.read(event)).flatten();
+        let mut reader = EventReader {
+            source: &chunk.text[..end],
+            at,
+            store,
+            products: &self.collector.plan.program.products,
+        };
+        let read = may_be_read.then(|| reader.read(event)).flatten();
         self.made_bytes = end - at;
         let reason = match read {
             Some(_) if let Some(refusal) = refusal => refusal.reason.clone(),
@@ -150,33 +157,13 @@ impl<'a> Placer<'a> {
         let (chunk, part) = (self.collector.chunk, editor.origin.part);
         let destination = match table {
             Named::Table(table) if table.layout.is_some() => {
-                if self.has_field_formats {
-                    self.collector.plan.program.apply_field_format(choice.index, editor, event);
-                }
-                let mut input = RowInput {
-                    source: editor.source,
-                    scanner: &mut editor.reader.scanner,
-                    event,
-                    chunk,
-                    origin: &mut editor.origin,
-                    form,
-                    is_detected: chunk.rules.parser.kind == ParserKind::Auto,
-                    datetimes: editor.datetimes.get_mut(),
-                };
-                let builder = self.builders.of(table);
-                let mut is_added = builder.add(&mut input, routing);
-                if !is_added && input.is_guess() {
-                    // A guess must not cost a line its place in a table of plain text.
-                    input.form = Form::Text;
-                    is_added = builder.add(&mut input, routing);
-                }
+                let is_added =
+                    if table.field_format.is_some() && self.has_field_formats && form != Form::Malformed {
+                        self.add_formatted(editor, event, form, (choice.index, table), routing)
+                    } else {
+                        self.add_row(editor, event, form, table, routing)
+                    };
                 if is_added {
-                    let other_bytes = chunk.parts[part].envelope_len + self.made_bytes;
-                    let estimate = builder.bounds.estimate(input.event, other_bytes, input.scanner.names());
-                    self.collector.scale.add_estimate(estimate);
-                    let is_unparsed = input.form != Form::Parsed;
-                    self.kept_as_text +=
-                        u64::from(is_unparsed && chunk.rules.parser.kind != ParserKind::None);
                     if !chunk.repairs.is_empty() {
                         self.copy_if_repaired(editor, event, form, choice, &table.destination);
                     }
@@ -211,6 +198,78 @@ impl<'a> Placer<'a> {
             &reason,
         );
         false
+    }
+
+    #[inline(always)]
+    fn add_row(
+        &mut self,
+        editor: &mut Editor,
+        event: &Event,
+        form: Form,
+        table: &Arc<TablePlan>,
+        routing: Option<Slot>,
+    ) -> bool {
+        let (chunk, part) = (self.collector.chunk, editor.origin.part);
+        let mut input = RowInput {
+            source: editor.source,
+            scanner: &mut editor.reader.scanner,
+            event,
+            chunk,
+            origin: &mut editor.origin,
+            form,
+            is_detected: chunk.rules.parser.kind == ParserKind::Auto,
+            datetimes: editor.datetimes.get_mut(),
+        };
+        let builder = self.builders.of(table);
+        let mut is_added = builder.add(&mut input, routing);
+        if !is_added && input.is_guess() {
+            // A guess must not cost a line its place in a table of plain text.
+            input.form = Form::Text;
+            is_added = builder.add(&mut input, routing);
+        }
+        if is_added {
+            let repeated_bytes = if event.product.is_some() { event.raw.len() } else { 0 };
+            let other_bytes = chunk.parts[part].envelope_len + self.made_bytes.max(repeated_bytes);
+            self.collector.scale.add_estimate(builder.bounds.estimate(
+                event,
+                other_bytes,
+                input.scanner.names(),
+            ));
+            self.kept_as_text +=
+                u64::from(input.form != Form::Parsed && chunk.rules.parser.kind != ParserKind::None);
+        }
+        is_added
+    }
+
+    #[inline(never)]
+    fn add_formatted(
+        &mut self,
+        editor: &mut Editor,
+        event: &mut Event,
+        form: Form,
+        (target, table): (usize, &Arc<TablePlan>),
+        routing: Option<Slot>,
+    ) -> bool {
+        let Some(format) = &table.field_format else { return false };
+        let (mut is_added, builder) = (false, self.builders.of(table));
+        let is_spared = |field: &&Field| builder.fills_any(&format.other_columns, field.slot, editor.names());
+        let spared: Vec<_> = event
+            .fields
+            .iter()
+            .take_while(|_| !format.other_columns.is_empty())
+            .filter(is_spared)
+            .copied()
+            .collect();
+        editor.with_copy_unless(false, event, |editor, copy| {
+            self.collector.plan.program.apply_field_format(target, format, editor, copy);
+            for field in &spared {
+                copy.fields.extend(copy.position(field.slot).is_none().then_some(*field));
+            }
+            let before = std::mem::replace(&mut self.made_bytes, made_bytes(copy));
+            is_added = self.add_row(editor, copy, form, table, routing);
+            self.made_bytes = before;
+        });
+        is_added
     }
 
     #[cold]
@@ -259,6 +318,8 @@ impl<'a> Placer<'a> {
     /// `None` if the slice has failed by its weight.
     pub fn finish(mut self, walker: &Walker) -> Option<Result<Output, Vec<Widening>>> {
         let scanner = &walker.reader.scanner;
+        // A product's functions also run where no pipeline does.
+        note_failures(&failure::take_since(0), &mut self.collector);
         self.collector.scale.finish(|| self.builders.weigh(scanner.names()));
         if walker.has_failed() || self.collector.scale.has_failed() {
             return None;
@@ -295,16 +356,22 @@ impl<'a> Sink<'a> for Placer<'a> {
 
     fn take(&mut self, editor: &mut Editor, event: &mut Event, Bound { target, route }: Bound) -> bool {
         self.choose_tables(editor.origin.part);
-        self.made_bytes = event.fields.iter().map(|field| field.value.written_len()).sum();
-        let usual =
-            || *self.choices.iter().find(|choice| choice.index == target).expect("a target of the part");
-        let choice = match route.and_then(|route| Some((route, self.collector.plan.program.table_of(route)?)))
-        {
+        self.made_bytes = made_bytes(event);
+        let (program, choices) = (&self.collector.plan.program, &self.choices);
+        let usual = || *choices.iter().find(|choice| choice.index == target).expect("a target of the part");
+        let mut second = None;
+        let choice = match route.map(|route| (route, program.table_of(route))) {
             None => usual(),
-            Some((route, table)) => {
+            Some((route, Some(table))) => {
                 self.routed.resize(self.routed.len().max(route + 1), None);
                 let known = self.routed[route].filter(|known| known.index == target);
                 known.unwrap_or_else(|| *self.routed[route].insert(usual().routed_to(table)))
+            }
+            Some((route, None)) => {
+                let mut tables = program.tables_of(route, event).into_iter().flatten();
+                let first = tables.next().map_or_else(usual, |table| usual().routed_to(table));
+                second = tables.next().map(|table| usual().routed_to(table));
+                first
             }
         };
         if event.edits.is_held {
@@ -312,8 +379,17 @@ impl<'a> Sink<'a> for Placer<'a> {
             self.collector.reject_faulty(editor, event, Some(&choice.target.pending));
             return false;
         }
-        self.place(editor, event, form_of(event), &choice)
+        let mut is_accepted = true;
+        for choice in std::iter::once(choice).chain(second) {
+            is_accepted &= self.place(editor, event, form_of(event), &choice);
+        }
+        is_accepted
     }
+}
+
+#[inline]
+fn made_bytes(event: &Event) -> usize {
+    event.fields.iter().map(|field| field.value.written_len()).sum()
 }
 
 struct AsParsed<'p, 'a> {

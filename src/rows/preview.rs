@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use super::output::{Collector, Output};
 use super::slice::{Failure, Slicer};
-use super::transform::{Bound, Sink, Transformer};
+use super::transform::{Bound, Sink, Transformer, form_of};
 use crate::config::ParserKind;
 use crate::event::{Event, Value, write_json_string};
 use crate::flow::Chunk;
 use crate::panics::contain;
-use crate::pipeline::{Editor, States};
+use crate::parse::Form;
+use crate::pipeline::{Editor, States, TableFormat};
 use crate::plan::Plan;
 use crate::table::time::write_epoch_seconds;
 
@@ -73,7 +74,7 @@ impl<'a> Sink<'a> for Printer<'a> {
         self.collector.scale.check(editor, |_| self.lines.len())
     }
 
-    fn take(&mut self, editor: &mut Editor, event: &mut Event, Bound { target, .. }: Bound) -> bool {
+    fn take(&mut self, editor: &mut Editor, event: &mut Event, Bound { target, route }: Bound) -> bool {
         let earlier = self.last.replace((event.raw, target)).filter(|(record, _)| *record == event.raw);
         if event.edits.is_held {
             self.collector.plan.program.mask_held(target, editor, event);
@@ -86,24 +87,46 @@ impl<'a> Sink<'a> for Printer<'a> {
         if event.edits.is_held {
             return false;
         }
-        let start = self.lines.len();
-        self.collector.plan.program.apply_field_format(target, editor, event);
-        self.write_event(editor, event);
-        self.collector.scale.add_estimate(self.lines.len() - start);
-        super::datetimes::note(std::mem::take(&mut editor.datetimes.get_mut().doubts), &mut self.collector);
-        // An event that several targets get alike is shown once.
-        if earlier.is_some_and(|(_, before)| before < target)
-            && self.lines[self.last_line.clone()] == self.lines[start..]
+        let (plan, is_other_target) =
+            (self.collector.plan, earlier.is_some_and(|(_, before)| before < target));
+        let (program, own) = (&plan.program, &plan.targets[target]);
+        let [first, second] = route.map_or([None; 2], |route| program.tables_of(route, event));
+        let first = first
+            .or(second)
+            .or(route.and_then(|route| program.table_of(route)))
+            .or(own.properties.catch_all());
+        for (index, name) in
+            std::iter::once(first).chain(second.filter(|_| second != first).map(Some)).enumerate()
         {
-            self.lines.truncate(start);
-        } else {
-            self.last_line = start..self.lines.len();
+            let format = match name.and_then(|name| own.tables.get(name)) {
+                Some(table) => table.field_format.clone(),
+                None => TableFormat::of(own.properties.field_format, &Default::default(), None),
+            };
+            editor.with_copy_unless(format.is_none(), event, |editor, event| {
+                if let Some(format) = format.as_ref().filter(|_| form_of(event) != Form::Malformed) {
+                    program.apply_field_format(target, format, editor, event);
+                }
+                self.print(editor, event, is_other_target && index == 0);
+            });
         }
         true
     }
 }
 
 impl Printer<'_> {
+    fn print(&mut self, editor: &mut Editor, event: &Event, is_other_target: bool) {
+        let start = self.lines.len();
+        self.write_event(editor, event);
+        self.collector.scale.add_estimate(self.lines.len() - start);
+        super::datetimes::note(std::mem::take(&mut editor.datetimes.get_mut().doubts), &mut self.collector);
+        // An event that several targets get alike is shown once.
+        if is_other_target && self.lines[self.last_line.clone()] == self.lines[start..] {
+            self.lines.truncate(start);
+        } else {
+            self.last_line = start..self.lines.len();
+        }
+    }
+
     fn write_event(&mut self, editor: &Editor, event: &Event) {
         let (chunk, line) = (self.collector.chunk, &mut *self.lines);
         let (names, text) = (editor.names(), editor.text());

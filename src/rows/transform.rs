@@ -108,9 +108,13 @@ impl Transformer {
 
     fn count(&self, collector: &mut Collector) {
         collector.count_filtered(&self.records, self.aggregated);
-        for alike in self.failures.chunk_by(String::eq) {
-            collector.note(Notice::Failed(alike[0].clone()), alike.len() as u64);
-        }
+        note_failures(&self.failures, collector);
+    }
+}
+
+pub(super) fn note_failures(causes: &[String], collector: &mut Collector) {
+    for alike in causes.chunk_by(String::eq) {
+        collector.note(Notice::Failed(alike[0].clone()), alike.len() as u64);
     }
 }
 
@@ -120,7 +124,7 @@ pub(super) fn form_of(event: &Event) -> Form {
     match event.datatype {
         _ if event.edits.is_extracted => Form::Parsed,
         _ if event.edits.fault.is_some() => Form::Malformed,
-        Datatype::Uncategorized => Form::Text,
+        Datatype::Uncategorized if !event.has_product_fields() => Form::Text,
         _ => Form::Parsed,
     }
 }

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::output::Collector;
 use super::window::{Extent, Refusal, Window};
+use crate::config::ParserKind;
 use crate::content::Content;
 use crate::event::{Edits, Event, Kind, Value};
 use crate::flow::{Chunk, Cursor};
@@ -91,6 +92,12 @@ impl Walker {
             false => Records::new(chunk, index),
         };
         let has_sender = part.origin.provenance.sender.is_some();
+        let program = &visitor.collector().plan.program;
+        // The rows of a blob that is read again have no source, and have been through all that.
+        let products = Some(&program.products).filter(|_| {
+            (chunk.rules.parser.kind == ParserKind::Auto || program.reads_products)
+                && !chunk.rules.name.is_empty()
+        });
         loop {
             window.begin_record();
             let read = match &window.refusal {
@@ -124,7 +131,19 @@ impl Walker {
                     let reason = editor.reader.fault().to_string();
                     refuse(visitor, &mut editor, event, &reason, true);
                 }
-                _ => visitor.visit(&mut editor, event, form),
+                _ => {
+                    if let Some(products) = products.filter(|_| form != Form::Malformed) {
+                        products.recognize(&mut editor, event);
+                    }
+                    visitor.visit(
+                        &mut editor,
+                        event,
+                        if event.has_product_fields() { Form::Parsed } else { form },
+                    );
+                    if event.product.is_some() {
+                        event.edits = Edits::default();
+                    }
+                }
             }
             if window.end_record(event, visitor.is_full(&mut editor), &editor) {
                 let cursor = records.cursor(chunk, index);

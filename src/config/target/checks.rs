@@ -44,9 +44,6 @@ impl Properties {
             );
         }
         self.check_encoding()?;
-        if !self.field_map.is_empty() && self.field_format().is_none() {
-            return Err("`field_map` adds to a `field_format`: set that to `asim` or `csl`".into());
-        }
         self.check_ingestion(ingestion)?;
         let tables = self.all_tables();
         if tables.is_empty() && self.mapping.is_some() {

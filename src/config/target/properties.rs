@@ -46,9 +46,9 @@ pub struct Properties {
     pub mapping: Option<MappingChoice>,
     /// Patterns for the system fields that every row gets. If unset they fill only columns of their names.
     pub system_fields: Option<Vec<String>>,
-    /// Gives fields the names of the ASIM or CommonSecurityLog columns.
+    /// The names and values for tables that have no built-in schema. `none` takes the format from those that do.
     pub field_format: Option<FieldFormat>,
-    /// More names for `field_format`: each field's dotted path, and its column.
+    /// More names for its formats: each field's dotted path, and its column.
     pub field_map: BTreeMap<String, String>,
     /// Switches for a trial.
     pub debug: DebugOptions,
@@ -151,17 +151,6 @@ impl Properties {
     /// `None` means that blobs are sent as they are sealed.
     pub fn schedule(&self) -> Result<Option<Schedule>, String> {
         Schedule::of(self.interval, self.cron.as_deref())
-    }
-
-    /// The one that is set, or `csl` where the config names only CommonSecurityLog and does not say how to fill it.
-    pub fn field_format(&self) -> Option<FieldFormat> {
-        let is_csl = |table: &TableConfig| {
-            table.schema.as_ref().unwrap_or(&table.table) == FieldFormat::CSL_TABLE
-                && table.columns.is_empty()
-                && table.mapping.is_none()
-        };
-        let tables = self.all_tables();
-        self.field_format.or((!tables.is_empty() && tables.iter().all(is_csl)).then_some(FieldFormat::Csl))
     }
 
     pub fn validates_tables(&self) -> bool {

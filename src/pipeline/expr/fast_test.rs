@@ -171,7 +171,9 @@ impl Probe {
 
     #[inline(always)]
     fn compare(&self, own: f64) -> Option<bool> {
-        let Self::Compare { bound, outcomes, .. } = self else { return None };
+        let Self::Compare { bound, outcomes, .. } = self else {
+            return matches!(self, Self::IsTruthy).then_some(own != 0.0);
+        };
         let place = usize::from(own >= *bound) + usize::from(own > *bound);
         (!bound.is_nan()).then_some(outcomes[place])
     }

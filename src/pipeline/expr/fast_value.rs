@@ -22,6 +22,8 @@ pub enum Choice {
     Keyed {
         number: usize,
         case: Option<Case>,
+        /// A whole number and a missing field are keys too, as they are spelt.
+        takes_numbers: bool,
         members: foldhash::HashMap<Box<[u8]>, Picked>,
     },
 }
@@ -67,11 +69,24 @@ impl Choice {
                 Self::Tested(FastTest::of(test, Wanted::Truthiness)?, both(no, yes))
             }
             (Operation::Coalesce, [first, second]) => Self::Coalesced(both(first, second)),
+            (Operation::Or, [earlier @ .., last])
+                if earlier.iter().all(|node| matches!(node, Node::Field(_))) =>
+            {
+                let mut choice = Self::of(last, constants).unwrap_or(Self::Unknown);
+                for field in earlier.iter().rev() {
+                    let choices = Box::new([choice, Self::of(field, constants)?]);
+                    choice = Self::Tested(FastTest::of(field, Wanted::Truthiness)?, choices);
+                }
+                choice
+            }
             (Operation::Index, [Node::Constant(Constant::Object(object)), key]) => {
-                let (number, case) = field_in_case(key)?;
+                let quoted = quoted_field_in_case(key);
+                let (number, case) = quoted.or_else(|| field_in_case(key))?;
+                // `UNDEFINED` would be a key of its own.
+                let takes_numbers = case.is_none() || quoted.is_some() && matches!(case, Some(Case::Lower));
                 let member =
                     |(name, value): (&str, Val)| (name.as_bytes().into(), Picked::of(value, constants));
-                Self::Keyed { number, case, members: object.members().map(member).collect() }
+                Self::Keyed { number, case, takes_numbers, members: object.members().map(member).collect() }
             }
             _ => Self::Tested(
                 FastTest::of(node, Wanted::Boolean)?,
@@ -99,8 +114,17 @@ impl Choice {
                     Picked::Undefined | Picked::Null => &choices[1],
                     picked => return Some(picked),
                 },
-                Self::Keyed { number, case, members } => {
-                    let Written::Text(key) = field(*number) else { return None };
+                Self::Keyed { number, case, takes_numbers, members } => {
+                    let key = match field(*number) {
+                        Written::Text(key) => key,
+                        Written::Missing if *takes_numbers => b"undefined",
+                        Written::Number(key @ ([b'0'] | [b'1'..=b'9', ..]))
+                            if *takes_numbers && key.len() < 16 && key.iter().all(u8::is_ascii_digit) =>
+                        {
+                            key
+                        }
+                        _ => return None,
+                    };
                     return pick_member(members, key, *case);
                 }
             }
@@ -135,6 +159,19 @@ fn field_in_case(node: &Node) -> Option<(usize, Option<Case>)> {
         Node::Field(number) => Some((*number, None)),
         Node::Apply { operation: Operation::Method(Method::ChangeCase(case), _), operands, .. }
             if let [Node::Field(number)] = operands[..] =>
+        {
+            Some((number, Some(*case)))
+        }
+        _ => None,
+    }
+}
+
+/// The same for a template that has nothing but the field.
+fn quoted_field_in_case(node: &Node) -> Option<(usize, Option<Case>)> {
+    match node {
+        Node::Apply { operation: Operation::Method(Method::ChangeCase(case), _), operands, .. }
+            if let [Node::Apply { operation: Operation::Template, operands, .. }] = &operands[..]
+                && let [Node::Field(number)] = operands[..] =>
         {
             Some((number, Some(*case)))
         }

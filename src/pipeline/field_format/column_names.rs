@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 
-use crate::config::FieldFormat;
+use super::family::Family;
+use crate::config::AsimSchema;
 use crate::nearest::nearest;
 use crate::table::{Column, KustoType, library};
-
-const ASIM: &str = include_str!("asim.txt");
-const CSL: &str = include_str!("csl.txt");
 
 pub(super) struct ColumnNames {
     /// Those of all the format's built-in tables.
@@ -19,6 +17,15 @@ pub(super) struct ColumnNames {
     ignores_case_of_columns: bool,
 }
 
+/// What adds to a format's list of names for one kind of event, and what narrows it.
+#[derive(Clone, Copy)]
+pub(super) struct Additions<'a> {
+    pub configured: &'a BTreeMap<String, String>,
+    pub of_product: Option<&'a BTreeMap<String, String>>,
+    /// By column, whether the list and the product may fill it. All if unset.
+    pub wanted: Option<&'a [bool]>,
+}
+
 /// What the choice of a column may depend on in a value, a bit each.
 pub(super) mod traits {
     pub const BLANK: u8 = 1;
@@ -26,7 +33,9 @@ pub(super) mod traits {
     pub const INT: u8 = 4;
     pub const LONG: u8 = 8;
     pub const ADDRESS: u8 = 16;
-    pub const BITS: u32 = 5;
+    /// It is no number.
+    pub const WORD: u8 = 32;
+    pub const BITS: u32 = 6;
 }
 
 /// A column that a field may fill.
@@ -44,56 +53,75 @@ pub(super) struct Candidate {
 pub(super) enum Rank {
     OwnName,
     Configured,
+    OfProduct,
     Listed(usize),
     OtherCase,
 }
 
 impl ColumnNames {
-    pub fn new(format: FieldFormat, configured: &BTreeMap<String, String>) -> Result<Self> {
-        let (lines, tables) = match format {
-            FieldFormat::Asim => (ASIM, "ASim"),
-            FieldFormat::Csl => (CSL, FieldFormat::CSL_TABLE),
-        };
-        let schemas = library::names().filter(|name| name.starts_with(tables)).filter_map(library::schema);
-        let mut columns: Vec<_> = schemas.flat_map(|schema| schema.columns().to_vec()).collect();
-        columns.sort_by(|a, b| a.name.cmp(&b.name));
-        columns.dedup_by(|a, b| a.name == b.name);
-
+    pub fn new(family: Family) -> Self {
+        let columns = family.columns();
         let mut candidates = HashMap::<_, Vec<_>>::new();
         for (column, Column { name, .. }) in columns.iter().enumerate() {
             candidates.insert(name.clone(), vec![Candidate::new(&columns, column, Rank::OwnName)]);
         }
-        for mut words in lines.lines().filter(|line| !line.starts_with('#')).map(str::split_whitespace) {
-            let Some(name) = words.next() else { continue };
-            let column = position(&columns, name)?;
+        for mut words in family.files().0.lines().map(str::split_whitespace) {
+            let Some(column) = words.next().and_then(|name| position(&columns, name)) else { continue };
             for (place, word) in words.enumerate() {
-                let cef_key = word.strip_prefix("cef:");
-                let candidate = Candidate {
-                    is_for_cef: cef_key.is_some(),
-                    ..Candidate::new(&columns, column, Rank::Listed(place))
-                };
-                candidates.entry(cef_key.unwrap_or(word).to_owned()).or_default().push(candidate);
+                let (prefix, path) = word.split_once(':').unwrap_or(("", word));
+                let mut candidate = Candidate::new(&columns, column, Rank::Listed(place));
+                candidate.is_for_cef = prefix == "cef";
+                candidate.needs |= if prefix == "word" { traits::WORD } else { 0 };
+                candidates.entry(path.to_owned()).or_default().push(candidate);
             }
         }
-        for (field, name) in configured {
-            let column = (!name.is_empty()).then(|| position(&columns, name)).transpose()?;
-            let candidate = column.map(|column| Candidate::new(&columns, column, Rank::Configured));
-            candidates.insert(field.clone(), Vec::from_iter(candidate));
+        Self {
+            columns,
+            candidates,
+            ignores_case_of_columns: family == Family::Csl || family.is_for_windows(),
         }
-        Ok(Self { columns, candidates, ignores_case_of_columns: format == FieldFormat::Csl })
     }
 
-    pub fn candidates(&self, path: &str) -> Vec<Candidate> {
-        self.candidates.get(path).cloned().unwrap_or_else(|| {
-            let is_alike =
-                |column: &Column| self.ignores_case_of_columns && column.name.eq_ignore_ascii_case(path);
-            let column = self.columns.iter().position(is_alike);
+    /// For [`Additions::wanted`]. The tables of sessions share their names, and a table with no schema has those.
+    pub fn wanted_by(&self, schema: Option<AsimSchema>) -> Vec<bool> {
+        const SESSIONS: [AsimSchema; 3] =
+            [AsimSchema::NetworkSession, AsimSchema::WebSession, AsimSchema::Dns];
+        let own = schema.filter(|schema| !SESSIONS.contains(schema));
+        let schemas = own.as_ref().map_or(&SESSIONS[..], std::slice::from_ref);
+        let tables: Vec<_> = schemas.iter().filter_map(|schema| library::schema(schema.table())).collect();
+        let is_wanted = |column: &Column| tables.iter().any(|table| table.position(&column.name).is_some());
+        self.columns.iter().map(is_wanted).collect()
+    }
+
+    pub fn candidates(&self, path: &str, additions: Additions) -> Vec<Candidate> {
+        let is_wanted = |candidate: &Candidate| {
+            candidate.rank <= Rank::Configured
+                || additions.wanted.is_none_or(|wanted| wanted[candidate.column])
+        };
+        // An entry for another table's column says nothing here.
+        let added = |map: &BTreeMap<String, String>, rank| match &map.get(path)?[..] {
+            "" => Some(Vec::new()),
+            name => {
+                let candidate = Candidate::new(&self.columns, position(&self.columns, name)?, rank);
+                is_wanted(&candidate).then(|| vec![candidate])
+            }
+        };
+        let listed = || Some(self.candidates.get(path)?.iter().copied().filter(is_wanted).collect());
+        let found = added(additions.configured, Rank::Configured)
+            .or_else(|| added(additions.of_product?, Rank::OfProduct))
+            .or_else(listed);
+        found.unwrap_or_else(|| {
+            // `Type` is the table's own name.
+            let is_alike = |column: &Column| column.name.eq_ignore_ascii_case(path) && column.name != "Type";
+            let column = self.columns.iter().position(is_alike).filter(|_| self.ignores_case_of_columns);
             Vec::from_iter(column.map(|column| Candidate::new(&self.columns, column, Rank::OtherCase)))
         })
     }
 
-    pub fn reaches_inside(&self, path: &str) -> bool {
-        self.candidates.keys().any(|known| known.strip_prefix(path).is_some_and(|rest| rest.starts_with('.')))
+    pub fn reaches_inside(&self, path: &str, additions: Additions) -> bool {
+        let added = additions.of_product.into_iter().chain([additions.configured]).flat_map(BTreeMap::keys);
+        let mut all = self.candidates.keys().chain(added);
+        all.any(|known| known.strip_prefix(path).is_some_and(|rest| rest.starts_with('.')))
     }
 }
 
@@ -111,12 +139,21 @@ impl Candidate {
     }
 }
 
-fn position(columns: &[Column], name: &str) -> Result<usize> {
-    columns.iter().position(|column| column.name == name).with_context(|| {
-        let names = columns.iter().map(|column| column.name.as_str());
-        let (nearest, _) = nearest(name, names).unwrap_or_default();
-        format!("the format has no column `{name}`: its nearest is `{nearest}`")
-    })
+fn position(columns: &[Column], name: &str) -> Option<usize> {
+    columns.binary_search_by(|column| column.name.as_str().cmp(name)).ok()
+}
+
+/// Each of its columns must be in one of the `families`.
+pub fn check_field_map(map: &BTreeMap<String, String>, families: &[Family]) -> Result<()> {
+    let mut named = map.values().filter(|name| !name.is_empty()).peekable();
+    let families = if named.peek().is_some() { families } else { &[] };
+    let known: Vec<_> =
+        families.iter().flat_map(|family| family.columns()).map(|column| column.name).collect();
+    if let Some(name) = named.find(|name| !known.contains(name)) {
+        let (nearest, _) = nearest(name, known.iter().map(String::as_str)).unwrap_or_default();
+        bail!("`field_map`: the format has no column `{name}`: its nearest is `{nearest}`");
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -124,13 +161,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_mapped_column_is_in_a_built_in_table() {
-        let asim = ["ASimNetworkSessionLogs", "ASimWebSessionLogs", "ASimDnsActivityLogs"];
-        for (lines, tables) in [(ASIM, &asim[..]), (CSL, &["CommonSecurityLog"])] {
-            let schemas: Vec<_> = tables.iter().map(|name| library::schema(name).unwrap()).collect();
-            let columns = lines.lines().filter_map(|line| line.split_whitespace().next());
-            for column in columns.filter(|word| *word != "#") {
-                assert!(schemas.iter().any(|schema| schema.position(column).is_some()), "{column}");
+    fn every_listed_column_is_in_a_built_in_table() {
+        for family in Family::ALL {
+            let sharing = Family::ALL.into_iter().filter(|other| other.files().0 == family.files().0);
+            let known: Vec<_> = sharing.flat_map(Family::columns).map(|column| column.name).collect();
+            let listed = family.files().0.lines().filter_map(|line| line.split_whitespace().next());
+            for column in listed.filter(|word| *word != "#") {
+                assert!(known.iter().any(|own| own == column), "{column}");
             }
         }
     }

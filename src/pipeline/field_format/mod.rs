@@ -1,68 +1,232 @@
-//! A target's `field_format`: gives fields the names of the ASIM or CommonSecurityLog columns.
+//! Gives an event the names and values of one of Sentinel's tables. It is a part of placing, and works on a copy.
 
 mod column_names;
+mod family;
 mod renaming;
 
-use anyhow::{Context, Result};
-use column_names::ColumnNames;
-use renaming::{CompiledFormat, Renamer};
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use anyhow::Result;
+pub(super) use column_names::check_field_map;
+use column_names::{Additions, ColumnNames};
+pub(super) use family::Family;
+pub use family::TableFormat;
+use renaming::{Mapping, Renamer};
 
 use super::compiler::Compiler;
 use super::editor::Editor;
 use super::field_name::Name;
-use super::functions::Function;
+use super::products::Products;
+use super::program::Step;
+use super::routine::{Routine, run_in_place};
 use super::serialize::write_quoted;
-use crate::config::{FieldFormat, Properties};
-use crate::event::{Event, Kind, Slot, Value, WellKnown};
+use super::steps::compile_list;
+use crate::config::{AsimSchema, Config, FieldFormat, FormatFunctions, ParserKind};
+use crate::event::{Datatype, Event, Field, Kind, Slot, Value, WellKnown};
 use crate::parse::event_time;
 
-pub(super) struct Normalizer {
-    format: CompiledFormat,
+const WINDOWS_PRODUCT: &str = "windows_event";
+
+/// By [`Family`].
+static FORMATS: [OnceLock<(Routine, Format)>; Family::ALL.len()] = [const { OnceLock::new() }; _];
+
+struct Format {
+    columns: ColumnNames,
+    /// By column.
+    names: Vec<Name>,
+    before: Vec<Step>,
+    functions: Vec<Step>,
+    /// For ASIM: by [`AsimSchema`], and last for an event that suits none. Each has the columns that it wants.
+    schemas: Vec<(Vec<Step>, Vec<bool>)>,
+    last: Vec<Step>,
+    /// They take the event's time unless a field fills them.
+    times: Vec<Name>,
     /// The column that takes the fields that no other does.
-    extensions: Option<Name>,
-    /// A format that nobody asked for leaves other events alone, since they may be bound for other tables.
-    is_for_cef: bool,
-    /// Where each worker keeps its [`Renamer`].
+    rest: Option<Name>,
+    /// Marks CEF and LEEF that a pipeline has parsed, or that came as JSON.
+    vendor: Name,
+    /// Where each worker keeps its [`Renamers`].
     place: usize,
 }
 
-impl Normalizer {
-    pub fn new(compiler: &mut Compiler, properties: &Properties) -> Result<Option<Self>> {
-        let Some(chosen) = properties.field_format() else { return Ok(None) };
-        let columns = ColumnNames::new(chosen, &properties.field_map).context("`field_map`")?;
-        let names = columns.columns.iter().map(|column| compiler.name(&column.name)).collect();
-        Ok(Some(Self {
-            format: CompiledFormat { columns, names, vendor: compiler.name("deviceVendor") },
-            extensions: (chosen == FieldFormat::Csl).then(|| compiler.name("AdditionalExtensions")),
-            is_for_cef: properties.field_format.is_none(),
-            place: compiler.place(),
-        }))
-    }
-}
+/// By target, schema and product.
+type Renamers = foldhash::HashMap<(usize, Option<AsimSchema>, Option<u32>), Renamer>;
 
-impl Function for Normalizer {
-    fn apply(&self, editor: &mut Editor, event: &mut Event) {
-        if self.is_for_cef && !self.format.is_cef(editor, event) {
-            return;
-        }
-        // The event's time is found by field names, such as `rt`, which are about to change.
-        let time = event_time(event, editor.names(), editor.text(), &mut editor.datetimes.borrow_mut());
-        event.stamp = time.map(Value::instant).or(event.stamp);
-        let unmapped = editor.with_state(self.place, |editor, renamer: &mut Renamer| {
-            renamer.rename(&self.format, editor, event)
+/// Each target's `field_map`.
+#[derive(Default)]
+pub(super) struct FieldMaps(Vec<BTreeMap<String, String>>);
+
+impl FieldMaps {
+    pub fn new(config: &Config) -> Result<Self> {
+        let maps = config.targets.iter().map(|target| {
+            let families = match target.properties.field_format {
+                Some(FieldFormat::Asim) => &[Family::Asim][..],
+                Some(FieldFormat::Csl) => &[Family::Csl],
+                _ => &Family::ALL,
+            };
+            let map = &target.properties.field_map;
+            check_field_map(map, families)
+                .map_err(|error| error.context(format!("target `{}`", target.name)))?;
+            Ok(map.clone())
         });
-        if let Some(extensions) = self.extensions {
-            fold(extensions, unmapped, editor, event);
+        maps.collect::<Result<_>>().map(Self)
+    }
+
+    pub fn apply(
+        &self,
+        target: usize,
+        table: &TableFormat,
+        products: &Products,
+        editor: &mut Editor,
+        event: &mut Event,
+    ) {
+        let family = table.family;
+        let (routine, format) = FORMATS[family as usize].get_or_init(|| Format::of(family));
+        let needs_product = family == Family::Asim || family.is_for_windows();
+        if needs_product && event.product.is_none() && editor.parser.kind != ParserKind::Auto {
+            products.recognize(editor, event);
         }
+        routine.run(editor, event, |editor, event| {
+            let is_cef = needs_cef(family)
+                && (matches!(event.datatype, Datatype::Cef | Datatype::Leef)
+                    || editor.get_top_level(event, format.vendor).is_some());
+            // Other events may have the columns' own names, or none that the format knows.
+            let is_foreign = family == Family::Csl && !table.is_chosen && !is_cef
+                || family.is_for_windows() && products.name_of(event) != Some(WINDOWS_PRODUCT);
+            if is_foreign {
+                return;
+            }
+            // The event's time is found by field names, such as `rt`, which are about to change.
+            let time = event_time(event, editor.names(), editor.text(), &mut editor.datetimes.borrow_mut());
+            event.stamp = time.map(Value::instant).or(event.stamp);
+            let (product, mut schema) = (event.product.filter(|_| family == Family::Asim), table.schema);
+            if let Some(mark) = product {
+                schema = products.prepare_for_asim(mark, schema, editor, event);
+                let spare = editor.names().well_known(WellKnown::MESSAGE).filter(|_| mark.is_message_spare);
+                if let Some(position) = event.fields.iter().position(|field| Some(field.slot) == spare) {
+                    event.fields.remove(position);
+                }
+            } else if let Some(mark) = event.product.filter(|_| family.is_for_windows()) {
+                products.prepare(mark, editor, event);
+            }
+            let own = format.schemas.get(schema.map_or(AsimSchema::ALL.len(), |schema| schema as usize));
+            let additions = Additions {
+                configured: &self.0[target],
+                of_product: product.map(|mark| products.field_map(mark)),
+                wanted: own.map(|(_, wanted)| &wanted[..]),
+            };
+            let Format { columns, names, .. } = format;
+            let mapping = Mapping { columns, names, additions, drops_blanks: family == Family::Asim, is_cef };
+
+            // `SyslogMessage` may come from `_raw`, which must not bring back what a pipeline has removed.
+            let hides_raw = family == Family::Syslog
+                && event.edits.is_trimmed
+                && event.datatype != Datatype::Uncategorized;
+            let was_removed = event.edits.is_raw_removed;
+            event.edits.is_raw_removed |= hides_raw;
+            run_in_place(&format.before, editor, event);
+            let unmapped = editor.with_state(format.place, |editor, renamers: &mut Renamers| {
+                let renamer = renamers.entry((target, schema, product.map(|mark| mark.number))).or_default();
+                renamer.rename(&mapping, editor, event)
+            });
+            editor.forget_index();
+            match format.rest {
+                Some(column) if family == Family::Csl => fold(column, unmapped, editor, event),
+                Some(column) => gather(column, unmapped, editor, event),
+                None => {}
+            }
+            for steps in [&format.functions[..], own.map_or(&[], |(steps, _)| steps), &format.last] {
+                run_in_place(steps, editor, event);
+            }
+            event.edits.is_raw_removed = was_removed;
+            editor.index(event);
+            for column in &format.times {
+                fill_time(*column, time.unwrap_or(editor.received), editor, event);
+            }
+        });
     }
 }
 
-/// Moves the event's first `count` fields to the end of `column` as `k=v;`, but for those that the engine reads.
-fn fold(column: Name, count: usize, editor: &mut Editor, event: &mut Event) {
+/// Gives the column `ticks`, unless a field has given it a time. Any other value of its own stays beside it.
+fn fill_time(column: Name, ticks: i64, editor: &mut Editor, event: &mut Event) {
+    let own = editor.indexed(event, column).map(|position| event.fields[position].value);
+    let read = match own {
+        Some(own) if own.kind == Kind::Instant => return,
+        Some(own) if !editor.lacks(event, column) => {
+            let written = editor.written(own);
+            let read = editor.datetimes.borrow_mut().read(editor.text().bytes(written).trim_ascii());
+            if read.is_none() {
+                let slot = editor.slot_of(&format!("Original{}", editor.names().name(editor.slot(column))));
+                editor.set_slot(event, slot, Some(own));
+                editor.index(event);
+            }
+            read
+        }
+        _ => None,
+    };
+    editor.assign(event, column, Some(Value::instant(read.unwrap_or(ticks))));
+}
+
+fn needs_cef(family: Family) -> bool {
+    matches!(family, Family::Asim | Family::Csl)
+}
+
+impl Format {
+    fn of(family: Family) -> (Routine, Self) {
+        Routine::built_in(family as usize, |compiler| Self::compile(compiler, family))
+    }
+
+    fn compile(compiler: &mut Compiler, family: Family) -> Result<Self> {
+        let (columns, given) = (ColumnNames::new(family), FormatFunctions::read(family.files().1));
+        let mut schemas = Vec::new();
+        for schema in AsimSchema::ALL.map(Some).into_iter().chain([None]).filter(|_| family == Family::Asim) {
+            let name = schema.map_or("Other".into(), |schema| format!("{schema:?}"));
+            schemas.push((compile_list(compiler, &name, &given.schemas[&name])?, columns.wanted_by(schema)));
+        }
+        let (times, rest) = match family {
+            Family::Asim => (&["EventStartTime", "EventEndTime"][..], None),
+            Family::Csl => (&[][..], Some("AdditionalExtensions")),
+            Family::Syslog => (&["EventTime"][..], None),
+            Family::SecurityEvent | Family::WindowsEvent => (&[][..], Some("EventData")),
+        };
+        Ok(Self {
+            before: compile_list(compiler, "before", &given.before)?,
+            functions: compile_list(compiler, "functions", &given.functions)?,
+            schemas,
+            last: compile_list(compiler, "last", &given.last)?,
+            names: columns.columns.iter().map(|column| compiler.name(&column.name)).collect(),
+            columns,
+            times: times.iter().map(|name| compiler.name(name)).collect(),
+            rest: rest.map(|name| compiler.name(name)),
+            vendor: compiler.name("deviceVendor"),
+            place: compiler.place(),
+        })
+    }
+}
+
+/// Moves the event's first `count` fields to `taken`, but for those that the engine reads.
+fn take_unmapped(count: usize, editor: &mut Editor, event: &mut Event, taken: &mut Vec<Field>) {
     let table = editor.names().well_known(WellKnown::TABLE).unwrap_or(Slot::ROOT);
     let staying = [table, editor.slot(Name::RAW), editor.slot(Name::TIME)];
+    taken.extend(event.fields.extract_if(..count, |field| !staying.contains(&field.slot)));
+}
+
+/// Makes `column` an object of the unmapped fields, unless the event has its own.
+fn gather(column: Name, count: usize, editor: &mut Editor, event: &mut Event) {
+    if count > 0 && editor.get_top_level(event, column).is_none() {
+        editor.with_list(|editor, members| {
+            take_unmapped(count, editor, event, members);
+            let object = editor.store().edited.add(Kind::Object, members);
+            editor.set(event, column, Some(object));
+        });
+    }
+}
+
+/// Moves the unmapped fields to the end of `column` as `k=v;`.
+fn fold(column: Name, count: usize, editor: &mut Editor, event: &mut Event) {
     editor.with_list(|editor, pairs| {
-        pairs.extend(event.fields.extract_if(..count, |field| !staying.contains(&field.slot)));
+        take_unmapped(count, editor, event, pairs);
         if pairs.is_empty() {
             return;
         }
@@ -91,5 +255,20 @@ fn write_term(text: &[u8], out: &mut Vec<u8>) {
         write_quoted(text, b";", Some(b'"'), Some(b'\\'), out);
     } else {
         out.extend_from_slice(text);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_format_compiles_and_needs_no_script_engine() {
+        let config = Config::default();
+        for family in Family::ALL {
+            let mut compiler = Compiler::new(&config, Default::default());
+            Format::compile(&mut compiler, family).unwrap();
+            assert_eq!(compiler.slow_expressions, []);
+        }
     }
 }

@@ -10,8 +10,8 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::column_names::{Candidate, ColumnNames, Rank, traits};
-use crate::event::{BySlot, Datatype, Event, Field, Kind, Slot, Value};
+use super::column_names::{Additions, Candidate, ColumnNames, Rank, traits};
+use crate::event::{BySlot, Event, Field, Kind, Slot, Value};
 use crate::pipeline::editor::Editor;
 use crate::pipeline::field_name::Name;
 use crate::table::read_long;
@@ -21,15 +21,19 @@ const REMEMBERED_FIELDS: usize = 1 << 16;
 /// Stands in for the slot of a member that has left its object.
 const GONE: Slot = Slot::ROOT;
 
-/// A format, with the names that its columns have in the program.
-pub(super) struct CompiledFormat {
-    pub columns: ColumnNames,
-    pub names: Vec<Name>,
-    /// Marks CEF and LEEF that a pipeline has parsed, or that came as JSON.
-    pub vendor: Name,
+/// A format as it applies to one kind of event.
+#[derive(Clone, Copy)]
+pub(super) struct Mapping<'a> {
+    pub columns: &'a ColumnNames,
+    /// By column.
+    pub names: &'a [Name],
+    pub additions: Additions<'a>,
+    /// A blank value fills no column, where `-` would be taken for a host or an address.
+    pub drops_blanks: bool,
+    pub is_cef: bool,
 }
 
-/// One worker's state for one target.
+/// One worker's state for one kind of event.
 #[derive(Default)]
 pub(super) struct Renamer {
     candidates: BySlot<Vec<Candidate>>,
@@ -67,7 +71,7 @@ struct Move {
 
 impl Renamer {
     /// Leaves the event with the fields that won no column, whose number it returns, and then the columns.
-    pub fn rename(&mut self, format: &CompiledFormat, editor: &mut Editor, event: &mut Event) -> usize {
+    pub fn rename(&mut self, format: &Mapping, editor: &mut Editor, event: &mut Event) -> usize {
         let top_level = event.fields.len();
         self.trace_outline(format, editor, event);
         let hash = self.hasher.hash_one(&self.outline[..]);
@@ -107,7 +111,7 @@ impl Renamer {
     }
 
     /// The members of the objects that the format looks into are appended to the event's fields.
-    fn trace_outline(&mut self, format: &CompiledFormat, editor: &mut Editor, event: &mut Event) {
+    fn trace_outline(&mut self, format: &Mapping, editor: &mut Editor, event: &mut Event) {
         self.outline.clear();
         while self.outline.len() < event.fields.len() {
             let first = self.outline.len();
@@ -137,7 +141,7 @@ impl Renamer {
             }
         }
         self.outline.extend(self.objects.iter().map(|(_, members)| members.len() as u32));
-        self.outline.extend([event.fields.len() as u32, event.datatype as u32]);
+        self.outline.extend([event.fields.len() as u32, u32::from(format.is_cef)]);
     }
 
     fn opens(&self, slot: Slot, traits: u8) -> bool {
@@ -145,16 +149,17 @@ impl Renamer {
     }
 
     #[inline(never)]
-    fn traits_of(&mut self, format: &CompiledFormat, editor: &Editor, Field { slot, value }: Field) -> u8 {
+    fn traits_of(&mut self, format: &Mapping, editor: &Editor, Field { slot, value }: Field) -> u8 {
         let interest = self.interests.get(slot).copied().unwrap_or_else(|| self.learn(format, editor, slot));
         interest.traits & traits_of(value, interest.traits, editor)
     }
 
     #[cold]
-    fn learn(&mut self, format: &CompiledFormat, editor: &Editor, slot: Slot) -> Interest {
+    fn learn(&mut self, format: &Mapping, editor: &Editor, slot: Slot) -> Interest {
         let path = editor.names().path(slot);
-        let candidates = self.candidates.get_or_insert_with(slot, || format.columns.candidates(&path));
-        let looks_inside = format.columns.reaches_inside(&path);
+        let candidates =
+            self.candidates.get_or_insert_with(slot, || format.columns.candidates(&path, format.additions));
+        let looks_inside = format.columns.reaches_inside(&path, format.additions);
         let own = if looks_inside { traits::OBJECT } else { 0 };
         let traits = candidates
             .iter()
@@ -164,20 +169,17 @@ impl Renamer {
 
     /// It reads nothing of the event that is not in the outline.
     #[cold]
-    fn decide(
-        &mut self,
-        format: &CompiledFormat,
-        editor: &Editor,
-        event: &Event,
-        top_level: usize,
-    ) -> Decision {
+    fn decide(&mut self, format: &Mapping, editor: &Editor, event: &Event, top_level: usize) -> Decision {
         if self.outlines.len() > REMEMBERED_FIELDS {
             self.decisions.clear();
             self.outlines.clear();
             self.moves.clear();
         }
-        let (winners, mut is_gone) = self.find_winners(format, editor, event);
+        let (mut winners, mut is_gone) = self.find_winners(format, event);
         winners.iter().for_each(|(_, position)| is_gone[*position] = true);
+        winners.retain(|(_, position)| {
+            !format.drops_blanks || self.outline[*position] as u8 & traits::BLANK == 0
+        });
         // An object that has given all its members away goes too.
         for (object, members) in self.objects.iter().rev().filter(|(_, members)| !members.is_empty()) {
             is_gone[*object] = is_gone[members.clone()].iter().all(|is_gone| *is_gone);
@@ -203,13 +205,7 @@ impl Renamer {
     }
 
     /// Each column that a field may fill with the position of the best, and by position whether a field goes anyway.
-    fn find_winners(
-        &self,
-        format: &CompiledFormat,
-        editor: &Editor,
-        event: &Event,
-    ) -> (Vec<(usize, usize)>, Vec<bool>) {
-        let is_cef = format.is_cef(editor, event);
+    fn find_winners(&self, format: &Mapping, event: &Event) -> (Vec<(usize, usize)>, Vec<bool>) {
         let (mut winners, mut is_gone) = (Vec::new(), vec![false; event.fields.len()]);
         // By column: its place in `winners`, whether that value is blank, and its rank. The least wins.
         let mut best = vec![None; format.names.len()];
@@ -217,10 +213,9 @@ impl Renamer {
             let (traits, candidates) =
                 (*traits as u8, self.candidates.get(field.slot).map_or(&[][..], Vec::as_slice));
             let is_blank = traits & traits::BLANK != 0;
-            for candidate in candidates
-                .iter()
-                .filter(|candidate| (is_cef || !candidate.is_for_cef) && !self.opens(field.slot, traits))
-            {
+            for candidate in candidates.iter().filter(|candidate| {
+                (format.is_cef || !candidate.is_for_cef) && !self.opens(field.slot, traits)
+            }) {
                 let (is_own, order) = (candidate.rank == Rank::OwnName, (is_blank, candidate.rank));
                 // Were it to lose, it would stand beside the winner under the same name.
                 is_gone[position] |= is_own && is_blank;
@@ -240,13 +235,6 @@ impl Renamer {
     }
 }
 
-impl CompiledFormat {
-    pub fn is_cef(&self, editor: &Editor, event: &Event) -> bool {
-        matches!(event.datatype, Datatype::Cef | Datatype::Leef)
-            || editor.get_top_level(event, self.vendor).is_some()
-    }
-}
-
 /// It may leave out those that are not `wanted`.
 #[inline]
 fn traits_of(value: Value, wanted: u8, editor: &Editor) -> u8 {
@@ -260,12 +248,12 @@ fn traits_of(value: Value, wanted: u8, editor: &Editor) -> u8 {
         return traits::BLANK;
     }
     let number = match text.as_bytes() {
-        _ if wanted & (traits::INT | traits::LONG) == 0 => 0,
+        _ if wanted & (traits::INT | traits::LONG | traits::WORD) == 0 => 0,
         digits if digits.len() < 10 && digits.iter().all(u8::is_ascii_digit) => traits::INT | traits::LONG,
         other => match read_long(other.trim_ascii()).map(i32::try_from) {
             Some(Ok(_)) => traits::INT | traits::LONG,
             Some(Err(_)) => traits::LONG,
-            None => 0,
+            None => traits::WORD,
         },
     };
     number | if wanted & traits::ADDRESS != 0 && text.parse::<IpAddr>().is_ok() { traits::ADDRESS } else { 0 }

@@ -8,6 +8,7 @@ use super::regex_extract::Patterns;
 use super::{Function, grok};
 use crate::config::{Parser, ParserFunction, ParserKind, ParserMode};
 use crate::event::{Datatype, Event, Field, Hints, Kind, Slot, Value};
+use crate::parse::rename_rivals;
 use crate::pipeline::compiler::Compiler;
 use crate::pipeline::editor::Editor;
 use crate::pipeline::expr::{Expr, Val};
@@ -27,6 +28,8 @@ pub struct ParserStep {
     sieve: Sieve,
     /// With the names `index`, `name` and `value`.
     filter: Option<(Expr, [Name; 3])>,
+    /// A product reads `message` with it, so it stands in for the source's parser behind a syslog header.
+    reads_payload: bool,
 }
 
 enum FieldSource {
@@ -69,7 +72,8 @@ impl ParserStep {
                 FieldSource::Event(supplied.collect())
             }
         } else {
-            FieldSource::Format(Arc::new(Parser { reads_every_row: true, ..parser }))
+            let is_for_pan_os = parser.is_for_pan_os && serializer.is_none();
+            FieldSource::Format(Arc::new(Parser { reads_every_row: true, is_for_pan_os, ..parser }))
         };
         let filter = given
             .fields_filter
@@ -81,6 +85,7 @@ impl ParserStep {
             fields_from,
             serializer,
             order,
+            reads_payload: compiler.is_in_routine && given.source_field.as_deref() == Some("message"),
             source: compiler.name_or_raw(&given.source_field),
             place: compiler.place(),
             destination: given.destination_field.as_deref().map(|name| compiler.name(name)),
@@ -223,6 +228,19 @@ impl Function for ParserStep {
                 }
                 (None, None) if let FieldSource::Patterns(patterns) = &self.fields_from => {
                     patterns.add_to(editor, event, &found.fields, true);
+                }
+                (None, None) if self.reads_payload && event.datatype == Datatype::Syslog => {
+                    editor.with_buffer(|editor, draft| {
+                        rename_rivals(
+                            &mut event.fields,
+                            &found.fields,
+                            "syslog",
+                            &mut editor.store().names,
+                            draft,
+                        );
+                    });
+                    event.fields.extend_from_slice(&found.fields);
+                    editor.forget_index();
                 }
                 (None, None) => {
                     editor.set_all(event, &found.fields, true);

@@ -32,7 +32,7 @@ use super::field_name::Name;
 use super::selector::Selector;
 use super::wildcards::Wildcards;
 use crate::config::{self, Parser, ParserKind};
-use crate::event::{BySlot, Datatype, Event, Field, Kind, Names, Slot, Value};
+use crate::event::{BySlot, Datatype, Event, Field, Kind, Names, Slot, Value, WellKnown};
 use crate::flow::{Fingerprint, Header};
 use leaves::{Leaf, Walk};
 use original::mask_by_original;
@@ -150,21 +150,21 @@ impl Mask {
     ) {
         let (raw, text) = (editor.slot(Name::RAW), event.text());
         // The fields that a source has cut from the record would keep what `_raw` loses. Syslog's are the protocol's own.
-        let has_copies = event.datatype != Datatype::Uncategorized
-            && editor.parser.kind != ParserKind::Syslog
+        let has_raw = chosen.selects(editor, raw);
+        let is_parsed = event.datatype != Datatype::Uncategorized && editor.parser.kind != ParserKind::Syslog;
+        // A product has cut its fields from `message`.
+        let message = editor.names().well_known(WellKnown::MESSAGE).filter(|_| event.has_product_fields());
+        let has_copies = (is_parsed && has_raw
+            || message.is_some_and(|message| has_raw || chosen.selects(editor, message)))
             && event.position(raw).is_none()
-            && !text.is_nested()
-            && chosen.selects(editor, raw);
+            && !text.is_nested();
         if has_copies {
             self.run_in_its_format(state, editor, event, false);
         }
-        plain::mask(
-            &self.rules,
-            if has_copies { only_raw } else { chosen },
-            &mut state.space.caches,
-            editor,
-            event,
-        );
+        if has_raw || !has_copies {
+            let chosen = if has_copies { only_raw } else { chosen };
+            plain::mask(&self.rules, chosen, &mut state.space.caches, editor, event);
+        }
     }
 
     fn run_in_its_format(&self, state: &mut State, editor: &mut Editor, event: &mut Event, masks_raw: bool) {

@@ -1,0 +1,10 @@
+name: palo_alto_correlation
+detect:
+  - {message: '\d*,\d[^,]*,[^,]*,CORRELATION,'}
+  - {type: 'CORRELATION$', future_use_0: ''}
+
+vendor: Palo Alto
+product: PanOS
+replaces_message: true
+functions:
+  - parser: {library: palo_alto_correlation, source_field: message}

@@ -1,0 +1,13 @@
+name: palo_alto_decryption
+detect:
+  - {message: '\d*,\d[^,]*,[^,]*,DECRYPTION,'}
+  - {type: 'DECRYPTION$', future_use_0: ''}
+
+vendor: Palo Alto
+product: PanOS
+replaces_message: true
+functions:
+  - parser: {library: palo_alto_decryption, source_field: message}
+field_map: {type: EventOriginalType, error: EventOriginalResultDetails}
+asim:
+  - schema: NetworkSession

@@ -1,0 +1,10 @@
+name: palo_alto_hipmatch
+detect:
+  - {message: '\d*,\d[^,]*,[^,]*,HIP-?MATCH,'}
+  - {type: 'HIP-?MATCH$', future_use_0: ''}
+
+vendor: Palo Alto
+product: PanOS
+replaces_message: true
+functions:
+  - parser: {library: palo_alto_hipmatch, source_field: message}

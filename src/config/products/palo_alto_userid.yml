@@ -1,0 +1,10 @@
+name: palo_alto_userid
+detect:
+  - {message: '\d*,\d[^,]*,[^,]*,USERID,'}
+  - {type: 'USERID$', future_use_0: ''}
+
+vendor: Palo Alto
+product: PanOS
+replaces_message: true
+functions:
+  - parser: {library: palo_alto_userid, source_field: message}

@@ -1,0 +1,8 @@
+# Sentinel's WindowsEvent table.
+
+before:
+  - rename: {OriginalObjectType: ObjectType}
+    filter: OriginalObjectType
+
+functions:
+  - eval: {defaults: {Type: "'WindowsEvent'"}}
