@@ -1,4 +1,4 @@
-//! A target's `field_format`.
+//! The formats of Sentinel's tables, and a target's `field_format`.
 
 use serde_json::{Value, json};
 
@@ -14,7 +14,21 @@ fn run(sandbox: &Sandbox, properties: &str, input: &str) -> Finished {
     sandbox.run(&["run", "in.log", "-c", "c.yml"])
 }
 
-/// The cells of table `T` that hold something, but for the time.
+/// Every row of an ASIM table has these.
+const SUPPLIED: [&str; 10] = [
+    "Type",
+    "Dvc",
+    "EventCount",
+    "EventStartTime",
+    "EventEndTime",
+    "EventType",
+    "EventResult",
+    "EventSeverity",
+    "EventProduct",
+    "EventSchemaVersion",
+];
+
+/// The cells of table `T` that hold something, but for the time and those that any event would get.
 #[track_caller]
 fn rows(properties: &str, input: &str) -> Value {
     let sandbox = Sandbox::new();
@@ -22,14 +36,19 @@ fn rows(properties: &str, input: &str) -> Value {
     assert_eq!(sandbox.dead_letters(), Vec::<Value>::new());
     let mut rows = sandbox.query("T");
     for row in rows.iter_mut().filter_map(Value::as_object_mut) {
-        row.retain(|name, cell| name != "TimeGenerated" && !cell.is_null() && *cell != "");
+        row.retain(|name, cell| {
+            name != "TimeGenerated" && !cell.is_null() && *cell != "" && *cell != "Unknown"
+        });
+        if row.contains_key("EventSchemaVersion") {
+            row.retain(|name, _| !SUPPLIED.contains(&&name[..]));
+        }
     }
     rows.into()
 }
 
 #[test]
 fn each_family_of_names_fills_the_same_asim_columns() {
-    let expected = json!([{"SrcIpAddr": "10.0.0.1", "DstPortNumber": 443, "DvcAction": "deny"}]);
+    let expected = json!([{"SrcIpAddr": "10.0.0.1", "DstPortNumber": 443, "DvcAction": "Deny", "DvcOriginalAction": "deny"}]);
     for line in [
         r#"{"source":{"ip":"10.0.0.1"},"destination":{"port":443},"event":{"action":"deny"}}"#,
         r#"{"source.ip":"10.0.0.1","destination.port":443,"event.action":"deny"}"#,
@@ -158,8 +177,103 @@ fn a_wrong_setting_is_refused_with_its_fix() {
     for (properties, fix) in [
         ("field_format: ocsf", "use one of asim, csl"),
         ("field_format: asim, field_map: {a: SrcIpAdr}", "its nearest is `SrcIpAddr`"),
-        ("field_map: {a: SrcIpAddr}", "set that to `asim` or `csl`"),
+        ("field_format: csl, field_map: {a: SrcIpAddr}", "the format has no column `SrcIpAddr`"),
     ] {
         run(&Sandbox::new(), properties, "").exits(2).says(fix);
+    }
+}
+
+#[test]
+fn asim_gets_its_words_and_mandatory_cells_but_keeps_those_that_are_given() {
+    let sandbox = Sandbox::new();
+    let input = r#"{"ts":"2026-12-14T10:00:00Z","proto":17,"action":"blocked","type":"x","start":"soon"}
+{"ts":"2026-12-14T10:00:00Z","action":"odd","EventResult":"Partial","EventCount":3,"direction":"in"}"#;
+    run(&sandbox, "table: T, schema: ASimNetworkSessionLogs", input).exits(0);
+    let columns = ["NetworkProtocol", "DvcAction", "EventResult", "EventCount", "NetworkDirection", "Type"];
+    let rows = sandbox.query("T");
+    assert_eq!(
+        Value::from_iter(rows.iter().map(|row| json!(columns.map(|column| &row[column])))),
+        json!([
+            ["UDP", "Deny", "Failure", 1, "", "ASimNetworkSessionLogs"],
+            ["", "", "Partial", 3, "Inbound", "ASimNetworkSessionLogs"]
+        ])
+    );
+    assert_eq!(rows[0]["EventStartTime"], rows[0]["TimeGenerated"]);
+    let others = &rows[0]["AdditionalFields"];
+    assert_eq!(
+        [&others["type"], &others["OriginalEventStartTime"], &rows[1]["DvcOriginalAction"]],
+        ["x", "soon", "odd"]
+    );
+}
+
+#[test]
+fn syslog_gets_the_header_and_the_whole_message_whatever_its_format() {
+    let input = "<38>Dec 14 10:00:00 web1 sshd[41]: Server listening\n<131>Dec 14 10:00:00 web2 app: host=db a=1\nno header";
+    let mut rows = rows("table: T, schema: Syslog", input);
+    for row in rows.as_array_mut().unwrap().iter_mut().filter_map(Value::as_object_mut) {
+        assert!(row.remove("EventTime").is_some());
+        assert_eq!(row.remove("Type").unwrap(), "Syslog");
+    }
+    let expected = json!([
+        {"Computer": "web1", "HostName": "web1", "Facility": "auth", "SeverityLevel": "info", "ProcessName": "sshd",
+            "ProcessID": 41, "SyslogMessage": "Server listening"},
+        {"Computer": "web2", "HostName": "web2", "Facility": "local0", "SeverityLevel": "err", "ProcessName": "app",
+            "SyslogMessage": "host=db a=1"},
+        {"SyslogMessage": "no header"},
+    ]);
+    assert_eq!(rows, expected);
+}
+
+#[test]
+fn syslog_does_not_bring_back_a_field_that_a_pipeline_has_removed() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "in.log",
+        "<38>Dec 14 10:00:00 web1 app: user=kim pin=7391\n<38>Dec 14 10:00:00 web1 app: a=1 b=2",
+    );
+    sandbox.write("c.yml", "pipelines: [{name: p, functions: [{eval: {remove: [pin]}}]}]");
+    sandbox.run(&["run", "in.log", "-c", "c.yml", "--pipeline", "p", "--schema", "Syslog"]).exits(0);
+    let rows = sandbox.query("events");
+    assert_eq!(
+        [&rows[0]["SyslogMessage"], &rows[0]["Computer"], &rows[1]["SyslogMessage"]],
+        ["", "web1", "a=1 b=2"]
+    );
+}
+
+#[test]
+fn a_table_is_known_by_its_columns_and_its_other_columns_still_fill() {
+    let line = "<38>Dec 14 10:00:00 web1 app: up";
+    let table = "table: T, schema: 'SyslogMessage:string,Facility:string,SeverityLevel:string,Host:string'";
+    assert_eq!(
+        rows(table, line),
+        json!([{"SyslogMessage": "up", "Facility": "auth", "SeverityLevel": "info", "Host": "web1"}])
+    );
+    assert_eq!(
+        rows(&format!("{table}, field_format: none"), line),
+        json!([{"Facility": "4", "Host": "web1"}])
+    );
+}
+
+#[test]
+fn each_shipper_of_windows_events_fills_both_of_their_tables() {
+    let xml = "<Event xmlns='http://schemas.microsoft.com/win/2004/08/events/event'><System><Provider Name='Audit'/>\
+        <EventID>4624</EventID><Channel>Security</Channel><Computer>pc-1</Computer></System><EventData>\
+        <Data Name='TargetUserName'>kim</Data><Data Name='LogonType'>3</Data><Data Name='Rare'>x</Data></EventData></Event>";
+    let nxlog = json!({"EventID": 4624, "SourceName": "Audit", "Channel": "Security", "Hostname": "pc-1",
+        "TargetUserName": "kim", "LogonType": "3", "Rare": "x"});
+    let winlogbeat = json!({"type": "log", "winlog": {"event_id": "4624", "provider_name": "Audit", "channel": "Security",
+        "computer_name": "pc-1", "event_data": {"TargetUserName": "kim", "LogonType": "3", "Rare": "x"}}});
+    let input = format!("{xml}\n{nxlog}\n{winlogbeat}");
+    let [security, windows] =
+        ["SecurityEvent", "WindowsEvent"].map(|schema| rows(&format!("table: T, schema: {schema}"), &input));
+    for (security, windows) in (0..3).map(|index| (&security[index], &windows[index])) {
+        let columns = ["EventID", "Computer", "EventSourceName", "Account", "LogonTypeName", "Type"];
+        assert_eq!(
+            json!(columns.map(|column| &security[column])),
+            json!([4624, "pc-1", "Audit", "kim", "3 - Network", "SecurityEvent"])
+        );
+        assert!(security["EventData"].as_str().unwrap().contains(r#""Rare":"x""#), "{security}");
+        let cells = [&windows["Provider"], &windows["Computer"], &windows["EventData"]["TargetUserName"]];
+        assert_eq!(cells, ["Audit", "pc-1", "kim"]);
     }
 }

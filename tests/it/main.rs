@@ -43,6 +43,7 @@ mod pending;
 mod pipelines;
 #[cfg(debug_assertions)]
 mod poison;
+mod products;
 mod protocols;
 mod proxy;
 mod queue;

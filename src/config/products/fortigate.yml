@@ -19,7 +19,7 @@ field_map: {transport: SrcNatPortNumber, qtype: DnsQueryTypeName, qtypeval: DnsQ
   FTNTFGTqtype: DnsQueryTypeName, FTNTFGTpolicyid: NetworkRuleNumber, FTNTFGTsentpkt: SrcPackets, FTNTFGTrcvdpkt: DstPackets}
 asim:
   - schema: Dns
-    filter: "qname || FTNTFGTqname"
+    filter: "qname || FTNTFGTqname || subtype == 'dns'"
     fields:
       EventProduct: "'FortiGate'"
       EventSubType: "ipaddr || eventtype == 'dns-response' || subtype == 'dns-response' ? 'response' : 'request'"
