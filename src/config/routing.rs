@@ -1,6 +1,8 @@
-//! What the routes mean for the targets that they name.
+//! What the routes mean for the targets that they name, and for the sources.
 
-use super::{AsimSchema, Config, Error, Route, TableConfig};
+use std::collections::HashSet;
+
+use super::{Action, AsimSchema, Config, Error, Route, Source, TableConfig};
 
 impl Config {
     /// Makes each table that a route names one of its targets' own, and leaves out the targets that are off.
@@ -35,6 +37,24 @@ impl Config {
             }
         }
         Ok(())
+    }
+
+    /// The named parsers of the pipelines that a source's events may meet.
+    pub fn libraries_for<'a>(&'a self, source: &'a Source) -> Vec<&'a str> {
+        let of_routes = self.routes.iter().flat_map(|route| &route.pipelines);
+        let of_targets = self.targets.iter().flat_map(|target| &target.pipelines);
+        let mut due = Vec::from_iter(source.pipelines.iter().chain(of_routes).chain(of_targets));
+        let (mut seen, mut libraries) = (HashSet::new(), Vec::new());
+        while let Some(name) = due.pop() {
+            let pipeline = self.pipelines.iter().find(|own| own.name == *name).filter(|_| seen.insert(name));
+            for function in pipeline.into_iter().flat_map(|own| &own.functions).filter(|own| !own.disabled) {
+                libraries.extend(function.library());
+                if let Action::Chain { pipeline } = &function.action {
+                    due.push(pipeline);
+                }
+            }
+        }
+        libraries
     }
 
     /// Its `tables`, with `asim` and `products` spelt out.

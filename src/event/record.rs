@@ -133,8 +133,6 @@ pub struct Edits {
     pub is_raw_wanted: bool,
     /// A function that may hide a secret has failed. The event meets no other, and becomes a dead letter for its `fault`.
     pub is_held: bool,
-    /// An `eval` has removed fields, which `_raw` still has.
-    pub is_trimmed: bool,
     /// A function has set `_time`.
     pub is_time_set: bool,
     /// A `parser` function has taken `_raw` apart.

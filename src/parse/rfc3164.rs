@@ -158,6 +158,10 @@ impl Rfc3164 {
         }
         let end = self.read_tag(text, at).or_else(|| self.read_level_and_tag(text, at));
         self.end = end.map_or(at, |end| skip_spaces(text, end));
+        if self.host.is_empty() && self.pid.is_empty() && starts_cisco_message(&text[self.end..]) {
+            // Cisco's devices put a colon after their own name.
+            self.host = std::mem::take(&mut self.app);
+        }
     }
 
     /// After seconds since 1970 come the device and the kind of event, each as a bare word.
@@ -208,7 +212,7 @@ impl Rfc3164 {
     /// Whether it has more than any log line that starts with a time would have.
     pub fn is_convincing(&self, text: &[u8]) -> bool {
         let (host, time) = (&text[self.host.clone()], &text[self.time.clone()]);
-        let has_payload = || starts_payload(&text[self.end..]);
+        let has_payload = || starts_payload(&text[self.end..]) || starts_cisco_message(&text[self.end..]);
         let is_daemon = time[0].is_ascii_alphabetic() && !self.pid.is_empty();
         if is_level(host) && !(is_daemon && host[0].is_ascii_lowercase()) {
             return false;

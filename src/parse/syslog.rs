@@ -97,7 +97,7 @@ impl Parsing<'_> {
         let start = after_priority.unwrap_or(span.start);
         if let [b'1', b' ', rest @ ..] = &text[start..]
             && (after_iso_time(rest).is_some() || after_priority.is_some() && rest.starts_with(b"- "))
-            && (after_priority.is_some() || proof == Proof::Any)
+            && (after_priority.is_some() || proof == Proof::Any || has_structured_data(rest))
         {
             return Some(self.rfc5424(text, start + 2));
         }
@@ -221,6 +221,12 @@ impl Parsing<'_> {
         let slots = self.cache.syslog.slots(&mut self.scanner.store.names, &NAMES, NAMES.len());
         slots.try_into().expect("one for each name")
     }
+}
+
+/// Whether the five words of an RFC 5424 header are followed by that, or by its `-`.
+#[cold]
+fn has_structured_data(header: &[u8]) -> bool {
+    matches!(header.split(|byte| *byte == b' ').nth(5), Some([b'-'] | [b'[', ..]))
 }
 
 #[inline]

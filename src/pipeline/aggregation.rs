@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::editor::{Cache, Editor};
 use super::position::Position;
@@ -122,6 +122,23 @@ impl Program {
             states.add_sums(&mut self.closing(&states.windows, true));
         }
         states.windows.issue()
+    }
+
+    /// A window's rows are of no product, so such a route would have no table for them.
+    pub(super) fn check_that_no_aggregate_follows_tables(&self) -> Result<()> {
+        for (place, route) in (0..).zip(&self.routes).filter(|(_, route)| route.tables.is_some()) {
+            let follows = |AggregateStep { at, .. }: &AggregateStep| {
+                at.route == Some(place)
+                    || at.target.is_some_and(|target| route.targets.contains(target as usize))
+            };
+            ensure!(
+                !self.aggregates.iter().any(follows),
+                "route {} has `tables`, which cannot take the rows of the `aggregate` that follows: give that a \
+                 route with a `table`",
+                place + 1
+            );
+        }
+        Ok(())
     }
 
     /// The sums are stored as the function saw them, so a later mask would come too late.

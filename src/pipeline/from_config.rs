@@ -69,6 +69,7 @@ impl Program {
             program.targets.push(Ending { pipelines });
         }
         program.check_that_no_mask_follows_an_aggregate()?;
+        program.check_that_no_aggregate_follows_tables()?;
         let origin_fields = compiler.all_origin_fields();
         let tables = config.targets.iter().flat_map(|target| target.properties.all_tables());
         let mut paths = tables.flat_map(|table| table.columns.into_values());

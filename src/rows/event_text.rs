@@ -39,7 +39,6 @@ const TIME_IS_SET: u8 = b'C';
 const IS_LINE: u8 = b'L';
 const IS_PROSE: u8 = b'O';
 const IS_FROM_WRAPPER: u8 = b'A';
-const IS_TRIMMED: u8 = b'N';
 const PRODUCT: u8 = b'V';
 const HAS_PRODUCT_FIELDS: u8 = b'H';
 const MESSAGE_IS_SPARE: u8 = b'G';
@@ -80,7 +79,6 @@ impl EventWriter<'_> {
             (IS_LINE, event.hints.wording == Wording::Line),
             (IS_PROSE, event.hints.wording == Wording::Prose),
             (IS_FROM_WRAPPER, event.hints.is_from_wrapper),
-            (IS_TRIMMED, event.edits.is_trimmed),
             (HAS_PRODUCT_FIELDS, event.has_product_fields()),
             (MESSAGE_IS_SPARE, event.is_message_spare()),
         ];
@@ -164,17 +162,12 @@ impl<'a> EventReader<'a, '_> {
                 IS_LINE => event.hints.wording = Wording::Line,
                 IS_PROSE => event.hints.wording = Wording::Prose,
                 IS_FROM_WRAPPER => event.hints.is_from_wrapper = true,
-                IS_TRIMMED => event.edits.is_trimmed = true,
                 PRODUCT => {
                     let name = self.value(Slot::ROOT).filter(|name| name.is_text())?;
                     let number = self.products.number_of(self.store.text(self.source).bytes(name));
                     event.product = number.map(|number| ProductMark::new(name, number));
                 }
-                HAS_PRODUCT_FIELDS => match &mut event.product {
-                    Some(product) => product.has_fields = true,
-                    // The product has left the config.
-                    None => event.edits.is_extracted = true,
-                },
+                HAS_PRODUCT_FIELDS => event.product.iter_mut().for_each(|product| product.has_fields = true),
                 MESSAGE_IS_SPARE => {
                     event.product.iter_mut().for_each(|product| product.is_message_spare = true)
                 }

@@ -235,8 +235,8 @@ impl<'a> Placer<'a> {
                 other_bytes,
                 input.scanner.names(),
             ));
-            self.kept_as_text +=
-                u64::from(input.form != Form::Parsed && chunk.rules.parser.kind != ParserKind::None);
+            let is_unparsed = input.form != Form::Parsed && !event.has_product_fields();
+            self.kept_as_text += u64::from(is_unparsed && chunk.rules.parser.kind != ParserKind::None);
         }
         is_added
     }

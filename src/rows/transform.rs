@@ -124,7 +124,7 @@ pub(super) fn form_of(event: &Event) -> Form {
     match event.datatype {
         _ if event.edits.is_extracted => Form::Parsed,
         _ if event.edits.fault.is_some() => Form::Malformed,
-        Datatype::Uncategorized if !event.has_product_fields() => Form::Text,
+        Datatype::Uncategorized => Form::Text,
         _ => Form::Parsed,
     }
 }

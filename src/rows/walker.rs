@@ -135,11 +135,7 @@ impl Walker {
                     if let Some(products) = products.filter(|_| form != Form::Malformed) {
                         products.recognize(&mut editor, event);
                     }
-                    visitor.visit(
-                        &mut editor,
-                        event,
-                        if event.has_product_fields() { Form::Parsed } else { form },
-                    );
+                    visitor.visit(&mut editor, event, form);
                     if event.product.is_some() {
                         event.edits = Edits::default();
                     }

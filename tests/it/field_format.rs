@@ -225,19 +225,42 @@ fn syslog_gets_the_header_and_the_whole_message_whatever_its_format() {
 }
 
 #[test]
-fn syslog_does_not_bring_back_a_field_that_a_pipeline_has_removed() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "in.log",
-        "<38>Dec 14 10:00:00 web1 app: user=kim pin=7391\n<38>Dec 14 10:00:00 web1 app: a=1 b=2",
+fn syslog_does_not_bring_back_a_value_that_a_pipeline_has_hidden() {
+    let mask = "{mask: {plain: true, fields: [pin], rules: [{regex: .+, replace: \"''\"}]}}";
+    for function in
+        ["{eval: {remove: [pin]}}", "{eval: {add: {pin: undefined}}}", "{rename: {pin: __x}}", mask]
+    {
+        let sandbox = Sandbox::new();
+        let header = "<38>Dec 14 10:00:00 web1 app:";
+        sandbox.write("in.log", format!("{header} user=kim pin=7391\n{header} a=1 b=2"));
+        sandbox.write("c.yml", format!("pipelines: [{{name: p, functions: [{function}]}}]"));
+        sandbox.run(&["run", "in.log", "-c", "c.yml", "--pipeline", "p", "--schema", "Syslog"]).exits(0);
+        let rows = sandbox.query("events");
+        let left = rows[0]["SyslogMessage"].as_str().unwrap();
+        assert!(left.contains(r#""user":"kim""#) && !left.contains("7391"), "{function}: {left}");
+        assert_eq!([&rows[0]["Computer"], &rows[1]["SyslogMessage"]], ["web1", "a=1 b=2"]);
+    }
+}
+
+#[test]
+fn a_record_cannot_name_its_own_sender_in_syslog() {
+    let rows = rows(
+        "table: T, schema: Syslog",
+        r#"{"message":"a","__sender":"192.0.2.9","__header":{"message":"z"}}"#,
     );
-    sandbox.write("c.yml", "pipelines: [{name: p, functions: [{eval: {remove: [pin]}}]}]");
-    sandbox.run(&["run", "in.log", "-c", "c.yml", "--pipeline", "p", "--schema", "Syslog"]).exits(0);
-    let rows = sandbox.query("events");
-    assert_eq!(
-        [&rows[0]["SyslogMessage"], &rows[0]["Computer"], &rows[1]["SyslogMessage"]],
-        ["", "web1", "a=1 b=2"]
-    );
+    assert_eq!((&rows[0]["SyslogMessage"], rows[0].get("HostIP")), (&json!("a"), None));
+}
+
+#[test]
+fn asims_times_reach_an_inferred_table_and_an_overflow_column() {
+    let input = r#"{"ts":"2026-12-14T10:00:00Z","action":"deny"}"#;
+    for schema in ["", ", schema: 'DvcAction:string,AdditionalFields:dynamic'"] {
+        let sandbox = Sandbox::new();
+        run(&sandbox, &format!("field_format: asim, table: T{schema}"), input).exits(0);
+        let row = &sandbox.query("T")[0];
+        let time = row.get("EventEndTime").unwrap_or(&row["AdditionalFields"]["EventEndTime"]);
+        assert!(time.as_str().unwrap().starts_with("2026-12-14T10:00:00"), "{row}");
+    }
 }
 
 #[test]

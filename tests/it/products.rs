@@ -115,19 +115,44 @@ fn a_pan_os_parser_reads_each_line_by_its_own_type() {
 
 #[test]
 fn a_mask_of_the_message_reaches_what_a_product_has_cut_from_it() {
-    let bare = firewall_line(0).split_once("pa-1 ").unwrap().1;
-    let input = [firewall_line(0), bare, &firewall_line(7).replace("user test", "user kim")].join("\n");
+    let input = [firewall_line(0), &firewall_line(7).replace("user test", "user kim")].join("\n");
+    let bare = "%ASA-5-111008: User 'kim' executed the 'login' command.";
     for setting in
         ["", "fields: [message],", "fields: [message], plain: true,", "fields: [_raw], plain: true,"]
     {
         let mask = format!("{{mask: {{{setting} rules: [{{regex: kim, replace: \"'X'\"}}]}}}}");
         let rows = run(&with_functions(&mask), &input, &[]).query("events");
-        assert_eq!(
-            [&rows[0]["source_user"], &rows[1]["source_user"], &rows[2]["user"]],
-            ["corp\\X", "corp\\X", "X"]
-        );
+        assert_eq!([&rows[0]["source_user"], &rows[1]["user"]], ["corp\\X", "X"], "{setting}");
         assert!(!json!(rows).to_string().contains("kim"), "{setting} {rows:?}");
+        if !setting.contains("[message], plain") {
+            let row = run(&with_functions(&mask), bare, &[]).query("events").remove(0);
+            assert_eq!([&row["user"], &row["Message"]], ["X", &bare.replace("kim", "X")], "{setting}");
+        }
     }
+}
+
+#[test]
+fn a_pipelines_own_extraction_beats_the_products() {
+    for setting in ["", "collect: true,"] {
+        let function =
+            format!(r"{{regex_extract: {{{setting} source_field: message, regex: 'for (?<user>\S+)'}}}}");
+        assert_eq!(
+            run(&with_functions(&function), firewall_line(7), &[]).query("events")[0]["user"],
+            "invalid"
+        );
+    }
+}
+
+#[test]
+fn a_line_that_only_starts_like_a_product_keeps_its_words() {
+    let texts = [
+        r#"[user:"kim"] card declined"#,
+        r#"[a:"1"; b:"2"] card declined"#,
+        "1,2 things,a b,SYSTEM, is down",
+    ];
+    let input = texts.map(|text| format!("<14>Dec 14 10:15:00 web-1 app: {text}")).join("\n");
+    let rows = run("{}", &input, &[]).query("events");
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["message"])), texts);
 }
 
 #[test]
@@ -135,6 +160,8 @@ fn a_pipeline_that_runs_the_librarys_parser_still_chooses_the_fields() {
     let parser = "{parser: {library: palo_alto_traffic, source_field: message, keep: [bytes]}}";
     let row = run(&with_functions(parser), firewall_line(0), &[]).query("events").remove(0);
     assert_eq!((row.get("bytes"), row.get("source_user")), (Some(&json!(3000)), None));
+    let unused = run(&format!("pipelines: [{{name: p, functions: [{parser}]}}]"), firewall_line(0), &[]);
+    assert_eq!(unused.query("events")[0]["source_user"], "corp\\kim");
 }
 
 #[test]
@@ -159,6 +186,11 @@ fn a_wrong_product_or_route_is_refused_with_its_fix() {
     for (config, fix) in [
         ("routes: [{tables: [cisco]}]", "use asim, products, ASimNetworkSessionLogs"),
         ("routes: [{tables: [asim], table: T}]", "remove one"),
+        (
+            "pipelines: [{name: p, functions: [{aggregate: {window: 1s, values: {n: count()}}}]}]\n\
+             routes: [{tables: [asim], pipelines: [p]}]",
+            "give that a route with a `table`",
+        ),
         ("products: [{name: a}]", "`detect` needs at least one entry"),
         ("products: [{name: a, detect: [{m: '(?=x)'}]}]", "product `a`: `detect`: `m`"),
         (

@@ -1,6 +1,6 @@
 name: check_point
 detect:
-  - {message: '(syslog)?\[\w+:"'}
+  - {message: '(syslog)?\[\w+:"[^"]*"; \w+:"'}
   - {originsicname: ''}
   - {deviceVendor: 'Check Point$'}
 
@@ -9,9 +9,12 @@ product: Firewall
 replaces_message: true
 functions:
   - parser: {type: kv, key_separator: ':', source_field: message}
-    filter: "message.startsWith('[')"
-  - regex_extract: {source_field: message, regex: '(?<_NAME_0>\w+):+"(?<_VALUE_0>(?:[^"\\]|\\.)*)"'}
-    filter: "message.startsWith('syslog[')"
+    filter: "message.startsWith('[') && message.endsWith(']')"
+    final: true
+  - filter: "message.startsWith('[') || message.startsWith('syslog[')"
+    regex_extract: {source_field: message, regex: '(?<_NAME_0>\w+):+"(?<_VALUE_0>(?:[^"\\]|\\.)*)"'}
+  # What was cut short, or goes on in words, is kept whole too.
+  - {filter: "message && !message.endsWith(']')", eval: {add: {message: message}}}
 field_map: {s_port: SrcPortNumber, service: DstPortNumber, origin: DvcIpAddr, ifname: DvcInterface, inzone: SrcZone, outzone: DstZone,
   xlatesrc: SrcNatIpAddr, xlatesport: SrcNatPortNumber, xlatedst: DstNatIpAddr, xlatedport: DstNatPortNumber, loguid: EventOriginalUid,
   rule: NetworkRuleNumber, src_user_name: SrcUsername, protection_name: ThreatName, client_outbound_bytes: SrcBytes,

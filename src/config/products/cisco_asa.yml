@@ -17,11 +17,12 @@ functions:
     regex_extract:
       source_field: message
       regex: '(?<vendor_action>Deny) (?:protocol )?(?<proto>\S+) src (?<src_zone>[^: ]+):(?<src_ip>[^/ (]+)(?:/(?<src_port>\d+))?.*? dst (?<dst_zone>[^: ]+):(?<dst_ip>[^/ (]+)(?:/(?<dst_port>\d+))?.*? by access-group "?(?<rule_name>[^" ]+)'
+  # A teardown does not say who began, but a port under 1000 beside a higher one is the server's.
   - filter: "logid == 302014 || logid == 302016"
     final: true
     regex_extract:
       source_field: message
-      regex: '(?<vendor_action>Teardown) (?<proto>\w+) connection (?<session_id>\d+) for (?<src_zone>[^: ]+):(?<src_ip>[^/]+)/(?<src_port>\d+).*? to (?<dst_zone>[^: ]+):(?<dst_ip>[^/]+)/(?<dst_port>\d+).*? duration (?<duration>[\d:]+) bytes (?<bytes>\d+)(?: (?<reason>[^(]*[^( ]))?'
+      regex: '(?<vendor_action>Teardown) (?<proto>\w+) connection (?<session_id>\d+) for (?:(?<dst_zone>[^: ]+):(?<dst_ip>[^/]+)/(?<dst_port>\d{1,3})\b.*? to (?<src_zone>[^: ]+):(?<src_ip>[^/]+)/(?<src_port>\d{4,5})|(?<src_zone>[^: ]+):(?<src_ip>[^/]+)/(?<src_port>\d+).*? to (?<dst_zone>[^: ]+):(?<dst_ip>[^/]+)/(?<dst_port>\d+)).*? duration (?<duration>[\d:]+) bytes (?<bytes>\d+)(?: (?<reason>[^(]*[^( ]))?'
   - filter: "logid == 302020 || logid == 302021"
     final: true
     regex_extract:
@@ -40,14 +41,14 @@ functions:
     regex_extract:
       source_field: message
       regex: 'access-list (?<rule_name>\S+) (?<vendor_action>\S+) (?<proto>\S+) (?:for user ''?(?<user>[^'' ]+)''? )?(?<src_zone>[^/ ]+)/(?<src_ip>[^( ]+) ?\((?<src_port>\d+)\).*?-> (?<dst_zone>[^/ ]+)/(?<dst_ip>[^( ]+) ?\((?<dst_port>\d+)\)(?:.*? hit-cnt (?<hit_count>\d+))?'
-  - filter: "logid >= 106001 && logid <= 106021 || logid == 710003 || logid == 710005 || logid == 710002"
+  - filter: "logid >= 106001 && logid <= 106021 || logid == 313004 || logid == 710003 || logid == 710005 || logid == 710002"
     final: true
     regex_extract:
       source_field: message
       regex:
-        - '(?<vendor_action>Deny|denied|discarded|permitted)'
+        - '(?<vendor_action>Deny|[Dd]enied|discarded|permitted)'
         - '\b(?<proto>TCP|UDP|ICMP|tcp|udp|icmp)\b'
-        - '(?:from|src) (?:(?<src_zone>[A-Za-z][\w-]{4,}|[G-Zg-z][\w-]*):)?(?<src_ip>[\da-fA-F]*[.:][\da-fA-F.:]+)(?:/(?<src_port>\d+))?.*? (?:to|dst) (?:(?<dst_zone>[A-Za-z][\w-]{4,}|[G-Zg-z][\w-]*|dmz|DMZ):)?(?<dst_ip>[\da-fA-F]*[.:][\da-fA-F.:]*[\da-fA-F])(?:/(?<dst_port>\d+))?'
+        - '(?:from(?: laddr)?|src) (?:(?<src_zone>[A-Za-z][\w-]{4,}|[G-Zg-z][\w-]*):)?(?<src_ip>[\da-fA-F]*[.:][\da-fA-F.:]+)(?:/(?<src_port>\d+))?.*? (?:to|dst) (?:(?<dst_zone>[A-Za-z][\w-]{4,}|[G-Zg-z][\w-]*|dmz|DMZ):)?(?<dst_ip>[\da-fA-F]*[.:][\da-fA-F.:]*[\da-fA-F])(?:/(?<dst_port>\d+))?'
         - ' on interface (?<src_zone>\S+)'
   # Firepower's own events are lists of names and values.
   - filter: "logid >= 430001 && logid <= 430007"
@@ -58,7 +59,7 @@ functions:
       source_field: message
       regex:
         - '\bGroup (?:<(?<group>[^>]*)>|= (?<group>[^,]*))'
-        - '(?:[Uu]ser(?:name)?|Uname)(?: <(?<user>[^>]*)>| ["''](?<user>[^"'']*)["'']|(?: = |=|: ?)(?<user>[^\s,]+))'
+        - '(?:[Uu]ser(?:name)?|Uname)(?: <(?<user>[^>]*)>| ["''](?<user>[^"'']*)["'']|(?: = |=|: ?)(?<user>[^\s,]*[^\s,:]))'
         - '(?:\bIP (?:= |<|address: )?|Remote:|(?:permitted|denied) from )(?<src_ip>\d+\.\d+\.\d+\.\d+|[\da-fA-F]*:[\da-fA-F:]+)'
         - 'server = +(?<server>[^\s:]+)'
         - '[Rr]eason(?: =|:) (?<reason>[^:]*[^: ])'
@@ -81,7 +82,7 @@ asim:
       NetworkDuration: "duration ? duration.split(':')[0] * 3600000 + duration.split(':')[1] * 60000 + duration.split(':')[2] * 1000 : undefined"
   - schema: Authentication
     filter: >-
-      logid == 113004 && message.includes('authentication') || logid == 113005 || logid == 113012 || logid == 113015 || logid == 113019
+      logid == 113004 && _raw.includes('authentication') || logid == 113005 || logid == 113012 || logid == 113015 || logid == 113019
       || logid == 113039 || logid == 605004 || logid == 605005 || logid >= 611101 && logid <= 611103 || logid == 716001 || logid == 716002
       || logid == 716038 || logid == 716039
     fields:
@@ -89,4 +90,4 @@ asim:
       EventResult: "{113005: 'Failure', 113015: 'Failure', 605004: 'Failure', 611102: 'Failure', 716039: 'Failure'}[logid] ?? 'Success'"
   - schema: AuditEvent
     filter: command
-    fields: {EventType: "'Execute'", EventResult: "'Success'", ActorUsername: user}
+    fields: {EventType: "'Execute'", EventResult: "'Success'", ActorUsername: user, Object: host}

@@ -20,7 +20,7 @@ functions:
 field_map: {ip_client: SrcIpAddr, request_status: DvcOriginalAction, response_code: EventResultDetails, unit_hostname: DvcHostname,
   management_ip_address: DvcIpAddr, bigip_mgmt_ip: DvcIpAddr, support_id: EventOriginalUid, attack_type: ThreatCategory, policy_name: RuleName,
   x_forwarded_for_header_value: HttpRequestXff, ip_protocol: NetworkProtocol, acl_rule_name: NetworkRuleName, command: Operation,
-  http_code: EventResultDetails}
+  http_code: EventResultDetails, protocol: NetworkApplicationProtocol}
 asim:
   - schema: WebSession
     filter: "request_status || requestMethod"
@@ -29,7 +29,7 @@ asim:
       EventResultDetails: "cn1Label == 'response_code' ? cn1 : undefined"
       Url: >-
         (uri ?? request).includes('://') ? uri ?? request
-        : dest_ip || dst ? `${(dest_port ?? dpt) == 443 ? 'https' : 'http'}://${dest_ip ?? dst}${uri ?? request ?? ''}` : undefined
+        : `${(dest_port ?? dpt) == 443 || protocol == 'HTTPS' ? 'https' : 'http'}://${dest_ip ?? dst ?? unit_hostname ?? dvchost ?? ''}${uri ?? request ?? ''}`
   - schema: NetworkSession
     filter: "action && (src_ip || source_ip) || act && src && dst"
   - schema: AuditEvent

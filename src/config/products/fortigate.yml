@@ -33,6 +33,7 @@ asim:
     filter: "(type == 'traffic' || type == 'utm' || type == 'anomaly') && srcip || deviceVendor && src && dst && !cat.startsWith('event')"
     fields:
       EventSubType: "{start: 'Start', close: 'End', timeout: 'End', 'client-rst': 'End', 'server-rst': 'End'}[action]"
+      EventResult: "action == 'ip-conn' || action == 'dns' ? 'Failure' : undefined"
       NetworkDuration: "duration ? duration * 1000 : undefined"
   - schema: Authentication
     filter: "type == 'event' && user && /^(login|logout|ssl-login-fail|tunnel-up|tunnel-down|auth-log(on|out)|[Aa]uthentication)$/.test(action)"

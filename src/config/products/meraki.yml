@@ -1,6 +1,6 @@
 name: meraki
 detect:
-  - {appname: '(flows|(vpn_|cellular_|l7_)?firewall|ip_flow_(start|end)|urls|ids-alerts|security_event|(airmarshal_)?events)$', timestamp: '\d{10}\.\d{9}'}
+  - {appname: '(flows|\w*firewall|ip_flow_(start|end)|urls|ids-alerts|security_event|(airmarshal_)?events)$', timestamp: '\d{10}\.\d{9}'}
   - {message: '\d{10}\.\d{9} \S+ (flows|\w*firewall|ip_flow_|urls|ids-alerts|security_event|\w*events)'}
 
 vendor: Cisco
@@ -29,10 +29,12 @@ asim:
     fields:
       DvcAction: "message.includes('_block') ? 'Deny' : 'Allow'"
   - schema: NetworkSession
-    filter: "src && dst"
+    filter: "src && dst && appname != 'airmarshal_events'"
     fields:
       DvcAction: "{0: 'Allow', 1: 'Deny'}[action] ?? (action ? undefined : 'Allow')"
       EventSubType: "{ip_flow_start: 'Start', ip_flow_end: 'End'}[appname]"
+      EventSeverity: "{1: 'High', 2: 'Medium', 3: 'Low'}[priority]"
+      ThreatName: "signature ? message.match(/message: (.+)/)[1] : undefined"
       SrcNatPortNumber: "translated_src_ip ? translated_port : undefined"
       DstNatPortNumber: "translated_dst_ip ? translated_port : undefined"
   - schema: Authentication

@@ -27,7 +27,7 @@ prepare:
       source_field: Message
       regex:
         - 'Subject:.*?Account Name:\s+(?<SubjectUserName>\S+)(?:\s+Account Domain:\s+(?<SubjectDomainName>\S+(?: [A-Z]+\b)?))?'
-        - '(?:New Logon|Account For Which Logon Failed|Target Subject):.*?Account Name:\s+(?<TargetUserName>\S+)(?:\s+Account Domain:\s+(?<TargetDomainName>\S+(?: [A-Z]+\b)?))?'
+        - '(?:New Logon|Account For Which Logon Failed|Target Subject|Target Account|New Account):.*?Account Name:\s+(?<TargetUserName>\S+)(?:\s+Account Domain:\s+(?<TargetDomainName>\S+(?: [A-Z]+\b)?))?'
         - 'Logon Type:\s+(?<LogonType>\d+)'
         - 'Source Network Address:\s+(?<IpAddress>\S+)\s+Source Port:\s+(?<IpPort>\S+)'
         - 'New Process ID:\s+(?<NewProcessId>\S+)\s+New Process Name:\s+(?<NewProcessName>.*?)\s+Token Elev.*?Creator Process ID:\s+(?<ProcessId>\S+)'
@@ -40,9 +40,9 @@ field_map: {EventID: EventOriginalType, EventRecordID: EventOriginalUid, Compute
   ParentCommandLine: ActingProcessCommandLine, host.name: ''}
 asim:
   - schema: Authentication
-    filter: "/^46(24|25|34|47)$/.test(EventID ?? winlog.event_id)"
+    filter: "/^46(24|25|34|47|48)$/.test(EventID ?? winlog.event_id)"
     fields:
-      EventType: "EventID > 4625 ? 'Logoff' : 'Logon'"
+      EventType: "EventID == 4634 || EventID == 4647 ? 'Logoff' : 'Logon'"
       EventSubType: "{0: 'System', 2: 'Interactive', 3: 'Remote', 4: 'System', 5: 'Service', 7: 'Interactive', 8: 'Remote', 9: 'AssumeRole', 10: 'RemoteInteractive', 11: 'Interactive'}[LogonType]"
       EventResult: "EventID == 4625 ? 'Failure' : 'Success'"
       EventResultDetails: >-
@@ -92,6 +92,7 @@ asim:
       EventProduct: "'Sysmon'"
       EventSubType: "'response'"
       EventResultDetails: "{0: 'NOERROR', 9002: 'SERVFAIL', 9003: 'NXDOMAIN', 9005: 'REFUSED'}[QueryStatus]"
+      EventResult: "QueryStatus > 0 ? 'Failure' : undefined"
       SrcHostname: Computer
       SrcProcessName: "Image ?? process.executable"
       SrcUsername: User

@@ -1,6 +1,7 @@
 name: zeek
 detect:
   - {id.orig_h: ''}
+  - {fuid: '', ts: ''}
   - {_path: '[a-z_0-9]+$', ts: ''}
 
 vendor: Corelight
@@ -8,7 +9,7 @@ product: Zeek
 field_map: {uid: EventOriginalUid, query: DnsQuery, rcode_name: EventResultDetails, AA: DnsFlagsAuthoritative, TC: DnsFlagsTruncated,
   RD: DnsFlagsRecursionDesired, RA: DnsFlagsRecursionAvailable, answers: DnsResponseName, history: NetworkConnectionHistory,
   conn_state: DvcOriginalAction, host: HttpHost, version: HttpVersion, request_body_len: SrcBytes, response_body_len: DstBytes,
-  _system_name: DvcHostname}
+  _system_name: DvcHostname, filename: FileName}
 asim:
   # A sensor decides nothing, so the action is what it saw become of the connection.
   - schema: NetworkSession
@@ -19,7 +20,7 @@ asim:
       NetworkDuration: "duration > 0 ? Math.round(duration * 1000) : undefined"
       NetworkApplicationProtocol: service.toUpperCase()
   - schema: Dns
-    filter: "trans_id >= 0"
+    filter: "trans_id >= 0 && (query || qtype || rcode_name)"
     fields:
       EventSubType: "rcode_name ? 'response' : 'request'"
       DnsNetworkDuration: "rtt > 0 ? Math.round(rtt * 1000) : undefined"

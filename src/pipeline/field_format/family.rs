@@ -1,7 +1,7 @@
 //! The built-in formats, and which of them a table gets.
 
 use crate::config::{AsimSchema, FieldFormat, TableConfig};
-use crate::table::{Column, Schema, library};
+use crate::table::{Column, KustoType, Schema, library};
 
 /// Tables that share their names for fields.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,6 +67,15 @@ impl Family {
         }
     }
 
+    /// The columns that take the event's time unless a field fills them.
+    pub(super) fn time_columns(self) -> &'static [&'static str] {
+        match self {
+            Self::Asim => &["EventStartTime", "EventEndTime"],
+            Self::Syslog => &["EventTime"],
+            _ => &[],
+        }
+    }
+
     pub(super) fn is_for_windows(self) -> bool {
         matches!(self, Self::SecurityEvent | Self::WindowsEvent)
     }
@@ -79,6 +88,8 @@ pub struct TableFormat {
     pub(super) schema: Option<AsimSchema>,
     /// The target's `field_format` asks for it.
     pub(super) is_chosen: bool,
+    /// Datetime columns take the format's times, which therefore need no text.
+    pub(super) has_time_columns: bool,
     /// The table's columns that the format lacks. They still get their fields, unless it is chosen.
     pub other_columns: Vec<usize>,
 }
@@ -101,10 +112,15 @@ impl TableFormat {
         let (is_chosen, known) = (chosen == Some(family), family.columns());
         let is_other = |column: &Column| known.binary_search_by(|own| own.name.cmp(&column.name)).is_err();
         let columns = schema.filter(|_| !is_chosen).map_or(&[][..], Schema::columns);
+        let is_datetime = |name: &&str| {
+            let column = Column::new(*name, KustoType::Datetime);
+            table.columns.is_empty() && schema.is_some_and(|schema| schema.columns().contains(&column))
+        };
         Some(Self {
             family,
             schema: signed.filter(|_| family == Family::Asim).and_then(|(_, schema, _)| *schema),
             is_chosen,
+            has_time_columns: table.mapping.is_none() && family.time_columns().iter().all(is_datetime),
             other_columns: (0..columns.len()).filter(|index| is_other(&columns[*index])).collect(),
         })
     }

@@ -25,6 +25,7 @@ use super::steps::compile_list;
 use crate::config::{AsimSchema, Config, FieldFormat, FormatFunctions, ParserKind};
 use crate::event::{Datatype, Event, Field, Kind, Slot, Value, WellKnown};
 use crate::parse::event_time;
+use crate::table::time::write_datetime;
 
 const WINDOWS_PRODUCT: &str = "windows_event";
 
@@ -32,6 +33,7 @@ const WINDOWS_PRODUCT: &str = "windows_event";
 static FORMATS: [OnceLock<(Routine, Format)>; Family::ALL.len()] = [const { OnceLock::new() }; _];
 
 struct Format {
+    family: Family,
     columns: ColumnNames,
     /// By column.
     names: Vec<Name>,
@@ -50,8 +52,9 @@ struct Format {
     place: usize,
 }
 
-/// By target, schema and product.
-type Renamers = foldhash::HashMap<(usize, Option<AsimSchema>, Option<u32>), Renamer>;
+/// A target, a schema and a product.
+type EventKind = (usize, Option<AsimSchema>, Option<u32>);
+type Renamers = foldhash::HashMap<EventKind, Renamer>;
 
 /// Each target's `field_map`.
 #[derive(Default)]
@@ -88,9 +91,8 @@ impl FieldMaps {
             products.recognize(editor, event);
         }
         routine.run(editor, event, |editor, event| {
-            let is_cef = needs_cef(family)
-                && (matches!(event.datatype, Datatype::Cef | Datatype::Leef)
-                    || editor.get_top_level(event, format.vendor).is_some());
+            let is_cef = matches!(event.datatype, Datatype::Cef | Datatype::Leef)
+                || editor.get_top_level(event, format.vendor).is_some();
             // Other events may have the columns' own names, or none that the format knows.
             let is_foreign = family == Family::Csl && !table.is_chosen && !is_cef
                 || family.is_for_windows() && products.name_of(event) != Some(WINDOWS_PRODUCT);
@@ -103,53 +105,31 @@ impl FieldMaps {
             let (product, mut schema) = (event.product.filter(|_| family == Family::Asim), table.schema);
             if let Some(mark) = product {
                 schema = products.prepare_for_asim(mark, schema, editor, event);
-                let spare = editor.names().well_known(WellKnown::MESSAGE).filter(|_| mark.is_message_spare);
-                if let Some(position) = event.fields.iter().position(|field| Some(field.slot) == spare) {
-                    event.fields.remove(position);
-                }
             } else if let Some(mark) = event.product.filter(|_| family.is_for_windows()) {
                 products.prepare(mark, editor, event);
             }
-            let own = format.schemas.get(schema.map_or(AsimSchema::ALL.len(), |schema| schema as usize));
             let additions = Additions {
                 configured: &self.0[target],
                 of_product: product.map(|mark| products.field_map(mark)),
-                wanted: own.map(|(_, wanted)| &wanted[..]),
+                wanted: format.schemas.get(schema_place(schema)).map(|(_, wanted)| &wanted[..]),
             };
             let Format { columns, names, .. } = format;
             let mapping = Mapping { columns, names, additions, drops_blanks: family == Family::Asim, is_cef };
-
-            // `SyslogMessage` may come from `_raw`, which must not bring back what a pipeline has removed.
-            let hides_raw = family == Family::Syslog
-                && event.edits.is_trimmed
-                && event.datatype != Datatype::Uncategorized;
-            let was_removed = event.edits.is_raw_removed;
-            event.edits.is_raw_removed |= hides_raw;
-            run_in_place(&format.before, editor, event);
-            let unmapped = editor.with_state(format.place, |editor, renamers: &mut Renamers| {
-                let renamer = renamers.entry((target, schema, product.map(|mark| mark.number))).or_default();
-                renamer.rename(&mapping, editor, event)
-            });
-            editor.forget_index();
-            match format.rest {
-                Some(column) if family == Family::Csl => fold(column, unmapped, editor, event),
-                Some(column) => gather(column, unmapped, editor, event),
-                None => {}
-            }
-            for steps in [&format.functions[..], own.map_or(&[], |(steps, _)| steps), &format.last] {
-                run_in_place(steps, editor, event);
-            }
-            event.edits.is_raw_removed = was_removed;
+            format.fill(&mapping, (target, schema, product.map(|mark| mark.number)), editor, event);
             editor.index(event);
             for column in &format.times {
-                fill_time(*column, time.unwrap_or(editor.received), editor, event);
+                fill_time(*column, time.unwrap_or(editor.received), table.has_time_columns, editor, event);
             }
         });
     }
 }
 
+fn schema_place(schema: Option<AsimSchema>) -> usize {
+    schema.map_or(AsimSchema::ALL.len(), |schema| schema as usize)
+}
+
 /// Gives the column `ticks`, unless a field has given it a time. Any other value of its own stays beside it.
-fn fill_time(column: Name, ticks: i64, editor: &mut Editor, event: &mut Event) {
+fn fill_time(column: Name, ticks: i64, is_datetime: bool, editor: &mut Editor, event: &mut Event) {
     let own = editor.indexed(event, column).map(|position| event.fields[position].value);
     let read = match own {
         Some(own) if own.kind == Kind::Instant => return,
@@ -165,16 +145,70 @@ fn fill_time(column: Name, ticks: i64, editor: &mut Editor, event: &mut Event) {
         }
         _ => None,
     };
-    editor.assign(event, column, Some(Value::instant(read.unwrap_or(ticks))));
+    let ticks = read.unwrap_or(ticks);
+    let time = match is_datetime {
+        true => Value::instant(ticks),
+        false => editor.build(Kind::TimeText, |_, out| write_datetime(ticks, out)),
+    };
+    editor.assign(event, column, Some(time));
 }
 
-fn needs_cef(family: Family) -> bool {
-    matches!(family, Family::Asim | Family::Csl)
+/// Whether the event still has each value that its record has.
+fn is_as_recorded(editor: &mut Editor, event: &Event) -> bool {
+    editor.with_event(|editor, recorded| {
+        let read = editor.reader.read_value(editor.parser, editor.source, event.text(), recorded);
+        editor.index(event);
+        let bytes = |value: Value| value.is_written().then(|| editor.text().bytes(value));
+        let is_there = |field: &Field| {
+            let own = editor.cache.index.position(event, field.slot).map(|at| event.fields[at].value);
+            own.is_some_and(|own| bytes(own) == bytes(field.value))
+        };
+        read.is_ok() && recorded.fields.iter().all(is_there)
+    })
 }
 
 impl Format {
     fn of(family: Family) -> (Routine, Self) {
         Routine::built_in(family as usize, |compiler| Self::compile(compiler, family))
+    }
+
+    /// Gives the fields their names, and runs the format's functions around that.
+    fn fill(
+        &self,
+        mapping: &Mapping,
+        kind @ (_, schema, _): EventKind,
+        editor: &mut Editor,
+        event: &mut Event,
+    ) {
+        let (is_syslog, was_raw_removed) = (self.family == Family::Syslog, event.edits.is_raw_removed);
+        // `SyslogMessage` may come from `_raw`, which must not bring back what a pipeline has hidden.
+        let is_changed = is_syslog
+            && event.edits.pipeline.is_some()
+            && event.datatype != Datatype::Uncategorized
+            && (event.datatype != Datatype::Syslog
+                || event.get(editor.names(), WellKnown::MESSAGE).is_none())
+            && (was_raw_removed || !is_as_recorded(editor, event));
+        event.edits.is_raw_removed |= is_changed;
+        if is_syslog {
+            // A sender may have used the names of its functions' own.
+            editor.drop_scratch_fields(event);
+            editor.forget_index();
+        }
+        run_in_place(&self.before, editor, event);
+        let unmapped = editor.with_state(self.place, |editor, renamers: &mut Renamers| {
+            renamers.entry(kind).or_default().rename(mapping, editor, event)
+        });
+        editor.forget_index();
+        match self.rest {
+            Some(column) if self.family == Family::Csl => fold(column, unmapped, editor, event),
+            Some(column) if is_changed || !is_syslog => gather(column, unmapped, editor, event),
+            _ => {}
+        }
+        let of_schema = self.schemas.get(schema_place(schema)).map_or(&[][..], |(steps, _)| steps);
+        for steps in [&self.functions, of_schema, &self.last] {
+            run_in_place(steps, editor, event);
+        }
+        event.edits.is_raw_removed = was_raw_removed;
     }
 
     fn compile(compiler: &mut Compiler, family: Family) -> Result<Self> {
@@ -184,20 +218,21 @@ impl Format {
             let name = schema.map_or("Other".into(), |schema| format!("{schema:?}"));
             schemas.push((compile_list(compiler, &name, &given.schemas[&name])?, columns.wanted_by(schema)));
         }
-        let (times, rest) = match family {
-            Family::Asim => (&["EventStartTime", "EventEndTime"][..], None),
-            Family::Csl => (&[][..], Some("AdditionalExtensions")),
-            Family::Syslog => (&["EventTime"][..], None),
-            Family::SecurityEvent | Family::WindowsEvent => (&[][..], Some("EventData")),
+        let rest = match family {
+            Family::Asim => None,
+            Family::Csl => Some("AdditionalExtensions"),
+            Family::Syslog => Some("SyslogMessage"),
+            Family::SecurityEvent | Family::WindowsEvent => Some("EventData"),
         };
         Ok(Self {
+            family,
             before: compile_list(compiler, "before", &given.before)?,
             functions: compile_list(compiler, "functions", &given.functions)?,
             schemas,
             last: compile_list(compiler, "last", &given.last)?,
             names: columns.columns.iter().map(|column| compiler.name(&column.name)).collect(),
             columns,
-            times: times.iter().map(|name| compiler.name(name)).collect(),
+            times: family.time_columns().iter().map(|name| compiler.name(name)).collect(),
             rest: rest.map(|name| compiler.name(name)),
             vendor: compiler.name("deviceVendor"),
             place: compiler.place(),
@@ -219,6 +254,7 @@ fn gather(column: Name, count: usize, editor: &mut Editor, event: &mut Event) {
             take_unmapped(count, editor, event, members);
             let object = editor.store().edited.add(Kind::Object, members);
             editor.set(event, column, Some(object));
+            editor.forget_index();
         });
     }
 }

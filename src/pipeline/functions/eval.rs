@@ -23,7 +23,6 @@ pub struct Eval {
     keeps_raw: bool,
     /// One of the lists has a path such as `_raw.a`.
     reaches_into_raw: bool,
-    has_paths: bool,
 }
 
 impl Eval {
@@ -45,8 +44,7 @@ impl Eval {
         let sieve = compiler.sieve(keep, remove, is_exclusive);
         let [keeps_raw, removes_raw] = [keep, remove].map(|list| list.iter().any(|name| name == "_raw"));
         let reaches_into_raw = keep.iter().chain(remove).any(|name| name.starts_with("_raw."));
-        let has_paths = keep.iter().chain(remove).any(|name| name.contains('.'));
-        Ok(Self { add, defaults, wants_message, sieve, removes_raw, keeps_raw, reaches_into_raw, has_paths })
+        Ok(Self { add, defaults, wants_message, sieve, removes_raw, keeps_raw, reaches_into_raw })
     }
 
     pub fn of_defaults(compiler: &mut Compiler, defaults: &Pairs) -> Result<Self> {
@@ -85,14 +83,13 @@ impl Eval {
     #[inline(never)]
     fn sift(&self, editor: &mut Editor, event: &mut Event) {
         editor.keep_time(event);
-        let (was_removed, count) = (event.edits.is_raw_removed, event.fields.len());
+        let was_removed = event.edits.is_raw_removed;
         let sift = |editor: &mut Editor, event: &mut Event| self.sieve.sift(editor, &mut event.fields);
         if self.reaches_into_raw {
             editor.with_nested_raw(event, sift)
         } else {
             sift(editor, event)
         }
-        event.edits.is_trimmed |= event.fields.len() < count || self.has_paths;
         event.edits.is_raw_removed = was_removed || self.removes_raw;
         event.edits.is_raw_wanted |= self.keeps_raw && event.position(editor.slot(Name::RAW)).is_none();
         editor.forget_index();

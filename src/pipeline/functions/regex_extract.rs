@@ -49,6 +49,9 @@ impl Patterns {
 
     /// Gives the event the fields that were found.
     pub fn add_to(&self, editor: &mut Editor, event: &mut Event, found: &[Field], overwrites: bool) {
+        if event.has_product_fields() && !overwrites {
+            replace_cut_fields(editor, event, found);
+        }
         if self.paths.is_empty() {
             return editor.set_all(event, found, overwrites);
         }
@@ -135,6 +138,19 @@ impl NamedGroups {
     }
 }
 
+/// Gives the fields that a product has set the values that were found.
+fn replace_cut_fields(editor: &mut Editor, event: &mut Event, found: &[Field]) {
+    editor.index(event);
+    for field in found {
+        if let Some(own) = editor.cache.index.position(event, field.slot).map(|at| &mut event.fields[at])
+            && (own.value.start, own.value.end) != (field.value.start, field.value.end)
+            && editor.cache.sightings.cut_fields.contains(own)
+        {
+            own.value = field.value;
+        }
+    }
+}
+
 fn pair_number<'a>(group: &'a str, prefixes: [&str; 2]) -> Option<&'a str> {
     prefixes.into_iter().find_map(|prefix| group.strip_prefix(prefix))
 }
@@ -192,6 +208,7 @@ impl Extract {
 /// Gives the field its values, after those that it has.
 fn collect(editor: &mut Editor, event: &mut Event, name: Name, mut values: Vec<Field>) {
     let old = editor.get(event, name).map(|value| Field { slot: editor.slot(name), value });
+    let old = old.filter(|old| !editor.cache.sightings.cut_fields.contains(old));
     let value = match (old, &values[..]) {
         (None, [only]) => only.value,
         (Some(old), _) if editor.text().is_array(old.value) => {

@@ -32,7 +32,7 @@ use super::field_name::Name;
 use super::selector::Selector;
 use super::wildcards::Wildcards;
 use crate::config::{self, Parser, ParserKind};
-use crate::event::{BySlot, Datatype, Event, Field, Kind, Names, Slot, Value, WellKnown};
+use crate::event::{BySlot, Datatype, Event, Field, Kind, Names, Slot, Value};
 use crate::flow::{Fingerprint, Header};
 use leaves::{Leaf, Walk};
 use original::mask_by_original;
@@ -152,10 +152,7 @@ impl Mask {
         // The fields that a source has cut from the record would keep what `_raw` loses. Syslog's are the protocol's own.
         let has_raw = chosen.selects(editor, raw);
         let is_parsed = event.datatype != Datatype::Uncategorized && editor.parser.kind != ParserKind::Syslog;
-        // A product has cut its fields from `message`.
-        let message = editor.names().well_known(WellKnown::MESSAGE).filter(|_| event.has_product_fields());
-        let has_copies = (is_parsed && has_raw
-            || message.is_some_and(|message| has_raw || chosen.selects(editor, message)))
+        let has_copies = (is_parsed && has_raw || event.has_product_fields())
             && event.position(raw).is_none()
             && !text.is_nested();
         if has_copies {

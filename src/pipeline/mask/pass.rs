@@ -61,6 +61,12 @@ pub struct Pass<'a> {
 }
 
 impl Pass<'_> {
+    /// Whether every field takes what the rules change in its stretch of the record. A config cannot be expected to
+    /// name the fields that a product has cut from those that it does name.
+    fn spreads_changes(&self) -> bool {
+        self.covers_record || self.event.has_product_fields()
+    }
+
     /// Returns the masked text, if it differs.
     pub fn mask_text(
         &mut self,
@@ -202,6 +208,7 @@ impl Pass<'_> {
     }
 
     fn update_leaves(&mut self, editor: &mut Editor, masked: Option<Value>, role: Role) {
+        let spreads = self.spreads_changes();
         let Workspace { record, leaves, draft, chosen_changes, .. } = self.space;
         chosen_changes.clear();
         if masked.is_some() && !self.covers_record {
@@ -215,7 +222,8 @@ impl Pass<'_> {
                 Some(new)
                     if is_changed
                         && (self.covers_record
-                            || !is_nested && (leaf.is_selected || encloses_any(&spelt, chosen_changes))) =>
+                            || !is_nested
+                                && (spreads || leaf.is_selected || encloses_any(&spelt, chosen_changes))) =>
                 {
                     leaf.take(editor, &record.text[spelt], new, escaping, draft);
                 }
@@ -238,8 +246,8 @@ impl Pass<'_> {
         is_for_masking: bool,
         is_wanted: impl Fn(&Leaf) -> bool,
     ) -> bool {
+        let takes_copies = self.spreads_changes() && !self.space.changes.is_empty();
         let Workspace { caches, others, other_spans, leaves, changes, reader, open, .. } = self.space;
-        let takes_copies = self.covers_record && !changes.is_empty();
         other_spans.clear();
         editor.with_buffer(|editor, json| {
             for (index, leaf) in
@@ -283,9 +291,10 @@ impl Pass<'_> {
         if self.space.leaves.iter().all(|leaf| leaf.is_done) || !self.gather(editor, true, |_| true) {
             return;
         }
+        let spreads = self.spreads_changes();
         let Workspace { caches, others, other_spans, leaves, changes, draft, .. } = self.space;
         self.rules.apply(caches, editor, self.event, others, Reach::Nothing, |rule, others, edits| {
-            changes.find(rule, others, self.covers_record, edits);
+            changes.find(rule, others, spreads, edits);
         });
         for (leaf, _) in other_spans.iter() {
             let leaf = &mut leaves[*leaf];

@@ -18,7 +18,7 @@ use super::program::Step;
 use super::routine::{Routine, run_in_place};
 use super::steps::compile_list;
 use crate::config::{self, AsimSchema, Pairs, ParserKind};
-use crate::event::{Datatype, Event, Field, ProductMark, Value, Wording};
+use crate::event::{Datatype, Event, Field, ProductMark, Value};
 use crate::table::check_name;
 
 #[derive(Default)]
@@ -31,8 +31,8 @@ struct Product {
     name: String,
     /// Set for a built-in one.
     file: Option<&'static str>,
-    /// A pipeline runs the library's parser for it, and so says what becomes of its fields.
-    is_left_to_pipelines: bool,
+    /// The sources whose pipelines run the library's parser for it, and so say what becomes of its fields.
+    own_readers: Vec<String>,
     compiled: OnceLock<(Routine, Compiled)>,
 }
 
@@ -59,11 +59,14 @@ pub(super) struct Sightings {
     progress: Progress,
     /// By product: its name as a value of this chunk.
     names: Vec<Option<Value>>,
+    /// What the last product's functions have added. A pipeline's own extraction beats these.
+    pub cut_fields: Vec<Field>,
 }
 
 impl Sightings {
     pub fn start_text(&mut self) {
         self.names.clear();
+        self.cut_fields.clear();
     }
 }
 
@@ -77,9 +80,8 @@ pub(super) struct ProductTables {
 impl Products {
     pub(super) fn compile(compiler: &mut Compiler) -> Result<Self> {
         let (mut products, config) = (Self::default(), compiler.config);
-        let functions = config.pipelines.iter().flat_map(|pipeline| &pipeline.functions);
-        let libraries: Vec<_> =
-            functions.filter(|own| !own.disabled).filter_map(|own| own.library()).collect();
+        let libraries =
+            Vec::from_iter(config.sources.iter().map(|source| (source, config.libraries_for(source))));
         for (number, given) in config.all_products().enumerate() {
             let owner = || format!("product `{}`", given.name);
             products.detector.add(number, given).with_context(owner)?;
@@ -91,13 +93,10 @@ impl Products {
                     .set(Routine::compile(compiler, routine(number), |own| Compiled::new(own, given))?);
             }
             let is_its_parser = |library: &&str| library.trim_end_matches("_short") == given.name;
-            let is_left_to_pipelines = given.file.is_some() && libraries.iter().any(is_its_parser);
-            products.list.push(Product {
-                name: given.name.clone(),
-                file: given.file,
-                is_left_to_pipelines,
-                compiled,
-            });
+            let readers =
+                libraries.iter().filter(|(_, own)| given.file.is_some() && own.iter().any(is_its_parser));
+            let own_readers = readers.map(|(source, _)| source.name.clone()).collect();
+            products.list.push(Product { name: given.name.clone(), file: given.file, own_readers, compiled });
         }
         Ok(products)
     }
@@ -136,7 +135,10 @@ impl Products {
         }
         event.product = Some(self.mark(number, editor));
         let (routine, own) = self.compiled(number);
-        if !is_auto || own.functions.is_empty() || self.list[number].is_left_to_pipelines {
+        if !is_auto
+            || own.functions.is_empty()
+            || self.list[number].own_readers.contains(&editor.chunk.rules.name)
+        {
             return;
         }
         routine.run(editor, event, |editor, event| {
@@ -151,10 +153,13 @@ impl Products {
             let is_unchanged = || message.is_some() && editor.get_top_level(event, own.message) == message;
             let is_message_spare = has_fields && own.replaces_message && is_unchanged();
             event.product = event.product.map(|mark| ProductMark { has_fields, is_message_spare, ..mark });
-            match (is_text, has_fields) {
-                (true, true) => event.hints.wording = Wording::Line,
-                (true, false) => event.fields.retain(|field| *field != line),
-                _ => {}
+            let cut = &mut editor.cache.sightings.cut_fields;
+            cut.clear();
+            cut.extend_from_slice(event.fields.get(count..).unwrap_or_default());
+            if is_text {
+                // The line is `_raw`, which a function may yet change.
+                event.fields.retain(|field| *field != line);
+                event.edits.is_raw_used |= has_fields;
             }
         });
     }
@@ -229,6 +234,12 @@ impl Products {
         let routed = mark.asim_rule.map(rule_at).filter(|rule| wanted.contains(&rule.schema));
         let rule = routed.or_else(|| self.find_rule(mark, wanted, editor, event).map(rule_at));
         routine.run(editor, event, |editor, event| {
+            let is_text = event.datatype == Datatype::Uncategorized;
+            if mark.is_message_spare {
+                editor.set(event, own.message, None);
+            } else if is_text && editor.get_top_level(event, own.message).is_none() {
+                editor.set(event, own.message, editor.get_top_level(event, Name::RAW));
+            }
             own.prepare(editor, event);
             rule.into_iter().for_each(|rule| rule.fields.apply(editor, event));
             own.signature.apply(editor, event);
