@@ -55,12 +55,18 @@ pub fn find_time(
     text: Text,
     datetimes: &mut DatetimeReader,
 ) -> Option<EventTime> {
+    let has_rule_of_its_own = matches!(event.datatype, Datatype::Cef | Datatype::Leef);
+    if let Some(stamp @ Value { kind: Kind::Instant, .. }) = event.stamp
+        && !(event.edits.is_time_set || has_rule_of_its_own)
+    {
+        return Some(EventTime::new(Reading::zoned(stamp.ticks()), stamp));
+    }
     let before = datetimes.doubts;
     let find =
         |slot: Option<Slot>| slot.and_then(|slot| event.fields.iter().find(|field| field.slot == slot));
     // A fast path: nothing beats a time with a zone under the best name that any event has had.
     if event.stamp.is_none()
-        && !matches!(event.datatype, Datatype::Cef | Datatype::Leef)
+        && !has_rule_of_its_own
         && let Some(field) = find(names.well_known(WellKnown::TIME)).or_else(|| find(names.best_time_name()))
         && field.value.is_written()
         && Some(field.value) != event.hints.header_time
@@ -287,8 +293,11 @@ impl<'a> Search<'a> {
     fn in_message(&mut self) -> Option<EventTime> {
         let message = self.field(TimeName::TEXT).filter(|value| value.is_text())?;
         // A relay may have left the sender's whole header there.
-        let may_start_with_time =
-            matches!(self.text.bytes(message), [b'0'..=b'9', ..] | [b'[' | b'<', b'0'..=b'9', ..]);
+        let may_start_with_time = match self.text.bytes(message) {
+            // A row of values, as PAN-OS sends.
+            [_, b',', ..] => false,
+            text => matches!(text, [b'0'..=b'9', ..] | [b'[' | b'<', b'0'..=b'9', ..]),
+        };
         may_start_with_time.then(|| self.in_line(message))?
     }
 

@@ -1,6 +1,6 @@
 name: palo_alto_auth
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d{4}[/-]\d\d[^,]*,[^,]*,AUTH(ENTICATION)?,'}
+  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,AUTH(ENTICATION)?,'}
   - {type: 'AUTH(ENTICATION)?$', future_use_0: ''}
 
 vendor: Palo Alto

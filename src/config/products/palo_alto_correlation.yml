@@ -1,6 +1,6 @@
 name: palo_alto_correlation
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d{4}[/-]\d\d[^,]*,[^,]*,CORRELATION,'}
+  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,CORRELATION,'}
   - {type: 'CORRELATION$', future_use_0: ''}
 
 vendor: Palo Alto

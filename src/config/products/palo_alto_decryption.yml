@@ -1,6 +1,6 @@
 name: palo_alto_decryption
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d{4}[/-]\d\d[^,]*,[^,]*,DECRYPTION,'}
+  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,DECRYPTION,'}
   - {type: 'DECRYPTION$', future_use_0: ''}
 
 vendor: Palo Alto

@@ -1,6 +1,6 @@
 name: palo_alto_hipmatch
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d{4}[/-]\d\d[^,]*,[^,]*,HIP-?MATCH,'}
+  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,HIP-?MATCH,'}
   - {type: 'HIP-?MATCH$', future_use_0: ''}
 
 vendor: Palo Alto

@@ -1,6 +1,6 @@
 name: palo_alto_threat
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d{4}[/-]\d\d[^,]*,[^,]*,THREAT,'}
+  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,THREAT,'}
   - {type: 'THREAT$', future_use_0: ''}
 
 vendor: Palo Alto

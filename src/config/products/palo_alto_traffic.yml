@@ -1,6 +1,6 @@
 name: palo_alto_traffic
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d{4}[/-]\d\d[^,]*,[^,]*,TRAFFIC,'}
+  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,TRAFFIC,'}
   - {type: 'TRAFFIC$', future_use_0: ''}
 
 vendor: Palo Alto

@@ -205,6 +205,9 @@ impl ExprParser<'_> {
     fn object_member(&mut self) -> Parsed<[Node; 2]> {
         let key = match self.lexer.peek() {
             "'" | "\"" => self.primary()?,
+            key if key.parse::<u32>().is_ok_and(|number| number.to_string() == key) => {
+                Node::of(Val::Str(self.lexer.take()))
+            }
             _ => Node::of(Val::Str(self.lexer.name("a key")?)),
         };
         self.lexer.expect(":")?;
