@@ -173,10 +173,7 @@ impl<'a> Search<'a> {
         };
         if let Some(header) = header.filter(|_| !best.as_ref().is_some_and(is_zoned)) {
             best = better(best, self.header(header));
-            if event.datatype == Datatype::Syslog
-                && !event.is_message_spare()
-                && !best.as_ref().is_some_and(is_zoned)
-            {
+            if event.datatype == Datatype::Syslog && !best.as_ref().is_some_and(is_zoned) {
                 // A bare number may as well be an id, unless the header bears it out.
                 let text = self.text;
                 let is_likely = |time: &EventTime| {
