@@ -79,6 +79,9 @@ pub fn find_time(
         datetimes.doubts = before;
     }
     let mut search = Search::new(event, names, text, datetimes);
+    if search.present == 0 && event.stamp.is_none() && event.hints.header_time.is_none() {
+        return None;
+    }
     let time = search.best().or(search.placeholder);
     if datetimes.doubts != before {
         let Doubts { open_orders, labels, .. } = &mut datetimes.doubts;
@@ -107,7 +110,9 @@ impl<'a> Search<'a> {
         let (mut present, mut positions) = (0, [0; _]);
         for (position, field) in event.fields.iter().enumerate().rev() {
             let name = names.time_name(field.slot);
-            if name < TimeName::NONE && Some(field.value) != event.hints.header_time {
+            // Many a count has a name like `packets`.
+            let may_count = name < TimeName::LIKELY || name == TimeName::LIKELY && may_be_time(field.value);
+            if may_count && Some(field.value) != event.hints.header_time {
                 present |= 1 << name.0;
                 positions[usize::from(name.0)] = position as u32;
             }

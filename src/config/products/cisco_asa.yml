@@ -1,6 +1,6 @@
 name: cisco_asa
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d :.]{8,18}[A-Z]*:? (\S+ : )?)?:? ?%(ASA|FTD|NGIPS|FWSM|PIX)-'}
+  - {message: '((Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec) [ \d]\d [\d :.]{8,18}[A-Z]*:? (\S+ : )?)?:? ?%(ASA|FTD|NGIPS|FWSM|PIX)-'}
 
 vendor: Cisco
 product: ASA

@@ -3,7 +3,7 @@ detect:
   - {unit_hostname: ''}
   - {acl_policy_type: ''}
   - {deviceVendor: 'F5$'}
-  - {message: '([a-z]+\d*\[\d+\]: )?01[\da-f]{6}:\d: '}
+  - {message: '((tmm\d*|tmsh|apmd|mcpd|perl)\[\d+\]: )?01[\da-f]{6}:\d: '}
 
 vendor: F5
 product: BIG-IP

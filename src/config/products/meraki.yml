@@ -1,6 +1,6 @@
 name: meraki
 detect:
-  - {appname: '(flows|\w*firewall|ip_flow_(start|end)|urls|ids-alerts|security_event|(airmarshal_)?events)$', timestamp: '\d{10}\.\d{9}'}
+  - {appname: '(flows|((vpn|cellular|l7|bridge\w*)_)?firewall|ip_flow_(start|end)|urls|ids-alerts|security_event|(airmarshal_)?events)$', timestamp: '\d{10}\.\d{9}'}
   - {message: '\d{10}\.\d{9} \S+ (flows|\w*firewall|ip_flow_|urls|ids-alerts|security_event|\w*events)'}
 
 vendor: Cisco

@@ -1,6 +1,6 @@
 name: palo_alto_correlation
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,CORRELATION,'}
+  - {message: '((Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec) [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,CORRELATION,'}
   - {type: 'CORRELATION$', future_use_0: ''}
 
 vendor: Palo Alto

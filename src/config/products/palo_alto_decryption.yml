@@ -1,6 +1,6 @@
 name: palo_alto_decryption
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,DECRYPTION,'}
+  - {message: '((Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec) [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,DECRYPTION,'}
   - {type: 'DECRYPTION$', future_use_0: ''}
 
 vendor: Palo Alto

@@ -1,6 +1,6 @@
 name: palo_alto_globalprotect
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,GLOBALPROTECT,'}
+  - {message: '((Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec) [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,GLOBALPROTECT,'}
   - {type: 'GLOBALPROTECT$', future_use_0: ''}
 
 vendor: Palo Alto

@@ -1,6 +1,6 @@
 name: palo_alto_hipmatch
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,HIP-?MATCH,'}
+  - {message: '((Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec) [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,HIP-?MATCH,'}
   - {type: 'HIP-?MATCH$', future_use_0: ''}
 
 vendor: Palo Alto

@@ -1,6 +1,6 @@
 name: palo_alto_traffic
 detect:
-  - {message: '([A-Z][a-z]{2} [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,TRAFFIC,'}
+  - {message: '((Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec) [ \d]\d [\d:]{8} )?\d*,\d+[/-]\d+[/-][^,]*,[^,]*,TRAFFIC,'}
   - {type: 'TRAFFIC$', future_use_0: ''}
 
 vendor: Palo Alto

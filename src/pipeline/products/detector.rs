@@ -4,6 +4,7 @@
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
+use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::util::start;
 use regex_automata::{Anchored, MatchKind};
@@ -54,7 +55,13 @@ pub struct Progress {
     /// By way: the slots of its other fields, once all have one.
     others: Vec<Option<Vec<Slot>>>,
     /// By gate.
-    caches: Vec<Option<Box<Cache>>>,
+    runners: Vec<Option<Box<Runner>>>,
+}
+
+struct Runner {
+    cache: Cache,
+    /// By a value's first byte, whether any pattern may match. Most values fail right there.
+    first_bytes: [bool; 256],
 }
 
 impl Detector {
@@ -102,29 +109,41 @@ impl Detector {
     #[inline(never)]
     fn search(&self, progress: &mut Progress, event: &Event, text: Text) -> Option<usize> {
         let mut best = usize::MAX;
-        let Progress { gates, message_gate, others, caches, .. } = progress;
-        let mut try_gate = |gate: usize, value: &[u8]| {
-            self.gates[gate].each_way(&mut caches[gate], value, |way| {
-                if way < best
-                    && others[way].as_ref().is_some_and(|slots| self.ways[way].holds(slots, event, text))
-                {
-                    best = way;
-                }
-            });
-        };
-        let skipped = message_gate.filter(|_| event.datatype == Datatype::Json);
+        let skipped = progress.message_gate.filter(|_| event.datatype == Datatype::Json);
         for field in &event.fields {
-            if let Some(&gate) = gates.get(field.slot)
+            if let Some(&gate) = progress.gates.get(field.slot)
                 && Some(gate) != skipped
                 && field.value.is_written()
             {
-                try_gate(gate, text.bytes(field.value));
+                self.try_gate(gate, text.bytes(field.value), &mut best, progress, event, text);
             }
         }
-        if let Some(gate) = message_gate.filter(|_| event.datatype == Datatype::Uncategorized) {
-            try_gate(gate, text.bytes(event.raw));
+        if let Some(gate) = progress.message_gate.filter(|_| event.datatype == Datatype::Uncategorized) {
+            self.try_gate(gate, text.bytes(event.raw), &mut best, progress, event, text);
         }
         self.ways.get(best).map(|way| way.product)
+    }
+
+    #[inline(always)]
+    fn try_gate(
+        &self,
+        gate: usize,
+        value: &[u8],
+        best: &mut usize,
+        progress: &mut Progress,
+        event: &Event,
+        text: Text,
+    ) {
+        let (own, Progress { others, runners, .. }) = (&self.gates[gate], progress);
+        let runner = runners[gate].get_or_insert_with(|| own.runner());
+        if value.first().is_none_or(|first| runner.first_bytes[usize::from(*first)]) {
+            own.each_way(&mut runner.cache, value, &mut |way| {
+                let holds = |slots: &Vec<Slot>| self.ways[way].holds(slots, event, text);
+                if way < *best && others[way].as_ref().is_some_and(holds) {
+                    *best = way;
+                }
+            });
+        }
     }
 
     #[cold]
@@ -136,7 +155,7 @@ impl Detector {
         let slot = |field: &String| names.find(Slot::ROOT, field.as_bytes());
         progress.others =
             self.ways.iter().map(|way| way.others.iter().map(|other| slot(&other.field)).collect()).collect();
-        progress.caches.resize_with(self.gates.len(), || None);
+        progress.runners.resize_with(self.gates.len(), || None);
         progress.message_gate = self.gates.iter().position(|gate| gate.field == MESSAGE);
         for (way, _) in self.ways.iter().zip(&progress.others).filter(|(_, others)| others.is_some()) {
             if let Some(slot) = slot(&self.gates[way.gate].field) {
@@ -160,19 +179,31 @@ impl Way {
 }
 
 impl Gate {
+    fn automaton(&self) -> &DFA {
+        let patterns = self.patterns.iter().map(|(pattern, _)| pattern);
+        self.automaton.get_or_init(|| automaton(patterns).expect("they have been checked"))
+    }
+
+    fn start(&self, cache: &mut Cache) -> Option<LazyStateID> {
+        self.automaton().start_state(cache, &start::Config::new().anchored(Anchored::Yes)).ok()
+    }
+
+    #[cold]
+    fn runner(&self) -> Box<Runner> {
+        let mut cache = self.automaton().create_cache();
+        let first_bytes = std::array::from_fn(|byte| {
+            let next = self
+                .start(&mut cache)
+                .map(|start| self.automaton().next_state(&mut cache, start, byte as u8));
+            !matches!(next, Some(Ok(state)) if state.is_dead())
+        });
+        Box::new(Runner { cache, first_bytes })
+    }
+
     /// Gives `take` the way of each pattern that `value` starts with, perhaps more than once.
-    #[inline(always)]
-    fn each_way(
-        &self,
-        cache: &mut Option<Box<Cache>>,
-        value: &[u8],
-        mut take: impl FnMut(usize),
-    ) -> Option<()> {
-        let compile =
-            || automaton(self.patterns.iter().map(|(pattern, _)| pattern)).expect("they have been checked");
-        let automaton = self.automaton.get_or_init(compile);
-        let cache = cache.get_or_insert_with(|| Box::new(automaton.create_cache()));
-        let mut state = automaton.start_state(cache, &start::Config::new().anchored(Anchored::Yes)).ok()?;
+    #[inline(never)]
+    fn each_way(&self, cache: &mut Cache, value: &[u8], take: &mut dyn FnMut(usize)) -> Option<()> {
+        let (automaton, mut state) = (self.automaton(), self.start(cache)?);
         let mut take_all = |cache: &Cache, state| {
             for index in 0..automaton.match_len(cache, state) {
                 take(self.patterns[automaton.match_pattern(cache, state, index).as_usize()].1);

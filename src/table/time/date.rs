@@ -4,7 +4,7 @@ use jiff::civil::Date;
 
 use crate::config::DateOrder;
 
-const MONTHS: [&str; 12] = [
+const MONTHS: Words<12> = Words::new([
     "january",
     "february",
     "march",
@@ -17,12 +17,31 @@ const MONTHS: [&str; 12] = [
     "october",
     "november",
     "december",
-];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+]);
+const WEEKDAYS: Words<7> =
+    Words::new(["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]);
 /// Leap years are never further apart.
 const LEAP_YEAR_GAP: i16 = 8;
 /// As in POSIX, two digits from here on are a year of the 1900s.
 const FIRST_SHORT_YEAR: i16 = 69;
+
+struct Words<const N: usize> {
+    whole: [&'static str; N],
+    /// The first three letters of each.
+    starts: [u32; N],
+}
+
+impl<const N: usize> Words<N> {
+    const fn new(whole: [&'static str; N]) -> Self {
+        let (mut starts, mut index) = ([0; N], 0);
+        while index < N {
+            let word = whole[index].as_bytes();
+            starts[index] = u32::from_le_bytes([word[0], word[1], word[2], 0]);
+            index += 1;
+        }
+        Self { whole, starts }
+    }
+}
 
 /// The family of a spelling. It shows how surely a text is a time, and whose.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -155,6 +174,15 @@ fn full_year(year: i16) -> i16 {
     }
 }
 
+/// `Mar  1` or `Mar 14`.
+#[inline(always)]
+pub(super) fn syslog_day(text: &[u8; 6]) -> Option<Day> {
+    let (month, [b' ', tens @ (b' ' | b'0'..=b'3'), ones @ b'0'..=b'9']) = name(text, &MONTHS)? else {
+        return None;
+    };
+    Some(Day::new(None, month, i16::from((tens & 0x0f) * 10 + (ones - b'0'))))
+}
+
 #[inline]
 fn month_first(mut found_year: Option<i16>, text: &[u8]) -> Option<(WrittenDate, Style, &[u8])> {
     let (month, after_month) = name(text, &MONTHS)?;
@@ -258,12 +286,18 @@ fn day_or_month_first(text: &[u8]) -> Option<(WrittenDate, Style, &[u8])> {
 
 /// One of `names` or its first three letters or more, in any case. Counts from 1.
 #[inline]
-fn name<'a>(text: &'a [u8], names: &[&str]) -> Option<(i16, &'a [u8])> {
-    let start = text.first_chunk::<3>()?.map(|letter| letter | 0x20);
-    let index = names.iter().position(|name| name.as_bytes().first_chunk() == Some(&start))?;
+fn name<'a, const N: usize>(text: &'a [u8], names: &Words<N>) -> Option<(i16, &'a [u8])> {
+    let start = text.first_chunk::<3>()?;
+    let start = u32::from_le_bytes([start[0], start[1], start[2], 0]) | 0x20_2020;
+    // All are compared, since a search would stop at a place that the processor cannot foresee.
+    let matches =
+        (0..N).fold(0u32, |matches, index| matches | u32::from(names.starts[index] == start) << index);
+    let index = (matches != 0).then(|| matches.trailing_zeros() as usize)?;
     let (word, rest) =
         text.split_at(3 + text[3..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
-    names[index].as_bytes().get(..word.len())?.eq_ignore_ascii_case(word).then_some((index as i16 + 1, rest))
+    let is_it =
+        word.len() == 3 || names.whole[index].as_bytes().get(..word.len())?.eq_ignore_ascii_case(word);
+    is_it.then_some((index as i16 + 1, rest))
 }
 
 #[inline]

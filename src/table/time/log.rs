@@ -2,8 +2,8 @@
 
 use jiff::civil::Time;
 
-use super::date::{Day, Style, WrittenDate, digit_count, number, small_number, year};
-use super::digits::fraction_ticks;
+use super::date::{Day, Style, WrittenDate, digit_count, number, small_number, syslog_day, year};
+use super::digits::{fraction_ticks, two_digits};
 use super::zone::{Zone, ends_word};
 
 pub struct LogTime<'a> {
@@ -33,6 +33,28 @@ impl<'a> LogTime<'a> {
     /// Also returns the rest of the text.
     #[inline]
     pub fn read_start(text: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        Self::usual_syslog(text).or_else(|| Self::read_any(text))
+    }
+
+    /// A fast path for `Mar  1 10:00:00`, alone or before a host that no zone, year or `p.m.` starts like.
+    #[inline(always)]
+    fn usual_syslog(text: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (day, [b' ', h1, h2, b':', m1, m2, b':', s1, s2, rest @ ..]) = text.split_first_chunk()? else {
+            return None;
+        };
+        if !matches!(rest, [] | [b' ', b'a'..=b'z', b'a'..=b'z' | b'0'..=b'9' | b'-', ..]) {
+            return None;
+        }
+        let clock = Time::new(two_digits(*h1, *h2)?, two_digits(*m1, *m2)?, two_digits(*s1, *s2)?, 0).ok()?;
+        let (date, seconds_back) = (WrittenDate::Known(syslog_day(day)?), Some(rest.len() + 2));
+        Some((
+            Self { style: Style::Syslog, date, clock: Some(clock), zone: Zone::Unstated, seconds_back },
+            rest,
+        ))
+    }
+
+    #[inline(never)]
+    fn read_any(text: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let (date, style, rest) = WrittenDate::read(text)?;
         let mut time = Self { style, date, clock: None, zone: Zone::Unstated, seconds_back: None };
         let Some(rest) = time.take_clock(rest) else {
@@ -168,5 +190,37 @@ pub(super) fn fraction(text: &[u8]) -> Option<(i64, &[u8])> {
         // A count of milliseconds, which may lack its zeros.
         _ if count < 3 => Some((i64::from(number(&digits[..count])) * TICKS_PER_MILLISECOND, rest)),
         _ => Some((ticks, rest)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fast_path_for_syslog_agrees_with_the_general_one() {
+        let parts = |(time, rest): (LogTime, &[u8])| {
+            let day = time.date.day(None).map(|day| (day.year, day.month, day.day));
+            (time.style, day, time.clock, time.zone == Zone::Unstated, time.seconds_back, rest.len())
+        };
+        let mut fast = 0;
+        for day in ["Mar  1", "dec 31", "Feb 30", "Jan 04", "Jan  0", "Mxr  1", "June 1"] {
+            for clock in ["10:00:00", "23:59:60", "24:00:00", "1x:00:00"] {
+                for rest in
+                    ["", " host", " pm", " p.m.", " utc", " gmt+1", " z", " z1", " 2026", " UTC", ".5 fw"]
+                {
+                    let text = format!("{day} {clock}{rest}");
+                    if let Some(read) = LogTime::usual_syslog(text.as_bytes()) {
+                        assert_eq!(
+                            Some(parts(read)),
+                            LogTime::read_any(text.as_bytes()).map(parts),
+                            "{text}"
+                        );
+                        fast += 1;
+                    }
+                }
+            }
+        }
+        assert!(fast >= 10);
     }
 }

@@ -40,8 +40,8 @@ pub struct DatetimeReader {
     /// Without it, a time with no year is refused.
     arrival: Option<Arrival>,
     minute: Option<([u8; 16], i64)>,
-    /// The same for every other spelling.
-    repeat: Repeat,
+    /// The same for every other spelling. A header and its payload may each have their own.
+    repeats: [Repeat; 2],
     /// The last Java pattern, and its translation.
     java: Option<Box<(Vec<u8>, Option<String>)>>,
     pub doubts: Doubts,
@@ -153,8 +153,9 @@ impl DatetimeReader {
 
     #[inline(never)]
     fn other(&mut self, text: &[u8]) -> Option<Reading> {
-        self.repeat
-            .read(text)
+        self.repeats
+            .iter()
+            .find_map(|repeat| repeat.read(text))
             .or_else(|| epoch::usual(text).map(Reading::zoned))
             .or_else(|| self.work_out(text))
     }
@@ -171,7 +172,12 @@ impl DatetimeReader {
             let reading = self.resolve(&time, self.order)?;
             // One that is in doubt has to be counted each time.
             if let Some(back) = time.seconds_back.filter(|_| self.doubts == doubts) {
-                self.repeat.learn(text, inner.len() - back + usize::from(inner.len() < text.len()), reading);
+                self.repeats.swap(0, 1);
+                self.repeats[0].learn(
+                    text,
+                    inner.len() - back + usize::from(inner.len() < text.len()),
+                    reading,
+                );
             }
             return Some(reading);
         }
