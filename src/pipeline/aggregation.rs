@@ -7,8 +7,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::editor::{Cache, Editor};
 use super::position::Position;
-use super::program::{Action, AggregateStep, Chain, Entrance, Program, Reentry};
+use super::program::{AggregateStep, Chain, Entrance, Program, Reentry};
 use super::state::States;
+use super::step::Action;
 use crate::aggregate::{Partial, Update, Windows};
 use crate::flow::{Chunk, Fingerprint, Series, SourceRules, TableAccess, TargetSet};
 

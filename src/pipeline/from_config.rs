@@ -120,7 +120,7 @@ impl Compiler<'_> {
 
     fn pipeline(&mut self, pipeline: &config::Pipeline, masks: &mut Vec<Arc<Mask>>) -> Result<Pipeline> {
         let first_mask = masks.len();
-        let steps = super::steps::compile(self, pipeline, masks)?;
+        let steps = super::step_builder::compile(self, pipeline, masks)?;
         Ok(Pipeline {
             name: pipeline.name.clone(),
             name_place: self.place(),

@@ -26,7 +26,8 @@ mod serialize;
 mod slice_sums;
 mod state;
 mod stateful;
-mod steps;
+mod step;
+mod step_builder;
 mod wildcards;
 
 pub use allowance::OVERSPENT;

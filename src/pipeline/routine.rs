@@ -7,7 +7,7 @@ use super::compiler::Compiler;
 use super::editor::Editor;
 use super::expr::failure;
 use super::position::Position;
-use super::program::{Step, run_steps};
+use super::step::{Step, run_steps};
 use crate::config::Config;
 use crate::event::Event;
 

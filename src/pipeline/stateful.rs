@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::editor::{Cache, Editor};
 use super::position::{Paused, Position};
-use super::program::{Action, AggregateStep, Chain, Exit, Program, StatefulStep};
+use super::program::{AggregateStep, Chain, Exit, Program, StatefulStep};
 use super::state::{Decision, StateKey, States, Turn};
+use super::step::Action;
 use crate::event::Event;
 use crate::flow::{Chunk, Fingerprint, NewHeader, SourceRules, Treatment};
 use crate::parse::Reader;

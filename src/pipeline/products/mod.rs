@@ -1,12 +1,14 @@
 //! Vendors' formats, compiled. `config/products` has the built-in ones, and `docs/products.md` the rules.
 
 mod detector;
+mod sightings;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
-use detector::{Detector, Progress};
+use detector::Detector;
+pub(super) use sightings::Sightings;
 
 use super::compiler::Compiler;
 use super::editor::Editor;
@@ -14,11 +16,11 @@ use super::expr::Expr;
 use super::field_format::{Family, check_field_map};
 use super::field_name::Name;
 use super::functions::eval::Eval;
-use super::program::Step;
 use super::routine::{Routine, run_in_place};
-use super::steps::compile_list;
+use super::step::Step;
+use super::step_builder::compile_list;
 use crate::config::{self, AsimSchema, Pairs, ParserKind};
-use crate::event::{Datatype, Event, Field, ProductMark, Value};
+use crate::event::{Datatype, Event, Field, ProductMark};
 use crate::table::check_name;
 
 #[derive(Default)]
@@ -51,23 +53,6 @@ struct AsimRule {
     schema: AsimSchema,
     filter: Option<Expr>,
     fields: Eval,
-}
-
-/// What one worker has learnt.
-#[derive(Default)]
-pub(super) struct Sightings {
-    progress: Progress,
-    /// By product: its name as a value of this chunk.
-    names: Vec<Option<Value>>,
-    /// What the last product's functions have added. A pipeline's own extraction beats these.
-    pub cut_fields: Vec<Field>,
-}
-
-impl Sightings {
-    pub fn start_text(&mut self) {
-        self.names.clear();
-        self.cut_fields.clear();
-    }
 }
 
 /// A route's `tables`.

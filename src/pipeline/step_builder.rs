@@ -24,7 +24,7 @@ use super::functions::unroll::Unroll;
 use super::functions::{Function, Thinner};
 use super::mask::Mask;
 use super::origin_fields::{Lend, TakeBack};
-use super::program::{Action, Step};
+use super::step::{Action, Step};
 use crate::config::{self, Pairs};
 
 /// With those of the pipelines that it chains, each as often as it does.
