@@ -23,6 +23,8 @@ from loadtest.workload import Workload
 
 _MEMORY = 32 * MB
 _SPARE_MEMORY = 100 * MB
+# What a release build takes for one record. A debug build's code takes more, whatever the input.
+_START_MEMORY = 45 * MB
 _LOOKUP_FACTOR = 3
 _SCALE = 10
 _MOST_GROWTH = 12
@@ -44,12 +46,14 @@ class _Outcome:
 
 def run(collector: Collector, workloads: Sequence[Workload], runs: int) -> str:
     rows, bounds = [], Bounds()
+    start = _measure(collector, Case('{"n":1}', 1)).usage.peak_rss
+    allowed = _MEMORY + _SPARE_MEMORY + max(0, start - _START_MEMORY)
     for workload in workloads:
         ordinary: Shape = partial(_ordinary, workload)
         for name, shape in {f"Ordinary: {workload.name}": ordinary, **SHAPES}.items():
             progress(name)
             try:
-                rows.append(_compare(collector, name, shape, workload.size, runs, bounds))
+                rows.append(_compare(collector, name, shape, workload.size, runs, allowed, bounds))
             except LoadTestError as error:
                 bounds.require(False, f"{name}: {str(error)[-500:]}")
     method = (
@@ -66,14 +70,16 @@ def _ordinary(workload: Workload, size: int) -> Case:
     )
 
 
-def _compare(collector: Collector, name: str, shape: Shape, size: int, runs: int, bounds: Bounds) -> Row:
+def _compare(
+    collector: Collector, name: str, shape: Shape, size: int, runs: int, memory: int, bounds: Bounds
+) -> Row:
     row, seconds = {"Shape": name}, []
     for scale in (1, _SCALE):
         case, label = shape(scale * size), f"{name} at {scale}x"
         outcomes = [_measure(collector, case) for _ in range(runs)]
         seconds.append(min(outcome.usage.cpu_seconds for outcome in outcomes))
         peak = max(outcome.usage.peak_rss for outcome in outcomes)
-        allowed = _MEMORY + _SPARE_MEMORY + _LOOKUP_FACTOR * len(case.lookup)
+        allowed = memory + _LOOKUP_FACTOR * len(case.lookup)
         bounds.require(peak <= allowed, f"{label}: peak RSS is over {megabytes(allowed)}")
         for rows, letters in {(outcome.rows, outcome.letters) for outcome in outcomes}:
             bounds.require(

@@ -64,7 +64,10 @@ class DuckDB(SqlPeer):
                 return {"regexp": self._by_pattern(workload)}
             case Layout.PAIRS | Layout.CEF:
                 return self._pair_readers(workload)
-            case Layout.MIXED | Layout.XML:
+            case Layout.XML:
+                texts = {column.name: _value_in_xml(column.name) for column in workload.schema}
+                return {"regexp": self.select_texts(workload, texts, _lines(workload))}
+            case Layout.MIXED:
                 return {}
 
     def converted(self, text: str, kind: Kind, layout: Layout) -> str:
@@ -117,6 +120,18 @@ class DuckDB(SqlPeer):
 
 def _value_by_pattern(enclosure: Enclosure) -> str:
     return f"regexp_extract(line, {literal(enclosure.pattern)}, 1)"
+
+
+def _value_in_xml(name: str) -> str:
+    """Of a Windows event as the generator writes it."""
+    attributes = {"Provider": "<Provider Name", "ProviderGuid": " Guid", "TimeCreated": " SystemTime"}
+    pattern = (
+        f"{attributes[name]}='([^']*)" if name in attributes else f"<(?:Data Name='{name}'|{name})>([^<]*)"
+    )
+    text = f"regexp_extract(line, {literal(pattern)}, 1)"
+    for entity, character in {"lt": "<", "gt": ">", "#13": "\r", "#10": "\n", "amp": "&"}.items():
+        text = f"replace({text}, '&{entity};', chr({ord(character)}))"
+    return text
 
 
 def _value_by_search(enclosure: Enclosure) -> str:

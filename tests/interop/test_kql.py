@@ -153,7 +153,8 @@ def test_the_query_that_the_summary_suggests(parse: Parse, adxflow: Adxflow, nam
     printed = adxflow.run("run", adxflow.write_input([{"n": 1}]), "--database", name, "--table", name)
     _, command, query, *flags = shlex.split(printed.stdout.splitlines()[-1])
     assert parse(query) == ("Query", [name])
-    assert adxflow.run(command, query, *flags, "--output", "json").json_lines() == [{"n": 1}]
+    [row] = adxflow.run(command, query, *flags, "--output", "json").json_lines()
+    assert (list(row), row["n"]) == (["Timestamp", "n"], 1)
 
 
 def test_the_commands_of_a_direct_backfill(

@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import tarfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -45,6 +46,10 @@ SAMPLES = {
     "opt/cribl/local/cribl/outputs.yml": "outputs: {adx: {type: azure_data_explorer, database: logs, "
     "table: app, clusterUrl: 'http://127.0.0.1:1', tenantId: t, clientId: c, clientSecret: s}}",
     "opt/cribl/data/lookups/sites.csv": "ip,site\n",
+    "pack/package.json": '{"name": "firewall"}',
+    "pack/default/pipelines/route.yml": "routes: [{name: all, filter: 'true', pipeline: mark}]",
+    "pack/default/pipelines/mark/conf.yml": "functions: [{id: eval, conf: {add: [{name: n, value: '1'}]}}]",
+    "pack/data/samples/one.json": '[{"_raw": "a", "_time": 1772359200}]',
     "run/adxflow/admin-token": "secret",
     "run/adxflow/sender-token": "secret",
     ".curlrc": "fail-with-body\n",
@@ -123,6 +128,8 @@ def folder(adxflow: Adxflow, certificate: Path, monkeypatch: pytest.MonkeyPatch)
         path = adxflow.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
+    with tarfile.open(adxflow.folder / "firewall.crbl", "w:gz") as pack:
+        pack.add(adxflow.folder / "pack", arcname=".")
     shutil.copytree(certificate, adxflow.folder / "etc/adxflow")
     shutil.copytree(ROOT / "examples", adxflow.folder / "examples")
     (adxflow.folder / "bin").mkdir()
@@ -149,7 +156,9 @@ class Reader:
                     self.check_arguments(command)
                 else:
                     sends_to_loopback = program in SENDERS and "127.0.0.1" in command
-                    assert program == "adxflow" or sends_to_loopback, f"no rule lets it run: {command}"
+                    assert program in ("adxflow", "tar") or sends_to_loopback, (
+                        f"no rule lets it run: {command}"
+                    )
                     # With `exec`, the signal that stops a server reaches it and not its shell.
                     servers.enter_context(self.running(f"exec {command.removesuffix('&')}"))
 

@@ -168,7 +168,9 @@ def test_elasticsearch_client(adxflow: Adxflow, options: Row) -> None:
         actions.insert(1, {"_op_type": "delete", "_index": "logs-app", "_id": "1"})
         indexed, errors = helpers.bulk(client, actions, raise_on_error=False)
     assert (indexed, [error["delete"]["status"] for error in errors]) == (COUNT, [400])
-    assert rows(adxflow) == documents
+    found = rows(adxflow)
+    assert all(row.pop("Timestamp") for row in found)
+    assert found == documents
 
 
 def test_splunk_logging(adxflow: Adxflow) -> None:

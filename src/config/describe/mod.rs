@@ -16,6 +16,7 @@ pub fn reference() -> String {
 pub fn json_schema() -> String {
     let mut schema = as_written();
     loosen(&mut schema);
+    allow_bare_items(&mut schema["properties"]["tests"]["items"]["properties"]);
     schema["title"] = "adxflow config".into();
     format!("{schema:#}\n")
 }
@@ -101,6 +102,15 @@ fn unnest_function(function: &mut Value) {
         items(&settings["type"]["enum"]).cloned().chain([json!("regex"), json!("grok")]).collect();
     entries(parser).append(entries(&mut settings));
     entries(keys).append(&mut actions);
+}
+
+/// A test's line may be its text alone, and its row the columns alone.
+fn allow_bare_items(test: &mut Value) {
+    test["input"]["type"] = json!(["array", "string", "null"]);
+    test["input"]["items"]["type"] = json!(["object", "string", "number"]);
+    let row = &mut test["rows"]["items"];
+    take(row, "required");
+    take(row, "additionalProperties");
 }
 
 /// The content of each variant of an enum, by its name.
