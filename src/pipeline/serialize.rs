@@ -78,6 +78,7 @@ impl Serializer {
 }
 
 /// With no escape, a quote is doubled. With no quote, each separator is escaped.
+#[inline]
 pub(super) fn write_quoted(
     value: &[u8],
     separators: &[u8],
@@ -87,14 +88,16 @@ pub(super) fn write_quoted(
 ) {
     let is_special = |byte: u8| Some(byte) == quote || Some(byte) == escape;
     let needs_quotes =
-        value.iter().any(|byte| is_special(*byte) || separators.contains(byte) || b"\r\n".contains(byte));
-    let quotes = quote.filter(|_| needs_quotes);
-    out.extend(quotes);
+        value.iter().any(|byte| is_special(*byte) || separators.iter().chain(b"\r\n").any(|own| own == byte));
+    if !needs_quotes {
+        return out.extend_from_slice(value);
+    }
+    out.extend(quote);
     for &byte in value {
         out.extend(
             escape.or(quote).filter(|_| is_special(byte) || quote.is_none() && separators.contains(&byte)),
         );
         out.push(byte);
     }
-    out.extend(quotes);
+    out.extend(quote);
 }

@@ -57,8 +57,8 @@ impl Program {
         self.stateful.iter().filter(is_met)
     }
 
-    pub fn has_state_for(&self, rules: &SourceRules) -> bool {
-        self.stateful_steps(rules).next().is_some()
+    pub fn count_stateful(&self, rules: &SourceRules) -> usize {
+        self.stateful_steps(rules).count()
     }
 
     /// Lines up a chunk that has been accepted. The state of a function that this program lacks is forgotten.

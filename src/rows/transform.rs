@@ -50,7 +50,8 @@ impl Transformer {
     pub fn run<'a>(&mut self, turn: &mut Turn, may_repeat: bool, sink: &mut impl Sink<'a>) {
         let (program, chunk) = (&sink.collector().plan.program, sink.collector().chunk);
         // Events that pause fall behind the others, so all are gathered and put in order again.
-        let is_gathered = program.has_state_for(&chunk.rules);
+        let stateful = program.count_stateful(&chunk.rules);
+        let mut is_gathered = stateful > 0;
         failure::take_since(0);
         self.events.clear();
         self.records.clear();
@@ -72,9 +73,17 @@ impl Transformer {
         }
         self.new_headers.clone_from(&pass.sink.collector().new_headers);
         if is_gathered {
+            // If all have paused at one function, they leave it in order.
+            let are_all_paused = pass.kept.as_ref().is_some_and(|kept| kept.used_bytes() == 0);
+            if are_all_paused && !may_repeat && stateful == 1 {
+                (is_gathered, pass.is_gathered, pass.kept) = (false, false, None);
+            }
             let Walker { reader, cache, .. } = &mut self.walker;
             let mut exit = |editor: &mut Editor, event: &mut Event, target, route| {
                 pass.emit(editor, event, Some(Bound { target, route }));
+                if !is_gathered {
+                    pass.sink.is_full(editor);
+                }
             };
             program.resume_paused(chunk, &self.new_headers, turn, reader, cache, &mut exit);
         }
