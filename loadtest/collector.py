@@ -53,6 +53,9 @@ class Collector:
         """Turns the workload into Parquet, pinned to `cores` if there are any."""
         launcher = ["taskset", "--cpu-list", ",".join(map(str, cores))] if cores else []
         source = _file_source(workload, folder, parser or workload.layout.value, functions)
+        if workload.layout is Layout.MIXED:
+            # sshd's own fields would fill the firewall's columns, which the reference leaves empty.
+            flags = [*flags, "--set", "products=[{name: sshd, disabled: true}]"]
         with self.measure(
             [*source, *_to_folder(workload.schema, folder), *flags], folder, launcher
         ) as process:
